@@ -1,0 +1,121 @@
+# shellcheck shell=bash
+# Where an instance keeps its files, whom it runs as, and which ports it has.
+
+CHECKOUT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../../.." && pwd -P)
+NOBODY=65534
+
+say() { printf '%s\n' "$*" >&2; }
+die() { say "error: $*"; exit 1; }
+
+# Postgres refuses to run as root, so root hands both services to `nobody`.
+AS_OWNER=(env)
+if ((EUID == 0)); then AS_OWNER=(setpriv "--reuid=$NOBODY" "--regid=$NOBODY" --clear-groups env); fi
+
+give_to_owner() { if ((EUID == 0)); then chown -R "$NOBODY:$NOBODY" "$@"; fi; }
+
+# `.local` becomes a link to a folder outside the checkout where the services' user cannot reach the
+# checkout (as under /root), or where its path has characters that their start scripts mangle.
+make_state_folder() {
+  local state=$CHECKOUT/.local outside
+  if [[ -d $state ]]; then return; fi
+  rm -f "$state"
+  if [[ $CHECKOUT =~ ^[A-Za-z0-9_./-]+$ ]] && "${AS_OWNER[@]}" test -x "$CHECKOUT"; then
+    mkdir -p "$state"
+    chmod 755 "$state"
+  else
+    outside=$(mktemp -d /var/tmp/carteiro-local.XXXXXX)
+    chmod 755 "$outside"
+    ln -s "$outside" "$state"
+  fi
+}
+
+# Sets NAME, DIR and PASSWORD, and creates the instance's folder on first use.
+open_instance() {
+  NAME=$1
+  [[ $NAME =~ ^[a-z][a-z0-9-]*$ ]] || die "an instance's name is lower-case letters, digits and dashes, not '$NAME'"
+  make_state_folder
+  DIR=$(cd "$CHECKOUT/.local" && pwd -P)/$NAME
+  if [[ ! -d $DIR ]]; then
+    mkdir -m 700 "$DIR"
+    give_to_owner "$DIR"
+  fi
+  # shellcheck disable=SC2034 # Read by the scripts that source this one.
+  PASSWORD=$(remember password random_hex)
+}
+
+is_test_instance() { [[ $NAME == test* ]]; }
+
+random_hex() { od -An -N24 -tx1 /dev/urandom | tr -d ' \n'; }
+
+# remember KEY COMMAND...: what COMMAND printed the first time that this instance asked.
+remember() {
+  local file=$DIR/$1 value
+  if [[ ! -s $file ]]; then
+    value=$("${@:2}") || return
+    printf '%s\n' "$value" >"$file"
+    give_to_owner "$file"
+  fi
+  cat "$file"
+}
+
+port_is_free() {
+  perl -MIO::Socket::INET -e 'exit !IO::Socket::INET->new(LocalAddr => "127.0.0.1:$ARGV[0]", Listen => 1, ReuseAddr => 1)' "$1"
+}
+
+# Below the ephemeral range, so that no outgoing connection takes the port while its service restarts.
+unclaimed_port() {
+  local candidate
+  for _ in {1..200}; do
+    candidate=$((20000 + RANDOM % 12000))
+    if ! grep -qsx "$candidate" "$DIR"/../*/*.port && port_is_free "$candidate"; then
+      echo "$candidate"
+      return
+    fi
+  done
+  die "found no free port on 127.0.0.1"
+}
+
+# claim_port KEY [PREFERRED]: the preferred port, or the one from last time, or else any that is free.
+claim_port() {
+  local file=$DIR/$1.port
+  if [[ -n ${2:-} ]] && port_is_free "$2"; then echo "$2" >"$file"; fi
+  if [[ -s $file ]] && ! port_is_free "$(<"$file")"; then rm "$file"; fi
+  remember "$1.port" unclaimed_port
+}
+
+port() { cat "$DIR/$1.port"; }
+
+# alive PID_FILE PATTERN: the pattern tells our process from a stranger that got its id after a reboot.
+alive() {
+  [[ -s $1 ]] && [[ $(ps -ww -o args= -p "$(head -n 1 "$1")") == *"$2"* ]]
+}
+
+# wait_until SECONDS COMMAND...
+wait_until() {
+  local deadline=$((SECONDS + $1))
+  until "${@:2}"; do
+    ((SECONDS < deadline)) || return 1
+    sleep 0.1
+  done
+}
+
+not() { ! "$@"; }
+
+# detach PID_FILE LOG COMMAND...: in a process group of its own, so that Ctrl-C reaches only the
+# script, which then stops things in order.
+detach() {
+  (
+    set -m
+    "${@:3}" </dev/null >"$2" 2>&1 &
+    echo $! >"$1"
+  )
+}
+
+# end PID_FILE PATTERN SIGNAL
+end() {
+  if alive "$1" "$2"; then
+    kill "-$3" "$(head -n 1 "$1")"
+    wait_until 60 not alive "$1" "$2" || kill -KILL "$(head -n 1 "$1")"
+  fi
+  rm -f "$1"
+}
