@@ -1,0 +1,17 @@
+# From the repository's root: docker build -f deploy/Dockerfile -t carteiro:0.1.0 .
+FROM rust:1.95-bookworm AS build
+WORKDIR /src
+COPY . .
+RUN --mount=type=cache,target=/usr/local/cargo/registry \
+    --mount=type=cache,target=/src/target \
+    cargo build --release --locked --bin carteiro && cp target/release/carteiro /carteiro
+
+# glibc and the public roots, with no shell or package manager.
+FROM gcr.io/distroless/cc-debian12:nonroot
+COPY --from=build /carteiro /usr/local/bin/carteiro
+# A number, so that Kubernetes can verify runAsNonRoot.
+USER 65532:65532
+ENV CARTEIRO_LISTEN=0.0.0.0:8080 CARTEIRO_OPS_LISTEN=0.0.0.0:9464
+EXPOSE 8080 9464
+ENTRYPOINT ["/usr/local/bin/carteiro"]
+CMD ["serve"]

@@ -1,0 +1,101 @@
+# The whole stack on one machine. docs/operations.md shows how to write deploy/.env.
+name: carteiro
+
+x-carteiro: &carteiro
+  image: carteiro:0.1.0
+  pull_policy: never # built by the migrate service
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  # The longest attempt takes 60 s, and its result must still be recorded.
+  stop_grace_period: 85s
+  restart: unless-stopped
+  depends_on:
+    migrate: {condition: service_completed_successfully}
+    rabbitmq: {condition: service_started}
+
+x-environment: &environment
+  CARTEIRO_DATABASE_URL: postgres://carteiro:${POSTGRES_PASSWORD:?set it in deploy/.env}@postgres/carteiro
+  CARTEIRO_AMQP_URL: amqp://carteiro:${RABBITMQ_PASSWORD:?set it in deploy/.env}@rabbitmq/%2f
+  CARTEIRO_ENCRYPTION_KEYS: ${CARTEIRO_ENCRYPTION_KEYS:?set it in deploy/.env}
+  # These pass through from deploy/.env if they are there.
+  CARTEIRO_ALLOW_HTTP:
+  CARTEIRO_ALLOW_NETWORKS:
+  CARTEIRO_RETENTION:
+  OTEL_EXPORTER_OTLP_ENDPOINT:
+
+services:
+  migrate:
+    <<: *carteiro
+    build: {context: .., dockerfile: deploy/Dockerfile}
+    pull_policy: build
+    command: [migrate]
+    environment: *environment
+    restart: "no"
+    depends_on:
+      postgres: {condition: service_healthy}
+
+  api:
+    <<: *carteiro
+    command: [api]
+    environment:
+      <<: *environment
+      CARTEIRO_OPERATOR_KEY: ${CARTEIRO_OPERATOR_KEY:?set it in deploy/.env}
+      CARTEIRO_PUBLIC_URL: ${CARTEIRO_PUBLIC_URL:-http://localhost:8080}
+    ports: ["127.0.0.1:8080:8080"]
+
+  worker:
+    <<: *carteiro
+    command: [worker]
+    environment: *environment
+
+  postgres:
+    image: postgres:17
+    environment:
+      POSTGRES_USER: carteiro
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD}
+    healthcheck:
+      # Over TCP, because the server that sets up a new volume listens only on its socket.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=carteiro]
+      interval: 2s
+      retries: 60
+    shm_size: 256mb
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    restart: unless-stopped
+
+  rabbitmq:
+    image: rabbitmq:4.1
+    hostname: rabbitmq # its data is filed under the host's name
+    environment:
+      RABBITMQ_DEFAULT_USER: carteiro
+      RABBITMQ_DEFAULT_PASS: ${RABBITMQ_PASSWORD}
+    volumes: ["rabbitmq:/var/lib/rabbitmq"]
+    restart: unless-stopped
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    ports: ["127.0.0.1:9090:9090"]
+    volumes:
+      - ./prometheus/prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ../helm/carteiro/files/alerts.yml:/etc/prometheus/alerts.yml:ro
+      - prometheus:/prometheus
+    restart: unless-stopped
+
+  grafana:
+    image: grafana/grafana:12.1.0
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?set it in deploy/.env}
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/carteiro.json
+    ports: ["127.0.0.1:3000:3000"]
+    volumes:
+      - ./grafana/datasource.yml:/etc/grafana/provisioning/datasources/carteiro.yml:ro
+      - ./grafana/provider.yml:/etc/grafana/provisioning/dashboards/carteiro.yml:ro
+      - ../helm/carteiro/files/carteiro.json:/etc/grafana/dashboards/carteiro.json:ro
+      - grafana:/var/lib/grafana
+    restart: unless-stopped
+
+volumes:
+  postgres:
+  rabbitmq:
+  prometheus:
+  grafana:

@@ -1,0 +1,1 @@
+../../helm/carteiro/files/alerts.yml

@@ -1,0 +1,98 @@
+# `critical` pages somebody; `warning` can wait for working hours.
+# The due, oldest-due, held and failing gauges are the whole fleet's on every worker: take their max.
+groups:
+  - name: carteiro
+    rules:
+      - alert: CarteiroApiDown
+        expr: absent(carteiro_api_requests_total{job="carteiro"})
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: No API process reports, so events may not be accepted.
+          runbook_url: docs/runbook.md#carteiroapidown
+
+      - alert: CarteiroApiFailing
+        expr: |
+          sum by (job) (rate(carteiro_api_requests_total{job="carteiro",status="5xx"}[5m]))
+            / sum by (job) (rate(carteiro_api_requests_total{job="carteiro"}[5m])) > 0.05
+        for: 6m # longer than the window, so that one bad moment pages nobody
+        labels: {severity: critical}
+        annotations:
+          summary: More than 5% of API requests fail by a fault of ours.
+          runbook_url: docs/runbook.md#carteiroapifailing
+
+      - alert: CarteiroWorkersDown
+        expr: absent(carteiro_due_webhooks{job="carteiro"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No worker reports, so retries and queued webhooks may not be sent.
+          runbook_url: docs/runbook.md#carteiroworkersdown
+
+      - alert: CarteiroWebhooksLate
+        expr: max by (job) (carteiro_oldest_due_seconds{job="carteiro"}) > 60
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Webhooks that could be sent have waited for over a minute.
+          runbook_url: docs/runbook.md#carteirowebhookslate
+
+      # A customer that comes back from an outage brings an old backlog, but one that gets younger.
+      - alert: CarteiroFallingBehind
+        expr: |
+          max by (job) (carteiro_oldest_due_seconds{job="carteiro"}) > 300
+          and
+          max by (job) (carteiro_oldest_due_seconds{job="carteiro"})
+            > max by (job) (carteiro_oldest_due_seconds{job="carteiro"} offset 5m)
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Webhooks are over five minutes late, and getting later.
+          runbook_url: docs/runbook.md#carteirofallingbehind
+
+      - alert: CarteiroNothingDelivered
+        expr: |
+          max by (job) (carteiro_failing_endpoints{job="carteiro"}) >= 3
+          and sum by (job) (rate(carteiro_attempts_total{job="carteiro"}[5m])) > 0
+          unless sum by (job) (rate(carteiro_attempts_total{job="carteiro",outcome="success"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Several endpoints are failing, and no attempt succeeds.
+          runbook_url: docs/runbook.md#carteironothingdelivered
+
+      # A tenant has at most 100 endpoints, so no single customer can cause this.
+      - alert: CarteiroEgressDown
+        expr: |
+          max by (job) (carteiro_failing_endpoints{job="carteiro"}) > 100
+          and sum by (job) (rate(carteiro_attempts_total{job="carteiro"}[5m])) > 0
+          unless sum by (job) (rate(carteiro_attempts_total{job="carteiro",outcome="success"}[5m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Endpoints of several tenants are failing, and no attempt succeeds.
+          runbook_url: docs/runbook.md#carteiroegressdown
+
+      - alert: CarteiroSecretsUndecryptable
+        expr: max by (job) (carteiro_held_webhooks{job="carteiro",reason="undecryptable"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Webhooks are held because no encryption key opens their endpoint's secrets.
+          runbook_url: docs/runbook.md#carteirosecretsundecryptable
+
+      - alert: CarteiroAttemptsInterrupted
+        expr: sum by (job) (rate(carteiro_attempts_total{job="carteiro",outcome="interrupted"}[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Attempts keep being cut short on our side, so receivers may see duplicates.
+          runbook_url: docs/runbook.md#carteiroattemptsinterrupted
+
+      - alert: CarteiroBrokerDisconnected
+        expr: min by (job) (carteiro_broker_connected{job="carteiro"}) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A process cannot reach RabbitMQ, so retries start a few seconds late.
+          runbook_url: docs/runbook.md#carteirobrokerdisconnected

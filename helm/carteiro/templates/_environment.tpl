@@ -1,0 +1,62 @@
+{{/* A component's variables. Takes (list ROOT COMPONENT). */}}
+{{- define "carteiro.environment" -}}
+{{- $root := first . -}}
+{{- $component := last . -}}
+{{- $values := $root.Values -}}
+{{- /* First, so that a later value can refer to one as $(NAME). */ -}}
+{{- with $values.extraEnv }}
+{{ toYaml . }}
+{{- end }}
+{{- include "carteiro.secrets" . }}
+{{- if $values.caSecret.name }}
+- {name: CARTEIRO_CA_FILE, value: /etc/carteiro/ca/ca.pem}
+{{- end }}
+{{- if ne $component "migrate" }}
+- {name: CARTEIRO_OPS_LISTEN, value: {{ printf "%s:9464" $values.bindAddress | quote }}}
+{{- range $name, $value := omit $values.settings "public_url" }}
+- {name: CARTEIRO_{{ upper $name }}, value: {{ include "carteiro.settingText" $value | quote }}}
+{{- end }}
+{{- end }}
+{{- with (get $values $component).slots }}
+- {name: CARTEIRO_SLOTS, value: {{ int . | quote }}}
+{{- end }}
+{{- if eq $component "api" }}
+- {name: CARTEIRO_LISTEN, value: {{ printf "%s:8080" $values.bindAddress | quote }}}
+- {name: CARTEIRO_PUBLIC_URL, value: {{ include "carteiro.publicUrl" $root | quote }}}
+- {name: CARTEIRO_SHUTDOWN_DELAY, value: {{ int $values.api.shutdownDelaySeconds }}s}
+{{- end }}
+{{- end }}
+
+{{/* Each component gets only the secrets that it uses. */}}
+{{- define "carteiro.secrets" -}}
+{{- $values := (first .).Values -}}
+{{- $secret := required "existingSecret is required: pass --set existingSecret=NAME, naming a Secret with the keys CARTEIRO_DATABASE_URL, CARTEIRO_AMQP_URL, CARTEIRO_ENCRYPTION_KEYS and CARTEIRO_OPERATOR_KEY (and CARTEIRO_OUTBOX_SOURCE for the relay)" $values.existingSecret -}}
+{{- $worker := list "CARTEIRO_DATABASE_URL" "CARTEIRO_AMQP_URL" "CARTEIRO_ENCRYPTION_KEYS" -}}
+{{- $keys := dict
+  "migrate" (list "CARTEIRO_DATABASE_URL")
+  "worker" $worker
+  "api" (append $worker "CARTEIRO_OPERATOR_KEY")
+  "relay" (append $worker "CARTEIRO_OUTBOX_SOURCE") -}}
+{{- range get $keys (last .) }}
+{{- $ref := get $values.secretRefs . | default (dict "name" $secret "key" .) }}
+- name: {{ . }}
+  valueFrom:
+    secretKeyRef: {name: {{ quote $ref.name }}, key: {{ quote $ref.key }}}
+{{- end }}
+{{- end }}
+
+{{/* Numbers go through JSON because Helm would print a million as 1e+06. */}}
+{{- define "carteiro.settingText" -}}
+{{- if kindIs "slice" . }}{{ join "," . }}{{ else if kindIs "string" . }}{{ . }}{{ else }}{{ toJson . }}{{ end -}}
+{{- end }}
+
+{{/* With no Ingress, dashboard links point at the port-forward of the install notes. */}}
+{{- define "carteiro.publicUrl" -}}
+{{- if .Values.settings.public_url -}}
+{{ .Values.settings.public_url }}
+{{- else if .Values.ingress.enabled -}}
+http{{ if .Values.ingress.tlsSecret }}s{{ end }}://{{ .Values.ingress.host }}
+{{- else -}}
+http://localhost:8080
+{{- end -}}
+{{- end }}

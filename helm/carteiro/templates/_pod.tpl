@@ -1,0 +1,85 @@
+{{/* The pod of a component. These templates take (list ROOT COMPONENT). */}}
+{{- define "carteiro.pod" -}}
+{{- $values := (first .).Values -}}
+{{- $component := last . -}}
+metadata:
+  labels:
+    {{- merge (include "carteiro.selector" . | fromYaml) $values.podLabels | toYaml | nindent 4 }}
+  {{- with $values.podAnnotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
+spec:
+  automountServiceAccountToken: false
+  # A Service named carteiro-* would inject variables that look like settings.
+  enableServiceLinks: false
+  securityContext: {{ toJson $values.podSecurityContext }}
+  {{- range $field := list "serviceAccountName" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+  {{- with get $values $field }}
+  {{ $field }}: {{ toJson . }}
+  {{- end }}
+  {{- end }}
+  {{- if eq $component "migrate" }}
+  restartPolicy: Never
+  {{- else }}
+  # The longest attempt takes 60 s, and its result must still be recorded.
+  terminationGracePeriodSeconds: {{ add 85 ((get $values $component).shutdownDelaySeconds | default 0) }}
+  {{- include "carteiro.spread" . | nindent 2 }}
+  {{- end }}
+  containers:
+    - {{ include "carteiro.container" . | indent 6 | trim }}
+  {{- if $values.caSecret.name }}
+  volumes:
+    - name: ca
+      secret:
+        secretName: {{ quote $values.caSecret.name }}
+        items: [{key: {{ quote $values.caSecret.key }}, path: ca.pem}]
+  {{- end }}
+{{- end }}
+
+{{- define "carteiro.spread" -}}
+topologySpreadConstraints:
+  {{- range (first .).Values.topologyKeys }}
+  - topologyKey: {{ quote . }}
+    maxSkew: 1
+    whenUnsatisfiable: ScheduleAnyway
+    labelSelector:
+      matchLabels:
+        {{- include "carteiro.selector" $ | nindent 8 }}
+  {{- end }}
+{{- end }}
+
+{{- define "carteiro.container" -}}
+{{- $root := first . -}}
+{{- $values := $root.Values -}}
+{{- $component := last . -}}
+name: {{ $component }}
+image: {{ printf "%s:%s" $values.image.repository ($values.image.tag | default $root.Chart.AppVersion | toString) | quote }}
+imagePullPolicy: {{ $values.image.pullPolicy }}
+args: [{{ ternary "outbox, relay" $component (eq $component "relay") }}]
+env:
+  {{- include "carteiro.environment" . | trim | nindent 2 }}
+securityContext: {{ toJson $values.securityContext }}
+resources: {{ toJson (get $values $component).resources }}
+terminationMessagePolicy: FallbackToLogsOnError
+{{- if $values.caSecret.name }}
+volumeMounts: [{name: ca, mountPath: /etc/carteiro/ca, readOnly: true}]
+{{- end }}
+{{- if ne $component "migrate" }}
+ports:
+  {{- if eq $component "api" }}
+  - {name: http, containerPort: 8080}
+  {{- end }}
+  - {name: ops, containerPort: 9464}
+# Liveness asks nothing of Postgres: a restart would not mend it.
+livenessProbe:
+  httpGet: {path: /healthz, port: ops}
+  periodSeconds: 10
+  timeoutSeconds: 5
+  failureThreshold: 6
+readinessProbe:
+  httpGet: {path: /readyz, port: ops}
+  periodSeconds: 5
+  timeoutSeconds: 4
+  failureThreshold: 3
+{{- end }}
+{{- end }}

@@ -1,0 +1,26 @@
+{{- with .Values.networkPolicy }}
+{{- if .enabled }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "carteiro.metadata" (list $ "network") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "carteiro.releaseSelector" (list $) | nindent 6 }}
+  policyTypes: [Ingress{{ if .egress }}, Egress{{ end }}]
+  ingress:
+    - ports: [{port: 8080, protocol: TCP}]
+      {{- with .apiFrom }}
+      from: {{ toJson . }}
+      {{- end }}
+    {{- /* A rule with no peers would admit everybody. */}}
+    {{- with .metricsFrom }}
+    - ports: [{port: 9464, protocol: TCP}]
+      from: {{ toJson . }}
+    {{- end }}
+  {{- with .egress }}
+  egress: {{ toJson . }}
+  {{- end }}
+{{- end }}
+{{- end }}

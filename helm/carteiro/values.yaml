@@ -1,0 +1,142 @@
+# Required. A Secret in the release's namespace, with these keys:
+#   CARTEIRO_DATABASE_URL, CARTEIRO_AMQP_URL, CARTEIRO_ENCRYPTION_KEYS, CARTEIRO_OPERATOR_KEY
+#   CARTEIRO_OUTBOX_SOURCE, if the relay is enabled
+existingSecret: ""
+
+# Takes any of those keys from another Secret, such as one that an operator writes:
+#   CARTEIRO_DATABASE_URL: {name: carteiro-postgres-app, key: uri}
+secretRefs: {}
+
+# More trusted roots (PEM), for endpoints, Postgres and RabbitMQ.
+caSecret:
+  name: ""
+  key: ca.crt
+
+# Carteiro's settings, by their own names: public_url, allow_networks, allow_http, egress_proxy,
+# egress_addresses, retention, sweep_interval, operator_tenant, tenant_rate_limit.
+settings: {}
+
+# More variables for every container, such as OTEL_EXPORTER_OTLP_ENDPOINT or RUST_LOG.
+extraEnv: []
+
+image:
+  repository: carteiro
+  tag: "" # the chart's appVersion if empty
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+fullnameOverride: ""
+# An existing account. Carteiro never calls the Kubernetes API, so no token is mounted.
+serviceAccountName: ""
+podAnnotations: {}
+podLabels: {}
+# Use "[::]" where pods have IPv6 addresses.
+bindAddress: 0.0.0.0
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+# Replicas are spread over these where the cluster allows it.
+topologyKeys: [kubernetes.io/hostname, topology.kubernetes.io/zone]
+
+# What your Postgres allows. The install notes warn when the fleet could ask for more.
+postgres:
+  connections: 97 # max_connections, less the three kept for superusers
+  advisoryLocks: 12000
+
+api:
+  replicas: 2
+  # Attempts at once in one pod. Each holds an advisory lock.
+  slots: 600
+  # How long a stopping pod keeps serving, while load balancers learn that it is going.
+  shutdownDelaySeconds: 5
+  maxUnavailable: 1 # the disruption budget
+  resources:
+    requests: {cpu: 250m, memory: 128Mi}
+    limits: {memory: 512Mi}
+
+worker:
+  replicas: 2 # unless autoscaling is on
+  # Fewer than about 1,500 lets 1,000 stalled endpoints delay healthy ones.
+  slots: 1500
+  maxUnavailable: 1
+  resources:
+    requests: {cpu: 250m, memory: 128Mi}
+    limits: {memory: 512Mi}
+  autoscaling:
+    mode: none # none, keda or cpu
+    minReplicas: 1 # never 0: the workers export the metric that wakes them
+    maxReplicas: 3 # the most that a default Postgres has room for
+    scaleDownSeconds: 300
+    cpu:
+      utilization: 80
+    keda:
+      prometheusUrl: "" # required in this mode
+      dueWebhooksPerWorker: 1000
+      authenticationRef: {} # a TriggerAuthentication, with authModes below
+      metadata: {} # more options of KEDA's Prometheus trigger
+
+# Relays the outbox table of your own Postgres. Run `carteiro outbox install` there first.
+relay:
+  enabled: false
+  resources:
+    requests: {cpu: 100m, memory: 64Mi}
+    limits: {memory: 512Mi}
+
+migrate:
+  activeDeadlineSeconds: 600
+  resources:
+    requests: {cpu: 50m, memory: 32Mi}
+    limits: {memory: 128Mi}
+
+service:
+  type: ClusterIP
+  port: 80
+  annotations: {}
+
+ingress:
+  enabled: false
+  className: ""
+  host: "" # required if enabled
+  tlsSecret: ""
+  # Let the controller pass bodies of 16 MiB, and wait 70 s for an answer.
+  annotations: {}
+
+networkPolicy:
+  enabled: false
+  apiFrom: [] # peers that may reach the API; anyone if empty
+  metricsFrom: # peers that may reach the ops port; nobody if empty
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: monitoring}
+  egress: [] # egress rules; unrestricted if empty
+
+metrics:
+  # The `job` label that the monitors set, and that the alerts and KEDA select. NAMESPACE/NAME if empty.
+  job: ""
+  interval: 15s
+  # Enable one of the two.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+  podMonitor:
+    enabled: false
+    labels: {}
+  prometheusRule:
+    enabled: false
+    labels: {}
+    runbookUrl: docs/runbook.md # where your team can read that page
+  dashboards:
+    enabled: false
+    labels: {grafana_dashboard: "1"}
+    annotations: {}
