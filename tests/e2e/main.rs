@@ -1,0 +1,3 @@
+//! End-to-end tests of the real binary, against real Postgres, RabbitMQ and HTTP. One topic a file.
+
+mod testkit;

@@ -85,10 +85,13 @@ claim_port() {
 
 port() { cat "$DIR/$1.port"; }
 
-# alive PID_FILE PATTERN: the pattern tells our process from a stranger that got its id after a reboot.
-alive() {
-  [[ -s $1 ]] && [[ $(ps -ww -o args= -p "$(head -n 1 "$1")") == *"$2"* ]]
-}
+# is_process PID PATTERN: the pattern tells our process from a stranger that got its id after a reboot.
+is_process() { [[ -n $1 && $(ps -ww -o args= -p "$1") == *"$2"* ]]; }
+
+pid_in() { head -n 1 "$1" 2>/dev/null || true; }
+
+# alive PID_FILE PATTERN
+alive() { is_process "$(pid_in "$1")" "$2"; }
 
 # wait_until SECONDS COMMAND...
 wait_until() {
@@ -113,9 +116,10 @@ detach() {
 
 # end PID_FILE PATTERN SIGNAL
 end() {
-  if alive "$1" "$2"; then
-    kill "-$3" "$(head -n 1 "$1")"
-    wait_until 60 not alive "$1" "$2" || kill -KILL "$(head -n 1 "$1")"
+  local pid
+  pid=$(pid_in "$1")
+  if is_process "$pid" "$2" && kill "-$3" "$pid"; then
+    wait_until 60 not is_process "$pid" "$2" || kill -KILL "$pid"
   fi
   rm -f "$1"
 }

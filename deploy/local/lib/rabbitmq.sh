@@ -25,7 +25,7 @@ rabbitmq_settings() {
   cat <<SETTINGS
 listeners.tcp.1 = 127.0.0.1:$(claim_port amqp)
 default_user = carteiro
-default_pass = '$PASSWORD'
+default_pass = $PASSWORD
 SETTINGS
   if [[ $NAME == run ]]; then return; fi
   cat <<SETTINGS

@@ -1,0 +1,116 @@
+//! A run of the real binary, before it starts and after it ends.
+
+use std::collections::BTreeMap;
+use std::io::{Seek, Write};
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use serde_json::Value;
+
+use crate::{Process, Stack};
+
+/// `carteiro` with arguments and settings. It inherits no variable but `PATH`.
+#[derive(Clone)]
+pub struct Command {
+    pub(crate) arguments: Vec<String>,
+    pub(crate) variables: BTreeMap<String, String>,
+    input: Vec<u8>,
+    stack: Option<Stack>,
+}
+
+impl Command {
+    /// With no settings at all; [`Stack::command`] gives working ones.
+    pub fn new(arguments: &[&str]) -> Self {
+        let arguments = arguments.iter().map(|&argument| argument.to_owned()).collect();
+        Self { arguments, variables: BTreeMap::new(), input: Vec::new(), stack: None }
+    }
+
+    /// `$CARTEIRO_BIN`, or the `carteiro` that Cargo built beside this executable or its `deps` folder.
+    pub fn binary() -> PathBuf {
+        if let Some(path) = std::env::var_os("CARTEIRO_BIN") {
+            return path.into();
+        }
+        let this = std::env::current_exe().expect("this executable's path");
+        let found = this.ancestors().skip(1).take(2).map(|folder| folder.join("carteiro")).find(|path| path.is_file());
+        found.expect("no carteiro binary: run `cargo build --bin carteiro`, or set CARTEIRO_BIN")
+    }
+
+    pub(crate) fn keeping(mut self, stack: Stack) -> Self {
+        self.stack = Some(stack);
+        self
+    }
+
+    /// A setting by its name in the file, as in `set("sweep_interval", "0s")`.
+    pub fn set(self, setting: &str, value: impl ToString) -> Self {
+        self.env(&variable_of(setting), value)
+    }
+
+    pub fn unset(mut self, setting: &str) -> Self {
+        self.variables.remove(&variable_of(setting));
+        self
+    }
+
+    /// Any variable, by its full name.
+    pub fn env(mut self, name: &str, value: impl ToString) -> Self {
+        self.variables.insert(name.to_owned(), value.to_string());
+        self
+    }
+
+    pub fn stdin(mut self, input: impl Into<Vec<u8>>) -> Self {
+        self.input = input.into();
+        self
+    }
+
+    /// Starts it and waits for nothing.
+    pub fn spawn(self) -> Process {
+        let mut input = tempfile::tempfile().expect("a temporary file");
+        input.write_all(&self.input).and_then(|()| input.rewind()).expect("room for the input");
+        let mut command = std::process::Command::new(Self::binary());
+        command.args(&self.arguments).env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        command.envs(&self.variables).stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped());
+        Process::watch(command.spawn().expect("carteiro starts"), self)
+    }
+
+    /// Starts a long-running command, and waits until it listens and `/readyz` says 200. It may not have reached
+    /// RabbitMQ yet: see [`Process::wait_for_broker`].
+    pub async fn start(self) -> Process {
+        let process = self.spawn();
+        process.wait_until_ready().await;
+        process
+    }
+
+    /// Runs it to its end.
+    pub async fn run(self) -> Output {
+        self.spawn().wait().await
+    }
+}
+
+fn variable_of(setting: &str) -> String {
+    format!("CARTEIRO_{}", setting.to_uppercase())
+}
+
+/// How a process ended.
+#[derive(Clone, Debug)]
+pub struct Output {
+    /// `None` if a signal ended it.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    #[track_caller]
+    pub fn expect(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "exit code\nstdout: {}\nstderr: {}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Standard output, as JSON.
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        match serde_json::from_str(&self.stdout) {
+            Ok(json) => json,
+            Err(error) => panic!("{error}: {self:?}"),
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! A database and a vhost for one test.
+
+use std::error::Error;
+use std::sync::Arc;
+
+use reqwest::Method;
+use serde_json::{Value, json};
+use url::Url;
+
+use crate::{Command, Process, Servers, http};
+
+/// The `operator_key` of every process that a [`Stack`] starts.
+pub const OPERATOR_KEY: &str = "operator-key-for-tests-0123456789abcdef";
+/// The one entry of their `encryption_keys`.
+pub const ENCRYPTION_KEY: &str = "ZW5jcnlwdGlvbi1rZXktZm9yLXRlc3RzLTAxMjM0NTY=";
+
+/// An empty database and an empty vhost. Both go when the last clone, and the last process on them, is dropped.
+#[derive(Clone)]
+pub struct Stack(Arc<Lease>);
+
+struct Lease {
+    servers: Servers,
+    name: String,
+}
+
+impl Stack {
+    pub async fn new() -> Self {
+        Self::on(Servers::shared()).await
+    }
+
+    pub async fn on(servers: Servers) -> Self {
+        let stack = Self(Arc::new(Lease { servers, name: format!("carteiro_test_{:016x}", rand::random::<u64>()) }));
+        let Lease { servers, name } = &*stack.0;
+        let database = async {
+            let sql = connect(&servers.database_url).await.expect("Postgres answers");
+            sql.batch_execute(&format!("CREATE DATABASE {name}")).await.expect("a new database");
+        };
+        // The management API gives the user who creates a vhost all permissions on it.
+        let vhost = format!("vhosts/{name}");
+        tokio::join!(database, stack.management(Method::PUT, &vhost, json!({})));
+        stack
+    }
+
+    /// The name of both the database and the vhost.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    pub fn database_url(&self) -> String {
+        with_path(&self.0.servers.database_url, self.name())
+    }
+
+    pub fn amqp_url(&self) -> String {
+        with_path(&self.0.servers.amqp_url, self.name())
+    }
+
+    /// `carteiro ARGUMENTS` with this stack's settings: free ports, and plain HTTP to loopback allowed.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        Command::new(arguments)
+            .keeping(self.clone())
+            .set("database_url", self.database_url())
+            .set("amqp_url", self.amqp_url())
+            .set("encryption_keys", ENCRYPTION_KEY)
+            .set("operator_key", OPERATOR_KEY)
+            .set("listen", "127.0.0.1:0")
+            .set("ops_listen", "127.0.0.1:0")
+            .set("allow_http", "true")
+            .set("allow_networks", "127.0.0.0/8")
+    }
+
+    pub async fn migrate(&self) {
+        self.command(&["migrate"]).run().await.expect(0);
+    }
+
+    pub async fn serve(&self) -> Process {
+        self.command(&["serve"]).start().await
+    }
+
+    /// Needs [`Stack::migrate`] or [`Stack::serve`] first.
+    pub async fn api(&self) -> Process {
+        self.command(&["api"]).start().await
+    }
+
+    /// Needs [`Stack::migrate`] or [`Stack::serve`] first.
+    pub async fn worker(&self) -> Process {
+        self.command(&["worker"]).start().await
+    }
+
+    /// A new connection to the database.
+    pub async fn sql(&self) -> tokio_postgres::Client {
+        connect(&self.database_url()).await.expect("Postgres answers")
+    }
+
+    /// Every row of every table as text, with `bytea` in hex, as a backup would hold them.
+    pub async fn dump(&self) -> String {
+        let sql = self.sql().await;
+        let tables = "SELECT relid::regclass::text FROM pg_stat_user_tables";
+        let mut dump = String::new();
+        for table in sql.query(tables, &[]).await.expect("the list of tables") {
+            let rows = format!("SELECT whole::text FROM {} AS whole", table.get::<_, &str>(0));
+            for row in sql.query(&rows, &[]).await.expect("a table's rows") {
+                dump.extend([row.get(0), "\n"]);
+            }
+        }
+        dump
+    }
+
+    /// A new connection to the vhost, and a channel on it.
+    pub async fn amqp(&self) -> (lapin::Connection, lapin::Channel) {
+        let connection = lapin::Connection::connect(&self.amqp_url(), lapin::ConnectionProperties::default()).await;
+        let connection = connection.expect("RabbitMQ answers");
+        let channel = connection.create_channel().await.expect("a channel");
+        (connection, channel)
+    }
+
+    /// The names of the vhost's queues.
+    pub async fn queues(&self) -> Vec<String> {
+        let path = format!("queues/{}?disable_stats=true", self.name());
+        let queues = self.management(Method::GET, &path, Value::Null).await;
+        let queues = queues.as_array().expect("a list of queues");
+        queues.iter().filter_map(|queue| queue["name"].as_str().map(str::to_owned)).collect()
+    }
+
+    /// Calls RabbitMQ's management API. `path` is what follows `/api/`, and a null `body` is none.
+    pub async fn management(&self, method: Method, path: &str, body: Value) -> Value {
+        let answer = manage(&self.0.servers, method, path, body).await;
+        serde_json::from_str(&answer.unwrap_or_else(|error| panic!("RabbitMQ's {path}: {error:?}"))).unwrap_or_default()
+    }
+}
+
+fn with_path(url: &str, path: &str) -> String {
+    let mut url = Url::parse(url).expect("a server's URL");
+    url.set_path(path);
+    url.into()
+}
+
+/// In the clear, whatever the URL asks of Carteiro.
+async fn connect(url: &str) -> Result<tokio_postgres::Client, tokio_postgres::Error> {
+    let mut config: tokio_postgres::Config = url.parse()?;
+    config.ssl_mode(tokio_postgres::config::SslMode::Disable);
+    let (client, connection) = config.connect(tokio_postgres::NoTls).await?;
+    tokio::spawn(connection);
+    Ok(client)
+}
+
+async fn manage(servers: &Servers, method: Method, path: &str, body: Value) -> reqwest::Result<String> {
+    let request = http().request(method, format!("{}/api/{path}", servers.management_url));
+    let request = if body.is_null() { request } else { request.json(&body) };
+    request.send().await?.error_for_status()?.text().await
+}
+
+impl Lease {
+    async fn release(&self) -> Result<(), Box<dyn Error + Send + Sync>> {
+        let Self { servers, name } = self;
+        let database = async {
+            let drop = format!("DROP DATABASE IF EXISTS {name} WITH (FORCE)");
+            connect(&servers.database_url).await?.batch_execute(&drop).await
+        };
+        let vhost = format!("vhosts/{name}");
+        let (database, vhost) = tokio::join!(database, manage(servers, Method::DELETE, &vhost, Value::Null));
+        database?;
+        vhost?;
+        Ok(())
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        // The test's own runtime cannot be blocked on from inside, and may be about to end.
+        let release = || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(self.release());
+        if let Ok(Err(error)) = std::thread::scope(|scope| scope.spawn(release).join()) {
+            eprintln!("could not remove {}: {error}", self.name);
+        }
+    }
+}
