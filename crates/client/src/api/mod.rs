@@ -1,0 +1,93 @@
+//! Requests to the API, with patience for a server that asks for it.
+
+mod connection;
+mod refusal;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
+use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url};
+use serde::de::DeserializeOwned;
+
+pub use connection::Connection;
+
+use crate::terminal;
+
+pub struct Api {
+    client: Client,
+    base: Url,
+    max_wait: Duration,
+}
+
+/// A 2xx answer.
+pub struct Answer {
+    pub status: StatusCode,
+    pub body: String,
+}
+
+impl Answer {
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_str(&self.body).context("the answer is not one of Carteiro's API; check CARTEIRO_URL")
+    }
+}
+
+impl Api {
+    /// A request for a path under `/v1`. Each segment is escaped, so none can name another route.
+    pub fn request(&self, method: Method, segments: &[&str]) -> RequestBuilder {
+        let mut url = self.base.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().push("v1").extend(segments);
+        }
+        self.client.request(method, url)
+    }
+
+    pub fn get(&self, segments: &[&str]) -> RequestBuilder {
+        self.request(Method::GET, segments)
+    }
+
+    pub fn post(&self, segments: &[&str], json: String) -> RequestBuilder {
+        self.request(Method::POST, segments).header(CONTENT_TYPE, "application/json").body(json)
+    }
+
+    /// Sends the request, again after each 429 or 503 while `--max-wait` allows.
+    pub async fn send(&self, request: RequestBuilder) -> Result<Answer> {
+        let request = request.build().context("cannot make a request of these arguments")?;
+        let mut patience = self.max_wait;
+        loop {
+            let copy = request.try_clone().context("cannot repeat the request")?;
+            let response = self.client.execute(copy).await.map_err(|error| self.unanswered(error))?;
+            let status = response.status();
+            let pause = pause_asked(&response).filter(|pause| *pause <= patience);
+            let body = response.text().await.map_err(|error| self.unanswered(error))?;
+            match pause {
+                None if status.is_success() => return Ok(Answer { status, body }),
+                None => return Err(refusal::explain(status, &body)),
+                Some(pause) => {
+                    terminal::note(format_args!("Carteiro answered {status}. Trying again in {} s.", pause.as_secs()));
+                    patience -= pause;
+                    tokio::time::sleep(pause).await;
+                }
+            }
+        }
+    }
+
+    fn unanswered(&self, error: reqwest::Error) -> anyhow::Error {
+        let advice = if error.is_connect() {
+            "Check that it is running, and that CARTEIRO_URL is its address"
+        } else {
+            "The request may have taken effect"
+        };
+        let error = anyhow::Error::new(error.without_url());
+        anyhow!("no answer from Carteiro at {}: {}. {advice}.", self.base, error.root_cause())
+    }
+}
+
+fn pause_asked(response: &Response) -> Option<Duration> {
+    if !matches!(response.status(), StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) {
+        return None;
+    }
+    let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse().ok());
+    // At least a second, or the patience would never run out.
+    Some(Duration::from_secs(seconds.unwrap_or(1).max(1)))
+}

@@ -1,0 +1,87 @@
+//! Finds UUIDs in text, whatever stands around them.
+
+use std::io::{self, BufRead};
+
+use uuid::Uuid;
+use uuid::fmt::{Hyphenated, Simple};
+
+/// Each UUID in `text`, in either letter case, with its hyphens or without.
+pub fn within(text: &[u8]) -> impl Iterator<Item = Uuid> {
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        loop {
+            rest = &rest[rest.iter().position(u8::is_ascii_hexdigit)?..];
+            if let Some((id, length)) = leading(rest) {
+                rest = &rest[length..];
+                return Some(id);
+            }
+            rest = &rest[rest.iter().position(|byte| !byte.is_ascii_hexdigit())?..];
+        }
+    })
+}
+
+fn leading(text: &[u8]) -> Option<(Uuid, usize)> {
+    let length = if text.get(8) == Some(&b'-') { Hyphenated::LENGTH } else { Simple::LENGTH };
+    // Part of a longer run of digits, such as a hash, is no id.
+    if text.get(length).is_some_and(u8::is_ascii_hexdigit) {
+        return None;
+    }
+    Some((Uuid::try_parse_ascii(text.get(..length)?).ok()?, length))
+}
+
+/// Reads by the buffer and not by the line: a JSON export is often a single line.
+pub fn each_in(mut source: impl BufRead, mut found: impl FnMut(Uuid)) -> io::Result<()> {
+    let mut unscanned = Vec::new();
+    loop {
+        let read = source.fill_buf()?;
+        if read.is_empty() {
+            within(&unscanned).for_each(found);
+            return Ok(());
+        }
+        let (length, last_break) =
+            (read.len(), read.iter().rposition(|byte| !byte.is_ascii_hexdigit() && *byte != b'-'));
+        let carried = unscanned.len();
+        unscanned.extend_from_slice(read);
+        source.consume(length);
+        if let Some(last_break) = last_break {
+            within(&unscanned[..carried + last_break]).for_each(&mut found);
+            unscanned.drain(..carried + last_break);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ID: Uuid = Uuid::from_u128(0x46804f32_101e_4702_8fbc_c2dbc4c2caec);
+
+    #[test]
+    fn an_id_is_found_however_a_database_spells_it() {
+        for text in [
+            "46804f32-101e-4702-8fbc-c2dbc4c2caec",
+            "{46804F32-101E-4702-8FBC-C2DBC4C2CAEC}",
+            "=\"46804f32-101e-4702-8fbc-c2dbc4c2caec\"",
+            "processed-46804f32-101e-4702-8fbc-c2dbc4c2caec.json",
+            "0x46804F32101E47028FBCC2DBC4C2CAEC",
+        ] {
+            assert_eq!(within(text.as_bytes()).collect::<Vec<_>>(), [ID], "{text}");
+        }
+    }
+
+    #[test]
+    fn a_hash_or_a_cut_id_is_no_id() {
+        let text = format!("{0}{0} 46804f32-101e-4702-8fbc-c2dbc4c2cae {ID}0", ID.simple());
+        assert_eq!(within(text.as_bytes()).count(), 0);
+    }
+
+    #[test]
+    fn an_id_is_found_wherever_the_buffer_splits_it() {
+        let text = format!("[\"{ID}\",\"{}\"],{ID}", ID.simple());
+        for capacity in 1..text.len() {
+            let mut found = Vec::new();
+            each_in(io::BufReader::with_capacity(capacity, text.as_bytes()), |id| found.push(id)).unwrap();
+            assert_eq!(found, [ID; 3], "{capacity}");
+        }
+    }
+}

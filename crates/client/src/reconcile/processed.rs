@@ -1,0 +1,142 @@
+//! What a receiver has processed, in 16 bytes for each id or row however wide the file is.
+
+use std::io::BufRead;
+
+use anyhow::{Context, Result, ensure};
+use csv::ByteRecord;
+use uuid::Uuid;
+
+use super::column::Column;
+use super::ids;
+use super::sheet::{Header, Sheet};
+use super::spelling::Spelling;
+use crate::terminal;
+
+/// `webhook-id` is the header in which a receiver gets the `event_id`.
+const ID_HEADINGS: [&str; 3] = ["eventid", "webhookkey", "webhookid"];
+
+/// Ids, or digests of rows. Sorted once the file is read.
+#[derive(Default)]
+pub struct Processed(Vec<Uuid>);
+
+impl Processed {
+    /// Takes the id columns where a header names some, and otherwise every UUID in the file.
+    pub fn from_ids(source: impl BufRead) -> Result<Self> {
+        let sheet = Sheet::open(source)?;
+        let header = sheet.header(|headings| {
+            let is_id = |position: &usize| ID_HEADINGS.contains(&headings[*position].as_str());
+            Some((0..headings.len()).filter(is_id).collect::<Vec<_>>()).filter(|positions| !positions.is_empty())
+        });
+        let mut processed = Self::default();
+        match header {
+            Some(header) => processed.add_id_columns(sheet, &header)?,
+            None => ids::each_in(sheet.into_text(), |id| processed.add(id))?,
+        }
+        ensure!(
+            !processed.0.is_empty(),
+            "it holds no ids. Expected event_id or webhook_key values, which are UUIDs. \
+             If the receiver keeps none, name the columns to compare with --match"
+        );
+        Ok(processed.sorted())
+    }
+
+    fn add_id_columns(&mut self, sheet: Sheet<impl BufRead>, header: &Header) -> Result<()> {
+        let (mut without_id, mut first) = (0, None);
+        sheet.each_row(header, |number, row| {
+            // An unquoted delimiter shifts the columns, so the id of a row of another width may be anywhere.
+            let is_shifted = row.len() != header.cells.len();
+            let cells =
+                row.iter().enumerate().filter(|(position, _)| is_shifted || header.positions.contains(position));
+            let found = cells.flat_map(|(_, cell)| ids::within(cell)).map(|id| self.add(id)).count();
+            if found == 0 {
+                without_id += 1;
+                first.get_or_insert(number);
+            }
+            Ok(())
+        })?;
+        if let Some(first) = first.filter(|_| !self.0.is_empty()) {
+            let rows = terminal::count(without_id, "row");
+            terminal::note(format_args!("warning: skipped {rows} with no id, from row {first} under the header."));
+        }
+        Ok(())
+    }
+
+    /// Takes the named columns of each row under the header.
+    pub fn from_rows(source: impl BufRead, columns: &[Column], time_format: Option<&str>) -> Result<Self> {
+        let sheet = Sheet::open(source)?;
+        let header = sheet.header(|headings| columns.iter().map(|column| column.position_in(headings)).collect());
+        let header = header.with_context(|| no_header(&sheet, columns))?;
+        let spelling = Spelling { decimal_comma: header.delimiter == b';', time_format };
+        let mut processed = Self::default();
+        sheet.each_row(&header, |number, row| {
+            if is_footer(row, &header) {
+                return Ok(());
+            }
+            let cells = columns.iter().zip(&header.positions).map(|(column, position)| {
+                let cell = spelling.read_cell(row.get(*position).unwrap_or_default(), column.is_time());
+                cell.with_context(|| format!("row {number} under the header, column {}", column.heading))
+            });
+            let values = cells.collect::<Result<Vec<_>>>()?;
+            if values.iter().any(|value| !value.is_empty()) {
+                processed.add(digest(&values));
+            }
+            Ok(())
+        })?;
+        ensure!(!processed.0.is_empty(), "it holds no rows under its header");
+        Ok(processed.sorted())
+    }
+
+    /// Drops repeats before it grows, so a log that names each id many times costs no more than a list.
+    fn add(&mut self, id: Uuid) {
+        if self.0.len() == self.0.capacity() {
+            self.compact();
+            self.0.reserve_exact(self.0.len());
+        }
+        self.0.push(id);
+    }
+
+    fn compact(&mut self) {
+        self.0.sort_unstable();
+        self.0.dedup();
+    }
+
+    fn sorted(mut self) -> Self {
+        self.compact();
+        self
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn has_id(&self, id: Uuid) -> bool {
+        self.0.binary_search(&id).is_ok()
+    }
+
+    pub fn has_row(&self, values: &[String]) -> bool {
+        self.has_id(digest(values))
+    }
+}
+
+fn digest(values: &[String]) -> Uuid {
+    let framed: String = values.iter().map(|value| format!("{}:{value}", value.len())).collect();
+    Uuid::new_v5(&Uuid::NAMESPACE_OID, framed.as_bytes())
+}
+
+/// A line such as `(20 rows)`: one cell, under a header of several.
+fn is_footer(row: &ByteRecord, header: &Header) -> bool {
+    row.len() == 1 && header.cells.len() > 1
+}
+
+fn no_header(sheet: &Sheet<impl BufRead>, columns: &[Column]) -> String {
+    let is_absent = |column: &&Column| sheet.header(|headings| Some(vec![column.position_in(headings)?])).is_none();
+    let absent: Vec<_> = columns.iter().filter(is_absent).map(|column| column.heading.as_str()).collect();
+    let fault = match absent.as_slice() {
+        [] => "no one row names all the columns of --match".to_owned(),
+        absent => format!("its header has no column {}", absent.join(" or ")),
+    };
+    format!("{fault}. It begins {:?}. For a column under another name, write --match FIELD=HEADING", sheet.first_line())
+}
+
+#[cfg(test)]
+mod tests;

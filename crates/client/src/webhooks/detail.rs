@@ -1,0 +1,114 @@
+//! One webhook with all its attempts.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde::Deserialize;
+use serde_json::value::{RawValue, to_raw_value};
+use uuid::Uuid;
+
+use crate::api::Api;
+use crate::history::Page;
+use crate::table::{Table, cell};
+use crate::terminal;
+
+const FIELDS: [&str; 15] = [
+    "webhook_key",
+    "status",
+    "failure_reason",
+    "event_type",
+    "event_id",
+    "tenant_key",
+    "endpoint_key",
+    "client_id",
+    "item_id",
+    "profile",
+    "created_at",
+    "next_attempt_at",
+    "number_of_attempts",
+    "total_attempts",
+    "last_http_status",
+];
+
+#[derive(Deserialize)]
+struct Attempt {
+    number: u32,
+    trigger: String,
+    started_at: String,
+    duration_ms: Option<u64>,
+    url: String,
+    outcome: String,
+    http_status: Option<u16>,
+    error: Option<String>,
+    response_excerpt: Option<String>,
+}
+
+pub struct Detail {
+    /// The API's webhook, and one more member, `attempts`.
+    members: BTreeMap<String, Box<RawValue>>,
+    attempts: Vec<Attempt>,
+}
+
+impl Detail {
+    pub async fn fetch(api: &Api, webhook_key: Uuid) -> Result<Self> {
+        let key = webhook_key.to_string();
+        let mut members: BTreeMap<_, _> = api.send(api.get(&["webhooks", &key])).await?.parse()?;
+        let mut attempts = Vec::new();
+        let mut next_page = Some(1);
+        while let Some(number) = next_page {
+            let request = api.get(&["webhooks", &key, "attempts"]).query(&[("page", number)]);
+            let page: Page = api.send(request).await?.parse()?;
+            attempts.extend(page.data);
+            next_page = page.pagination.next_page;
+        }
+        let json = to_raw_value(&attempts)?;
+        let attempts = serde_json::from_str(json.get())?;
+        members.insert("attempts".to_owned(), json);
+        Ok(Self { members, attempts })
+    }
+
+    /// Manual, because a retry with no gap may already have followed it.
+    pub fn last_manual_attempt_succeeded(&self) -> bool {
+        self.attempts.iter().rfind(|attempt| attempt.trigger == "manual").is_some_and(|last| last.outcome == "success")
+    }
+
+    pub fn print_json(&self) -> Result<()> {
+        Ok(terminal::json(serde_json::to_string(&self.members)?)?)
+    }
+
+    pub fn print(&self) -> Result<()> {
+        for name in FIELDS {
+            if let Some(json) = self.members.get(name).map(|json| json.get()).filter(|json| *json != "null") {
+                let text = serde_json::from_str::<String>(json).unwrap_or_else(|_| json.to_owned());
+                terminal::line(format_args!("{name:20}{text}"))?;
+            }
+        }
+        if let Some(body) = self.members.get("webhook_data") {
+            terminal::line(format_args!("{:20}{}", "body", terminal::inert_json(body.get())))?;
+        }
+        terminal::line("")?;
+        self.print_attempts()
+    }
+
+    fn print_attempts(&self) -> Result<()> {
+        let Some(last) = self.attempts.last() else { return Ok(terminal::line("No attempt yet.")?) };
+        Table::new(["#", "STARTED", "TRIGGER", "OUTCOME", "HTTP", "MS", "ERROR"])
+            .print(self.attempts.iter().map(row))?;
+        terminal::line("")?;
+        terminal::line(format_args!("{:20}{}", "last url", last.url))?;
+        let response = last.response_excerpt.as_deref().filter(|excerpt| !excerpt.is_empty());
+        Ok(terminal::line(format_args!("{:20}{}", "last response", cell(response)))?)
+    }
+}
+
+fn row(attempt: &Attempt) -> [String; 7] {
+    [
+        attempt.number.to_string(),
+        attempt.started_at.clone(),
+        attempt.trigger.clone(),
+        attempt.outcome.clone(),
+        cell(attempt.http_status),
+        cell(attempt.duration_ms),
+        cell(attempt.error.as_ref()),
+    ]
+}
