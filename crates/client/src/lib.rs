@@ -5,6 +5,7 @@
 mod api;
 mod history;
 mod input;
+mod listen;
 mod publish;
 mod reconcile;
 mod replay;
@@ -28,6 +29,8 @@ pub enum Command {
     /// List the webhooks that a receiver has not processed
     #[command(after_help = "Exits 0 if none is missing, 1 if some are, and 2 on an error.")]
     Reconcile(reconcile::Reconcile),
+    /// Receive webhooks on loopback, print them and check their signatures
+    Listen(listen::Listen),
 }
 
 /// How a command ended that met no error.
@@ -50,6 +53,7 @@ impl Command {
             Self::Webhooks(command) => command.run().await,
             Self::Replay(command) => command.run().await,
             Self::Reconcile(command) => command.run().await,
+            Self::Listen(command) => command.run().await,
         };
         match ended {
             Ok(Finding::Fine) => ExitCode::SUCCESS,
