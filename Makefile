@@ -4,9 +4,9 @@ CARGO_TARGET_DIR ?= target
 export RUST_TEST_THREADS ?= 6
 
 # What the tests run besides Postgres and RabbitMQ, as PROGRAM or PROGRAM:PACKAGE.
-TEST_PROGRAMS = curl pgbouncer tinyproxy:tinyproxy-bin chromium chromedriver:chromium-driver
+TEST_PROGRAMS = curl pgbouncer tinyproxy:tinyproxy-bin chromium chromedriver:chromium-driver sqlite3 python3 node:nodejs
 
-.PHONY: run test
+.PHONY: run test dist
 
 # Carteiro with a demo tenant and receiver, on private Postgres and RabbitMQ instances.
 run:
@@ -18,3 +18,18 @@ test:
 	deploy/local/install $(TEST_PROGRAMS)
 	cargo build --locked --bins --tests
 	exec deploy/local/services with test cargo test --locked --no-fail-fast $(ONLY)
+
+# dist/carteiro-VERSION-TARGET.tar.gz, with its checksum. The binary embeds its migrations and the dashboard.
+dist: VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+dist: NAME = carteiro-$(VERSION)-$(shell rustc --print host-tuple)
+dist:
+	cargo build --locked --release --bin carteiro
+	rm -rf dist/$(NAME)
+	mkdir -p dist/$(NAME)/completions
+	cp -R "$(CARGO_TARGET_DIR)/release/carteiro" README.md LICENSE docs dist/$(NAME)
+	for shell in bash zsh fish; do \
+		dist/$(NAME)/carteiro completions $$shell > dist/$(NAME)/completions/carteiro.$$shell || exit; \
+	done
+	tar -C dist --owner=0 --group=0 -czf dist/$(NAME).tar.gz $(NAME)
+	rm -r dist/$(NAME)
+	cd dist && sha256sum $(NAME).tar.gz > $(NAME).tar.gz.sha256

@@ -1,3 +1,6 @@
 //! End-to-end tests of the real binary, against real Postgres, RabbitMQ and HTTP. One topic a file.
 
+mod client;
+mod recovery;
+mod safety;
 mod testkit;

@@ -1,0 +1,73 @@
+use carteiro_testkit::{Api, Fields, Output, Receiver, Scene};
+use serde_json::{Value, json};
+
+async fn reconcile(api: &Api, file: impl AsRef<[u8]>, more: &[&str]) -> Output {
+    let saved = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&saved, file).unwrap();
+    api.command(&[&["reconcile", "--processed", saved.path().to_str().unwrap()], more].concat()).run().await
+}
+
+fn missing<'a>(report: &'a Value, field: &str) -> Vec<&'a str> {
+    report.list("missing").iter().map(|webhook| webhook.text(field)).collect()
+}
+
+#[tokio::test]
+async fn reconcile_lists_what_the_file_lacks_on_any_page_and_replays_it() {
+    let scene = Scene::start(Receiver::script([500, 200]).await).await;
+    let cancelled = scene.publish().await;
+    scene.api.cancel(&cancelled).await.expect(200);
+    let (lost, by_key) = (scene.publish_with(json!({})).await, scene.publish().await);
+    let events = vec![Api::event(&scene.tenant, json!({})); 120];
+    let batch = scene.api.post("/v1/events/batch", json!({"events": events})).await.expect(202);
+    scene.receiver.wait_for(123).await;
+    let ids: Vec<_> = batch.list("data").iter().map(|event| event.text("event_id")).chain([by_key.as_str()]).collect();
+    let rows: String = ids.iter().map(|id| format!("Emissão;{};1,50\r\n;;\r\n", id.to_uppercase())).collect();
+    let excel = format!("\u{feff}Relatório de eventos;;\r\n;;\r\nOperação;Event ID;Valor\r\n{rows}");
+    let excel: Vec<u8> = excel.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let member = scene.api.as_role("member", &scene.tenant).await;
+
+    let report = reconcile(&member, &excel, &["--json"]).await.expect(1).json();
+    assert_eq!(report["missing"], json!([scene.api.webhook(lost.text("webhook_key")).await]));
+    assert_eq!((&report["checked"], &report["processed"]), (&json!(122), &json!(121)));
+    assert!(reconcile(&member, &excel, &[]).await.expect(1).stdout.contains(lost.text("webhook_key")));
+    reconcile(&member, &excel, &["--event-type", "another"]).await.expect(0);
+    let whole = format!("{}\n{}", ids.join("\n"), lost.text("event_id"));
+    assert_eq!(reconcile(&member, whole, &["--json"]).await.expect(0).json()["missing"], json!([]));
+
+    let no_ids = reconcile(&scene.api, "id;name\n1;Ana\n", &["--replay", "--json"]).await.expect(2);
+    assert!(no_ids.stderr.contains("no ids") && no_ids.stdout.is_empty(), "{no_ids:?}");
+    assert!(reconcile(&member, &excel, &["--replay"]).await.expect(2).stderr.contains("role"));
+
+    assert_eq!(reconcile(&scene.api, &excel, &["--replay", "--json"]).await.expect(1).json()["replayed"], 1);
+    assert_eq!(scene.receiver.wait_for(124).await[123].event_id(), lost.text("event_id"));
+}
+
+#[tokio::test]
+async fn a_receiver_without_ids_is_matched_by_columns_under_every_envelope() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    for envelope in ["flat", "standard", "raw"] {
+        let profile = scene.api.profile(json!({"envelope": envelope})).await;
+        scene.api.endpoint(&scene.tenant, &scene.receiver.url(), json!({"profile": profile})).await;
+    }
+    let mut ids = Vec::new();
+    for (second, operation) in [(1, "A-1"), (1, "A-2"), (2, "A-1")] {
+        let time = format!("2026-05-06T13:22:0{second}Z");
+        let event = json!({"event_datetime": time, "event_data": {"operation_key": operation}});
+        ids.push(scene.api.publish(&scene.tenant, event).await.expect(201).text("event_id").to_owned());
+    }
+    let columns = ["--json", "--match", "event_type,event_datetime,event_data.operation_key"];
+    let file = |first: &str, second: &str| {
+        format!("event_type;event_datetime;event_data.operation_key\norder.paid;{first};A-1\norder.paid;{second};A-2\n")
+    };
+
+    let export = file("2026-05-06 10:22:01-03", "2026-05-06T13:22:01Z");
+    assert_eq!(missing(&reconcile(&scene.api, export, &columns).await.expect(1).json(), "event_id"), [&ids[2]; 4]);
+
+    let excel = file("06/05/2026 13:22:02", "06/05/2026 13:22:01");
+    assert!(reconcile(&scene.api, &excel, &columns).await.expect(2).stderr.contains("ambiguous"));
+    let told = [&columns[..], &["--time-format", "%d/%m/%Y %H:%M:%S"]].concat();
+    assert_eq!(missing(&reconcile(&scene.api, &excel, &told).await.expect(1).json(), "event_id"), [&ids[0]; 4]);
+
+    let misspelled = reconcile(&scene.api, "operacao\nA-1\n", &["--match", "event_data.operacao"]).await.expect(2);
+    assert!(misspelled.stderr.contains("no webhook") && misspelled.stdout.is_empty(), "{misspelled:?}");
+}

@@ -1,0 +1,24 @@
+use carteiro_testkit::{ClosedPort, Command, Stack};
+
+async fn complaint(doctor: Command) -> String {
+    let output = doctor.run().await;
+    assert!(output.code.is_some_and(|code| code != 0), "{output:?}");
+    output.stdout + &output.stderr
+}
+
+#[tokio::test]
+async fn doctor_names_each_fault_and_passes_a_sound_installation() {
+    let (stack, closed) = (Stack::new().await, ClosedPort::reserve());
+    let doctor = || stack.command(&["doctor"]);
+
+    assert!(complaint(doctor()).await.contains("carteiro migrate"));
+    stack.migrate().await;
+    let sound = doctor().run().await.expect(0).stdout;
+    assert!(sound.contains("Postgres") && sound.contains("RabbitMQ"), "{sound}");
+
+    let nowhere = |scheme: &str| format!("{scheme}://carteiro:pa55word@{}/carteiro", closed.address());
+    let both = complaint(doctor().set("database_url", nowhere("postgres")).set("amqp_url", nowhere("amqp"))).await;
+    assert!(both.contains("database_url") && both.contains("amqp_url") && !both.contains("pa55word"), "{both}");
+    assert!(complaint(doctor().set("amqp_url", nowhere("amqp"))).await.contains("amqp_url"));
+    assert!(complaint(doctor().set("encryption_keys", "too-short")).await.contains("encryption_keys"));
+}

@@ -1,0 +1,84 @@
+use std::process::Stdio;
+
+use carteiro_testkit::{Api, Authority, ClosedPort, Fields, Receiver, Scene, eventually};
+use serde_json::{Value, json};
+
+/// A real CONNECT proxy on loopback.
+struct Tinyproxy {
+    url: String,
+    folder: tempfile::TempDir,
+    _process: tokio::process::Child,
+}
+
+impl Tinyproxy {
+    async fn start() -> Self {
+        // It cannot choose its own port, and another test may take the one that is freed for it.
+        for _ in 0..5 {
+            let (folder, port) = (tempfile::tempdir().unwrap(), ClosedPort::reserve().address().port());
+            let settings = format!("Port {port}\nListen 127.0.0.1\nAllow 127.0.0.1\nBasicAuth carteiro pa55word\n");
+            std::fs::write(folder.path().join("settings"), settings + "Timeout 60\nLogFile \"log\"\n").unwrap();
+            let mut command = tokio::process::Command::new("tinyproxy");
+            command.args(["-d", "-c", "settings"]).current_dir(&folder).stdout(Stdio::null()).kill_on_drop(true);
+            let mut process = command.spawn().expect("tinyproxy is installed");
+            let listens = eventually("tinyproxy", async || match process.try_wait().unwrap() {
+                Some(_) => Some(false),
+                None => log_in(&folder).contains("Accepting connections").then_some(true),
+            });
+            if listens.await {
+                return Self { url: format!("http://carteiro:pa55word@127.0.0.1:{port}"), folder, _process: process };
+            }
+        }
+        panic!("tinyproxy does not start");
+    }
+
+    fn carried_to(&self, receiver: &Receiver) -> bool {
+        log_in(&self.folder).contains(&format!(":{}", receiver.address().port()))
+    }
+}
+
+fn log_in(folder: &tempfile::TempDir) -> String {
+    std::fs::read_to_string(folder.path().join("log")).unwrap_or_default()
+}
+
+async fn outcome(api: &Api, endpoint_path: &str) -> String {
+    api.post(&format!("{endpoint_path}/test"), Value::Null).await.expect(200).text("outcome").to_owned()
+}
+
+#[tokio::test]
+async fn every_attempt_goes_through_the_proxy_and_none_goes_round_a_dead_one() {
+    let (proxy, authority) = (Tinyproxy::start().await, Authority::generate());
+    let settings = [("egress_proxy", proxy.url.as_str()), ("ca_file", authority.file())];
+    let scene = Scene::with(&settings, json!({}), Receiver::start(200).await).await;
+    let secure = Receiver::tls(&authority.loopback(), None).await;
+    let by_name = scene.api.endpoint(&scene.tenant, &secure.url().replace("127.0.0.1", "localhost"), json!({})).await;
+
+    for (path, receiver) in [(&scene.endpoint.path, &scene.receiver), (&by_name.path, &secure)] {
+        assert_eq!(outcome(&scene.api, path).await, "success");
+        assert!(proxy.carried_to(receiver), "{}", log_in(&proxy.folder));
+        assert_eq!(receiver.requests()[0].header("proxy-authorization"), None);
+    }
+    assert!(!scene.server.logs().contains("pa55word"));
+
+    let dead = ClosedPort::reserve();
+    let stranded =
+        scene.stack.command(&["api"]).set("egress_proxy", format!("http://{}", dead.address())).start().await;
+    assert_ne!(outcome(&stranded.api(), &scene.endpoint.path).await, "success");
+    assert_eq!(scene.receiver.count(), 1);
+}
+
+#[tokio::test]
+async fn the_address_guard_refuses_through_a_proxy_what_it_refuses_without_one() {
+    let (proxy, authority) = (Tinyproxy::start().await, Authority::generate());
+    let scene = Scene::start(Receiver::start(200).await).await;
+    let secure = Receiver::tls(&authority.loopback(), None).await;
+    let guarded = scene.stack.command(&["api"]).unset("allow_networks").set("ca_file", authority.file());
+    let guarded = guarded.set("egress_proxy", &proxy.url).start().await;
+
+    for receiver in [&scene.receiver, &secure] {
+        for host in ["127.0.0.1", "localhost"] {
+            let saved = scene.api.endpoint(&scene.tenant, &receiver.url().replace("127.0.0.1", host), json!({})).await;
+            assert_eq!(outcome(&guarded.api(), &saved.path).await, "blocked", "{host}");
+        }
+        assert_eq!((receiver.connections(), proxy.carried_to(receiver)), (0, false));
+    }
+}

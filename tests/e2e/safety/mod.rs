@@ -1,0 +1,9 @@
+//! Secrets, TLS, the proxy, accountability, and data that must go.
+
+mod accountability;
+mod doctor;
+mod egress_proxy;
+mod erasure;
+mod retention;
+mod secrets;
+mod tls;
