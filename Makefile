@@ -6,7 +6,7 @@ export RUST_TEST_THREADS ?= 6
 # What the tests run besides Postgres and RabbitMQ, as PROGRAM or PROGRAM:PACKAGE.
 TEST_PROGRAMS = curl pgbouncer tinyproxy:tinyproxy-bin chromium chromedriver:chromium-driver sqlite3 python3 node:nodejs
 
-.PHONY: run test dist
+.PHONY: run test dist test-deploy
 
 # Carteiro with a demo tenant and receiver, on private Postgres and RabbitMQ instances.
 run:
@@ -33,3 +33,8 @@ dist:
 	tar -C dist --owner=0 --group=0 -czf dist/$(NAME).tar.gz $(NAME)
 	rm -r dist/$(NAME)
 	cd dist && sha256sum $(NAME).tar.gz > $(NAME).tar.gz.sha256
+
+# The chart, the alerts and the dashboard, against a real Kubernetes API server and Prometheus: `make test-deploy ONLY=alerts`.
+test-deploy:
+	cargo build --locked --bin carteiro
+	exec deploy/tests/run -k "$(ONLY)"

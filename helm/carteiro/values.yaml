@@ -78,6 +78,9 @@ worker:
     mode: none # none, keda or cpu
     minReplicas: 1 # never 0: the workers export the metric that wakes them
     maxReplicas: 3 # the most that a default Postgres has room for
+    # How long a need must last before it is met. Over 60 s, because a hanging endpoint's backlog
+    # counts as due until its first attempts have timed out.
+    scaleUpSeconds: 90
     scaleDownSeconds: 300
     cpu:
       utilization: 80

@@ -3,7 +3,9 @@
 {{- if gt (int .minReplicas) (int .maxReplicas) }}
 {{- fail "worker.autoscaling.minReplicas is above worker.autoscaling.maxReplicas" }}
 {{- end }}
-{{- $behavior := dict "scaleDown" (dict "stabilizationWindowSeconds" (int .scaleDownSeconds)) }}
+{{- $behavior := dict
+  "scaleUp" (dict "stabilizationWindowSeconds" (int .scaleUpSeconds))
+  "scaleDown" (dict "stabilizationWindowSeconds" (int .scaleDownSeconds)) }}
 {{- if eq .mode "keda" }}
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject

@@ -1,0 +1,130 @@
+"""Each story is half an hour of a fleet's metrics. promtool checks that exactly the named alerts fire at its end."""
+
+import json
+import re
+
+import pytest
+
+from harness import DEPLOY, ROOT
+from harness.chart import alerts, dashboard_queries, keda_trigger
+from harness.programs import run
+
+API, WORKER = ["api-1", "api-2"], ["worker-1", "worker-2", "worker-3"]
+ZERO = "0x30"
+
+# A series, the instances that export it, and its values a minute apart in promtool's notation.
+HEALTHY = {
+    'api_requests_total{status="2xx"}': (API, "0+600x30"),
+    'api_requests_total{status="4xx"}': (API, ZERO),
+    'api_requests_total{status="5xx"}': (API, ZERO),
+    'attempts_total{outcome="success"}': (API + WORKER, "0+600x30"),
+    'attempts_total{outcome="connect"}': (API + WORKER, ZERO),
+    'attempts_total{outcome="interrupted"}': (WORKER[:1], ZERO),
+    'broker_connected{instance="api-1"}': (None, "1x30"),
+    'broker_connected{instance="worker-1"}': (None, "1x30"),
+    "due_webhooks{}": (WORKER, ZERO),
+    "oldest_due_seconds{}": (WORKER, ZERO),
+    "failing_endpoints{}": (WORKER, ZERO),
+    'held_webhooks{reason="timing_out"}': (WORKER, ZERO),
+    'held_webhooks{reason="undecryptable"}': (WORKER, ZERO),
+}
+NO_SUCCESS = {'attempts_total{outcome="success"}': ZERO, 'attempts_total{outcome="connect"}': "0+600x30"}
+
+
+def gone(metric, values):
+    return {series: values for series in HEALTHY if series.startswith(metric)}
+
+
+STORIES = {
+    "a healthy fleet": ({}, []),
+    "an idle fleet with dead endpoints": (
+        {**gone("attempts", ZERO), **gone("api", ZERO), "failing_endpoints{}": "500x30"},
+        [],
+    ),
+    "every api is gone": (gone("api", "1x20 stale"), ["ApiDown"]),
+    "every api was gone for a minute": (gone("api", "1x28 stale"), []),
+    "a tenth of requests get 5xx": ({'api_requests_total{status="5xx"}': "0+60x30"}, ["ApiFailing"]),
+    "one minute of 5xx in a failover": ({'api_requests_total{status="5xx"}': "0x25 600x4"}, []),
+    "a caller floods us with bad requests": ({'api_requests_total{status="4xx"}': "0+9000x30"}, []),
+    "every worker is gone": ({"due_webhooks{}": "0x20 stale"}, ["WorkersDown"]),
+    "every worker was gone for a minute": ({"due_webhooks{}": "0x28 stale"}, []),
+    "webhooks are always two minutes late": ({"oldest_due_seconds{}": "120x30"}, ["WebhooksLate"]),
+    "three workers report the same half minute": ({"oldest_due_seconds{}": "30x30"}, []),
+    "a burst is worked off": ({"oldest_due_seconds{}": "0x22 60+60x7"}, []),
+    "the backlog only gets older": ({"oldest_due_seconds{}": "0+60x30"}, ["WebhooksLate", "FallingBehind"]),
+    "a customer is back, with hours of backlog": ({"oldest_due_seconds{}": "0x4 20000-600x25"}, ["WebhooksLate"]),
+    "the largest customer is down": (
+        {
+            'attempts_total{outcome="connect"}': "0+90000x30",
+            'held_webhooks{reason="timing_out"}': "0+1000x30",
+            "failing_endpoints{}": "100x30",
+        },
+        [],
+    ),
+    "the only active endpoint is down": ({**NO_SUCCESS, "failing_endpoints{}": "1x30"}, []),
+    "the only active customer is down": ({**NO_SUCCESS, "failing_endpoints{}": "100x30"}, ["NothingDelivered"]),
+    "many endpoints are dead and others answer": (
+        {'attempts_total{outcome="connect"}': "0+600x30", "failing_endpoints{}": "1000x30"},
+        [],
+    ),
+    "nobody can be reached": ({**NO_SUCCESS, "failing_endpoints{}": "101x30"}, ["NothingDelivered", "EgressDown"]),
+    "a key was retired too soon": ({'held_webhooks{reason="undecryptable"}': "0x20 7x9"}, ["SecretsUndecryptable"]),
+    "a lock session keeps dying": ({'attempts_total{outcome="interrupted"}': "0+5x30"}, ["AttemptsInterrupted"]),
+    "a lock session died once": ({'attempts_total{outcome="interrupted"}': "0x26 90x3"}, []),
+    "one process has lost RabbitMQ": ({'broker_connected{instance="api-1"}': "1x9 0x20"}, ["BrokerDisconnected"]),
+    "RabbitMQ is restarting": (gone("broker", "1x27 0x2"), []),
+}
+
+
+def input_series(changes):
+    assert changes.keys() <= HEALTHY.keys()
+    for series, (instances, values) in HEALTHY.items():
+        for labels in [f'instance="{name}",' for name in instances] if instances else [""]:
+            name = "carteiro_" + series.replace("{", '{job="carteiro",' + labels)
+            yield {"series": name, "values": changes.get(series, values)}
+
+
+def expectation(rule, firing):
+    alert = {"exp_labels": {"job": "carteiro", **rule["labels"]}, "exp_annotations": rule["annotations"]}
+    fires = rule["alert"].removeprefix("Carteiro") in firing
+    return {"eval_time": "30m", "alertname": rule["alert"], "exp_alerts": [alert] if fires else []}
+
+
+@pytest.mark.parametrize("story", STORIES)
+def test_exactly_the_right_alerts_fire(story, tmp_path):
+    changes, firing = STORIES[story]
+    test = {
+        "interval": "1m",
+        "input_series": list(input_series(changes)),
+        "alert_rule_test": [expectation(rule, firing) for rule in alerts()],
+    }
+    file = tmp_path / "story.yml"
+    file.write_text(json.dumps({"rule_files": [str(DEPLOY / "prometheus/alerts.yml")], "tests": [test]}))
+    assert "SUCCESS" in run("promtool", "test", "rules", file)
+
+
+def test_every_alert_fires_in_some_story():
+    assert {f"Carteiro{name}" for _, firing in STORIES.values() for name in firing} == {
+        each["alert"] for each in alerts()
+    }
+
+
+def test_no_story_about_one_customer_pages():
+    paging = {rule["alert"].removeprefix("Carteiro") for rule in alerts() if rule["labels"]["severity"] == "critical"}
+    fired = {name for story, (_, firing) in STORIES.items() if "customer" in story for name in firing}
+    assert fired
+    assert fired.isdisjoint(paging)
+
+
+def test_every_alert_links_to_its_own_section_of_the_runbook():
+    sections = re.findall(r"^## (Carteiro\w+)$", (ROOT / "docs/runbook.md").read_text(), re.MULTILINE)
+    assert sections == [rule["alert"] for rule in alerts()]
+    for rule in alerts():
+        assert rule["annotations"]["runbook_url"] == f"docs/runbook.md#{rule['alert'].lower()}"
+
+
+def test_no_query_sums_a_fleet_wide_gauge():
+    gauge = r"carteiro_(?:due_webhooks|oldest_due_seconds|held_webhooks|failing_endpoints)"
+    for query in [*dashboard_queries(), *(rule["expr"] for rule in alerts()), keda_trigger()["query"]]:
+        harmless = re.findall(rf"(?:max|count|absent)(?: by \(\w+\) )?\({gauge}", query)
+        assert len(harmless) == len(re.findall(gauge, query)), query

@@ -1,0 +1,149 @@
+"""What the chart renders, and what it refuses."""
+
+import json
+
+import pytest
+import tomllib
+import yaml
+
+from harness import CHART, DEPLOY, ROOT
+from harness.chart import WITH_CPU, WITH_KEDA, alerts, containers, dashboard, helm_offline, of_kind, render, selects
+from harness.programs import ProgramFailed, run
+
+KEYS = ["CARTEIRO_DATABASE_URL", "CARTEIRO_AMQP_URL", "CARTEIRO_ENCRYPTION_KEYS", "CARTEIRO_OPERATOR_KEY"]
+
+
+def plain_variables(container):
+    return {variable["name"]: variable["value"] for variable in container["env"] if "value" in variable}
+
+
+def secret_variables(container):
+    return {each["name"]: each["valueFrom"]["secretKeyRef"] for each in container["env"] if "valueFrom" in each}
+
+
+def test_without_a_secret_rendering_stops_and_names_it_and_its_keys():
+    with pytest.raises(ProgramFailed) as refusal:
+        helm_offline("template", CHART, values={})
+    for word in ["existingSecret", *KEYS]:
+        assert word in str(refusal.value)
+
+
+@pytest.mark.parametrize("values", [{}, WITH_KEDA, WITH_CPU])
+def test_helm_lint_has_no_complaint(values):
+    assert "0 chart(s) failed" in helm_offline("lint", "--strict", CHART, values={"existingSecret": "x", **values})
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"existingSecrets": "x"}, "existingSecrets"),
+        ({"worker": {"replica": 3}}, "replica"),
+        ({"worker": {"resources": {"limits": {"memmory": "1Gi"}}}}, "memmory"),
+        ({"worker": {"autoscaling": {"mode": "hpa"}}}, "mode"),
+        ({"worker": {"autoscaling": {"minReplicas": 0}}}, "minReplicas"),
+        ({"worker": {"autoscaling": {"minReplicas": 4}}}, "maxReplicas"),
+        ({"worker": {"autoscaling": {"mode": "keda"}}}, "prometheusUrl"),
+        ({"settings": {"retension": "30d"}}, "retension"),
+        ({"ingress": {"enabled": True}}, "ingress.host"),
+        ({"metrics": {"serviceMonitor": {"enabled": True}, "podMonitor": {"enabled": True}}}, "not both"),
+    ],
+)
+def test_a_mistake_in_the_values_is_refused_by_name(values, cause):
+    with pytest.raises(ProgramFailed, match=cause):
+        render(values)
+
+
+def test_each_component_gets_only_the_secrets_that_it_uses():
+    given = {name: list(secret_variables(container)) for name, container in containers(render(WITH_KEDA)).items()}
+    relay = [*KEYS[:3], "CARTEIRO_OUTBOX_SOURCE"]
+    assert given == {"migrate": KEYS[:1], "worker": KEYS[:3], "api": KEYS, "relay": relay}
+
+
+def test_the_operator_examples_take_the_urls_from_the_operators_secrets():
+    read = {path.stem: yaml.safe_load(path.read_text()) for path in (DEPLOY / "operators").iterdir()}
+    given = secret_variables(containers(render(read["values"]))["api"])
+    assert given["CARTEIRO_DATABASE_URL"]["name"] == read["postgres"]["metadata"]["name"] + "-app"
+    assert given["CARTEIRO_AMQP_URL"]["name"] == read["rabbitmq"]["metadata"]["name"] + "-default-user"
+    assert given["CARTEIRO_OPERATOR_KEY"] == {"name": "carteiro", "key": "CARTEIRO_OPERATOR_KEY"}
+
+
+def test_settings_become_variables_as_the_binary_reads_them():
+    variables = plain_variables(containers(render(WITH_KEDA))["api"])
+    assert variables["CARTEIRO_ALLOW_NETWORKS"] == "10.0.0.0/8,fd00::/8"
+    assert variables["CARTEIRO_TENANT_RATE_LIMIT"] == "1000000"
+    assert variables["CARTEIRO_PUBLIC_URL"] == "https://hooks.example.com"
+
+
+def test_by_default_a_pod_listens_on_all_its_addresses():
+    api = containers(render({}))["api"]
+    ports = {port["name"]: port["containerPort"] for port in api["ports"]}
+    assert plain_variables(api)["CARTEIRO_LISTEN"] == f"0.0.0.0:{ports['http']}"
+    assert plain_variables(api)["CARTEIRO_OPS_LISTEN"] == f"0.0.0.0:{ports['ops']}"
+
+
+def test_every_container_is_read_only_and_has_resources():
+    for container in containers(render(WITH_KEDA)).values():
+        assert container["securityContext"]["readOnlyRootFilesystem"] is True
+        assert container["resources"]["requests"].keys() == {"cpu", "memory"}
+
+
+def test_the_grace_period_outlasts_the_shutdown_delay_and_the_longest_attempt():
+    deployments = of_kind(render({"api": {"shutdownDelaySeconds": 45}}), "Deployment")
+    grace = {
+        each["metadata"]["name"]: each["spec"]["template"]["spec"]["terminationGracePeriodSeconds"]
+        for each in deployments
+    }
+    assert grace["carteiro-api"] > 45 + 60
+    assert grace["carteiro-worker"] > 60
+
+
+def test_the_ingress_reaches_a_service_with_no_ops_port():
+    manifests = render(WITH_KEDA)
+    (rule,) = of_kind(manifests, "Ingress")[0]["spec"]["rules"]
+    (path,) = rule["http"]["paths"]
+    services = {service["metadata"]["name"]: service["spec"] for service in of_kind(manifests, "Service")}
+    assert [port["targetPort"] for port in services[path["backend"]["service"]["name"]]["ports"]] == ["http"]
+
+
+def test_with_no_peers_for_metrics_the_network_policy_closes_the_ops_port():
+    rules = of_kind(render(WITH_CPU), "NetworkPolicy")[0]["spec"]["ingress"]
+    assert [port["port"] for rule in rules for port in rule["ports"]] == [8080]
+
+
+def test_the_service_monitor_finds_every_long_running_pod_once():
+    manifests = render(WITH_KEDA)
+    monitor = of_kind(manifests, "ServiceMonitor")[0]["spec"]
+    (service,) = [each for each in of_kind(manifests, "Service") if selects(monitor["selector"]["matchLabels"], each)]
+    assert monitor["endpoints"][0]["port"] == service["spec"]["ports"][0]["name"]
+    for deployment in of_kind(manifests, "Deployment"):
+        assert selects(service["spec"]["selector"], deployment["spec"]["template"])
+
+
+@pytest.mark.parametrize("values", [WITH_KEDA, WITH_CPU])
+def test_an_upgrade_leaves_the_number_of_workers_to_the_autoscaler(values):
+    manifests = render(values)
+    target = of_kind(manifests, "ScaledObject", "HorizontalPodAutoscaler")[0]["spec"]["scaleTargetRef"]["name"]
+    (worker,) = [each for each in of_kind(manifests, "Deployment") if each["metadata"]["name"] == target]
+    assert worker["spec"]["template"]["spec"]["containers"][0]["args"] == ["worker"]
+    assert "replicas" not in worker["spec"]
+
+
+def test_keda_waits_for_a_hanging_endpoint_to_time_out_before_it_adds_workers():
+    advanced = of_kind(render(WITH_KEDA), "ScaledObject")[0]["spec"]["advanced"]
+    assert advanced["horizontalPodAutoscalerConfig"]["behavior"]["scaleUp"]["stabilizationWindowSeconds"] > 60
+
+
+def test_the_packaged_chart_carries_the_dashboard_and_the_alerts(tmp_path):
+    run("helm", "package", CHART, "--destination", tmp_path)
+    manifests = render(WITH_KEDA, chart=next(tmp_path.glob("*.tgz")))
+    assert json.loads(of_kind(manifests, "ConfigMap")[0]["data"]["carteiro.json"]) == dashboard()
+    rules = of_kind(manifests, "PrometheusRule")[0]["spec"]["groups"][0]["rules"]
+    assert [rule["alert"] for rule in rules] == [rule["alert"] for rule in alerts()]
+    for rule in rules:
+        assert rule["expr"].count("carteiro_") == rule["expr"].count('job="webhooks/carteiro"')
+
+
+def test_the_chart_and_the_compose_file_run_this_version():
+    version = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
+    assert containers(render({}))["api"]["image"] == f"carteiro:{version}"
+    assert yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]["api"]["image"] == f"carteiro:{version}"
