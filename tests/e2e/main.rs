@@ -4,3 +4,8 @@ mod client;
 mod recovery;
 mod safety;
 mod testkit;
+mod api;
+mod delivery;
+mod operating;
+mod policies;
+mod schedule;

@@ -61,3 +61,8 @@ impl Fields for Value {
         list
     }
 }
+
+/// One member of each object.
+pub fn column(rows: &[Value], name: &str) -> Vec<Value> {
+    rows.iter().map(|row| row[name].clone()).collect()
+}

@@ -27,7 +27,7 @@ mod shortcuts;
 mod stack;
 mod wait;
 
-pub use answer::{Answer, Fields};
+pub use answer::{Answer, Fields, column};
 pub use api::{Api, http};
 pub use certificates::{Authority, Identity};
 pub use command::{Command, Output};

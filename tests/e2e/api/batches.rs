@@ -1,0 +1,80 @@
+//! `POST /v1/events/batch`.
+
+use std::collections::HashSet;
+
+use carteiro_testkit::{Api, Fields, Receiver, Scene, column};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use crate::schedule::outwait;
+
+const BATCH: &str = "/v1/events/batch";
+
+fn numbered(tenant: &str, count: usize) -> Vec<Value> {
+    (0..count).map(|n| Api::event(tenant, json!({"event_data": {"n": n}}))).collect()
+}
+
+#[tokio::test]
+async fn a_full_batch_is_answered_in_order_and_each_event_is_sent_once() {
+    let scene = Scene::with_gaps(&[], Receiver::start(200).await).await;
+    let answer = scene.api.post(BATCH, json!({"events": numbered(&scene.tenant, 1000)})).await.expect(202);
+
+    let events = answer.list("data");
+    assert_eq!(events.len(), 1000);
+    let requests = scene.receiver.wait_for(1000).await;
+    for request in &requests {
+        let n = request.json()["event_data"]["n"].as_u64().unwrap();
+        assert_eq!(request.event_id(), events[n as usize]["event_id"]);
+    }
+    assert_eq!(requests.iter().map(|request| request.event_id()).collect::<HashSet<_>>().len(), 1000);
+    outwait(&scene, 1).await;
+    assert_eq!(scene.receiver.count(), 1000);
+}
+
+#[tokio::test]
+async fn one_bad_event_refuses_the_whole_batch_and_is_named_by_its_index() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    let taken = scene.publish_with(json!({})).await;
+
+    for (fault, status) in [
+        (json!({"event_type": 5}), 400),
+        (json!({"event_data": []}), 400),
+        (json!({"colour": "red"}), 400),
+        (json!({"tenant_key": Uuid::new_v4().to_string()}), 404),
+        (json!({"event_id": taken["event_id"], "event_type": "another"}), 409),
+        (json!({"event_data": {"a": "x".repeat(1 << 20)}}), 413),
+    ] {
+        let mut events = numbered(&scene.tenant, 50);
+        events[37] = Api::event(&scene.tenant, fault);
+        scene.api.post(BATCH, json!({"events": events})).await.expect_error(status, "37");
+    }
+    assert_eq!(scene.api.get("/v1/events").await.expect(200).list("data").len(), 1);
+}
+
+#[tokio::test]
+async fn a_batch_may_span_tenants_and_repeat_an_event() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    let id = json!({"event_id": Uuid::new_v4().to_string()});
+    let (ours, theirs) = (Api::event(&scene.tenant, id.clone()), Api::event(&scene.api.tenant().await, id));
+
+    let answer = scene.api.post(BATCH, json!({"events": [ours, theirs, ours]})).await.expect(202);
+
+    let events = answer.list("data");
+    assert_eq!(events[1]["webhooks"], json!([]));
+    assert_eq!(events[0]["webhooks"][0].text("webhook_key"), events[2]["webhooks"][0].text("webhook_key"));
+    assert_eq!(scene.api.webhooks(&[]).await.len(), 1);
+}
+
+#[tokio::test]
+async fn an_idempotency_key_derives_an_id_for_each_index() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    let api = scene.api.with_header("idempotency-key", "nightly run 5");
+    let same = Api::event(&scene.tenant, json!({}));
+    let batch = json!({"events": [same, same, same]});
+
+    let first = api.post(BATCH, batch.clone()).await.expect(202);
+    let again = api.post(BATCH, batch).await.expect(202);
+
+    assert_eq!(column(again.list("data"), "event_id"), column(first.list("data"), "event_id"));
+    assert_eq!(scene.api.webhooks(&[]).await.len(), 3);
+}

@@ -1,0 +1,102 @@
+//! Each stated limit: what is at it passes, and what is past it gets a refusal that states it.
+
+use carteiro_testkit::{Api, Fields, Receiver, Scene};
+use serde_json::{Map, Value, json};
+
+const MIB: usize = 1 << 20;
+
+fn data_of_size(bytes: usize) -> Value {
+    json!({"event_data": {"a": "x".repeat(bytes - r#"{"a":""}"#.len())}})
+}
+
+fn data_of_depth(levels: usize) -> Value {
+    json!({"event_data": (1..levels).fold(json!({"brackets": "[[{{"}), |inner, _| json!({"a": inner}))})
+}
+
+#[tokio::test]
+async fn event_data_may_be_one_mebibyte_and_sixty_four_levels_deep() {
+    let scene = Scene::with_gaps(&[], Receiver::start(200).await).await;
+    scene.api.publish(&scene.tenant, data_of_size(MIB + 1)).await.expect_error(413, "1 MiB");
+    scene.api.publish(&scene.tenant, data_of_size(3 * MIB)).await.expect_error(413, "MiB");
+    scene.api.publish(&scene.tenant, data_of_depth(65)).await.expect_error(400, "64");
+    assert!(scene.api.webhooks(&[]).await.is_empty());
+
+    for event in [data_of_size(MIB), data_of_depth(64)] {
+        scene.publish_with(event.clone()).await;
+        assert!(scene.receiver.requests().last().unwrap().json()["event_data"] == event["event_data"]);
+    }
+}
+
+#[tokio::test]
+async fn a_batch_may_hold_a_thousand_events_and_sixteen_mebibytes() {
+    let scene = Scene::with(&[], json!({"event_types": ["none"]}), Receiver::start(200).await).await;
+    let post = async |fields, count| {
+        let events = vec![Api::event(&scene.tenant, fields).to_string(); count].join(",");
+        scene.api.post_raw("/v1/events/batch", format!(r#"{{"events":[{events}]}}"#)).await
+    };
+
+    let error = post(json!({}), 1001).await.expect_error(400, "");
+    assert!(error.text("description").replace(',', "").contains("1000"), "{error}");
+    post(data_of_size(MIB), 16).await.expect_error(413, "16 MiB");
+    assert_eq!(scene.api.get("/v1/events").await.expect(200)["data"], json!([]));
+    post(data_of_size(MIB - 200), 16).await.expect(202);
+}
+
+#[tokio::test]
+async fn a_name_may_have_255_characters() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    let (event, tenant) = (Api::event(&scene.tenant, json!({})), json!({"name": "Acme"}));
+    for (path, body, field) in [
+        ("/v1/events", &event, "event_type"),
+        ("/v1/events", &event, "item_id"),
+        ("/v1/tenants", &tenant, "name"),
+        ("/v1/tenants", &tenant, "alias"),
+    ] {
+        let mut body = body.clone();
+        body[field] = "ç".repeat(256).into();
+        scene.api.post(path, body.clone()).await.expect_error(400, "255");
+        body[field] = "ç".repeat(255).into();
+        scene.api.post(path, body).await.expect(201);
+    }
+}
+
+#[tokio::test]
+async fn an_endpoint_may_have_a_url_of_2048_characters_and_twenty_headers_of_8_kib() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    let url = |length: usize| json!({"url": format!("{:x<length$}", scene.receiver.url())});
+    let headers = |count, length| {
+        let headers: Map<_, _> = (0..count).map(|n| (format!("x-{n:02}"), "v".repeat(length).into())).collect();
+        json!({"headers": headers})
+    };
+
+    for (change, limit) in [(url(2049), "2048"), (headers(21, 1), "20"), (headers(2, 4200), "8 KiB")] {
+        let error = scene.api.patch(&scene.endpoint.path, change).await.expect_error(400, "");
+        assert!(error.text("description").replace(',', "").contains(limit), "{error}");
+    }
+    for change in [url(2048), headers(20, 400)] {
+        scene.api.patch(&scene.endpoint.path, change).await.expect(200);
+    }
+    assert_eq!(scene.publish_with(json!({})).await["status"], "sent");
+    assert_eq!(scene.receiver.requests()[0].header("x-19").map(str::len), Some(400));
+}
+
+#[tokio::test]
+async fn a_tenant_may_have_a_hundred_endpoints_even_if_they_are_created_at_once() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    let create = || scene.api.post("/v1/endpoints", json!({"tenant_key": scene.tenant, "url": scene.receiver.url()}));
+    for _ in 1..95 {
+        create().await.expect(201);
+    }
+
+    let answers = futures_util::future::join_all((0..10).map(|_| create())).await;
+
+    let refused: Vec<_> = answers.into_iter().filter(|answer| answer.status != 201).collect();
+    assert_eq!(refused.len(), 5);
+    for answer in refused {
+        answer.expect_error(400, "100");
+    }
+    scene.api.delete(&scene.endpoint.path).await.expect(204);
+    create().await.expect(201);
+    assert_eq!(scene.api.publish(&scene.tenant, json!({})).await.expect(201).list("webhooks").len(), 100);
+    scene.receiver.wait_for(100).await;
+}

@@ -1,0 +1,11 @@
+//! What receivers get, and when.
+
+mod address_guard;
+mod endpoints;
+mod envelopes;
+mod one_sender;
+mod profiles;
+mod receivers;
+mod resending;
+mod retries;
+mod signatures;

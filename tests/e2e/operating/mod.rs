@@ -1,0 +1,5 @@
+//! What operators see.
+
+mod observing;
+mod secrecy;
+mod settings;

@@ -1,0 +1,104 @@
+//! Settings from a file and from variables, and `migrate`.
+
+use carteiro_testkit::{Command, ENCRYPTION_KEY, Output, Receiver, Stack};
+use futures_util::future::join_all;
+use serde_json::json;
+use tempfile::NamedTempFile;
+
+fn file(text: &str) -> NamedTempFile {
+    let file = NamedTempFile::with_suffix(".toml").unwrap();
+    std::fs::write(&file, text).unwrap();
+    file
+}
+
+fn serve_with(stack: &Stack, file: &NamedTempFile) -> Command {
+    stack.command(&["serve", "--config", file.path().to_str().unwrap()])
+}
+
+#[track_caller]
+fn assert_stopped_by(output: &Output, cause: &str) {
+    assert!(matches!(output.code, Some(1 | 2)), "{cause}: {output:?}");
+    assert!(output.stderr.contains(cause), "{cause} is not named in {output:?}");
+}
+
+#[tokio::test]
+async fn a_bad_or_missing_value_stops_the_start_and_is_named() {
+    let stack = Stack::new().await;
+    for (setting, value) in [
+        ("database_url", "mysql://hunter2"),
+        ("amqp_url", "hunter2"),
+        ("encryption_keys", "hunter2"),
+        ("encryption_keys", "c2hvcnQ="),
+        ("operator_key", "hunter2"),
+        ("listen", "everywhere"),
+        ("ops_listen", "127.0.0.1:99999"),
+        ("public_url", "not a url"),
+        ("allow_networks", "127.0.0.0/8,10.0.0.0/33"),
+        ("allow_http", "perhaps"),
+        ("ca_file", "/no/such/file.pem"),
+        ("egress_proxy", "not a url"),
+        ("retention", "for ever"),
+        ("sweep_interval", "-2s"),
+        ("tenant_rate_limit", "many"),
+    ] {
+        let output = stack.command(&["serve"]).set(setting, value).run().await;
+        assert_stopped_by(&output, setting);
+        assert!(!output.stderr.contains("hunter2"), "a secret is quoted: {output:?}");
+    }
+    for setting in ["database_url", "amqp_url", "encryption_keys", "operator_key"] {
+        assert_stopped_by(&stack.command(&["serve"]).unset(setting).run().await, setting);
+    }
+}
+
+#[tokio::test]
+async fn a_bad_file_stops_the_start_and_says_why() {
+    let stack = Stack::new().await;
+    for (text, cause) in
+        [("retension = \"1d\"", "retension"), ("retention = [1]", "retention"), ("retention", "line 1")]
+    {
+        assert_stopped_by(&serve_with(&stack, &file(text)).run().await, cause);
+    }
+    assert_stopped_by(&stack.command(&["serve", "--config", "/no/such.toml"]).run().await, "/no/such.toml");
+}
+
+#[tokio::test]
+async fn a_port_that_is_taken_stops_the_start_and_is_named() {
+    let (stack, squatter) = (Stack::new().await, Receiver::start(200).await);
+    for setting in ["listen", "ops_listen"] {
+        let output = stack.command(&["serve"]).set(setting, squatter.address()).run().await;
+        assert_stopped_by(&output, &squatter.address().to_string());
+    }
+}
+
+#[tokio::test]
+async fn variables_override_the_file_and_unknown_ones_are_ignored() {
+    let (stack, receiver) = (Stack::new().await, Receiver::start(200).await);
+    let file_key = "the-operator-key-in-the-file-0123456789";
+    let file = file(&format!(
+        "operator_key = '{file_key}'\nencryption_keys = ['{ENCRYPTION_KEY}']\nallow_http = true\nallow_networks = []"
+    ));
+    let digits = "00000000001111111111222222222233333333334";
+    let command = serve_with(&stack, &file).unset("encryption_keys").unset("allow_http").set("operator_key", digits);
+    let command = command.set("allow_networks", "::1/128, 127.0.0.1/32");
+    let server = command.set("port", "tcp://127.0.0.1:80").set("api_service_host", "127.0.0.1").start().await;
+
+    let api = server.api();
+    api.with_key(file_key).get("/v1/tenants").await.expect(401);
+    let tenant = api.tenant().await;
+    api.endpoint(&tenant, &receiver.url(), json!({})).await;
+    assert_eq!(api.publish(&tenant, json!({})).await.expect(201)["webhooks"][0]["status"], "sent");
+}
+
+#[tokio::test]
+async fn migrate_needs_only_the_database_and_is_safe_to_run_again_or_at_once() {
+    let stack = Stack::new().await;
+    let migrate = Command::new(&["migrate"]).set("database_url", stack.database_url());
+    for output in join_all((0..4).map(|_| migrate.clone().run())).await {
+        output.expect(0);
+    }
+
+    let (server, _worker) = (stack.api().await, stack.command(&["worker"]).unset("operator_key").start().await);
+    let tenant = server.api().tenant().await;
+    migrate.run().await.expect(0);
+    server.api().get(&format!("/v1/tenants/{tenant}")).await.expect(200);
+}
