@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::sheet::plain;
-use super::spelling::Spelling;
+use super::spelling::{Kind, Spelling};
 use crate::api::Api;
 use crate::history::Webhook;
 
@@ -24,6 +24,7 @@ type Members<'a> = BTreeMap<String, &'a RawValue>;
 pub struct Column {
     pub field: String,
     pub heading: String,
+    pub kind: Kind,
 }
 
 #[derive(Deserialize)]
@@ -40,17 +41,22 @@ impl FromStr for Column {
             return Err("a column is FIELD or FIELD=HEADING, and commas go only between columns");
         }
         let known = WEBHOOK_FIELDS.into_iter().chain(["event_datetime"]).find(|known| plain(known) == plain(field));
-        Ok(Self { field: known.unwrap_or(field.trim()).to_owned(), heading: heading.trim().to_owned() })
+        let kind = if matches!(known, Some("event_datetime" | "created_at")) { Kind::Second } else { Kind::Text };
+        Ok(Self { field: known.unwrap_or(field.trim()).to_owned(), heading: heading.trim().to_owned(), kind })
     }
 }
 
 impl Column {
-    pub fn is_time(&self) -> bool {
-        matches!(self.field.as_str(), "event_datetime" | "created_at")
+    pub fn is_in_body(&self) -> bool {
+        self.kind != Kind::Second && !WEBHOOK_FIELDS.contains(&self.field.as_str())
     }
 
-    pub fn is_in_body(&self) -> bool {
-        !self.is_time() && !WEBHOOK_FIELDS.contains(&self.field.as_str())
+    /// Takes its kind from these webhooks, and says whether any of them has the field.
+    pub fn learn_from(&mut self, webhooks: &[Webhook]) -> bool {
+        let values: Vec<_> = webhooks.iter().filter_map(|webhook| self.find_in(webhook)).collect();
+        let kinds = values.iter().filter(|json| json.get() != "null").map(|json| Kind::of(json));
+        self.kind = kinds.reduce(|one, other| if one == other { one } else { Kind::Text }).unwrap_or(Kind::Text);
+        !values.is_empty()
     }
 
     /// A file may call `event_data.operation_key` just `operation_key`.
@@ -69,11 +75,11 @@ impl Column {
             None if self.field == "event_datetime" => event_datetime(api, webhook).await?,
             None => String::new(),
         };
-        Ok(Spelling::default().comparable(&text, self.is_time()))
+        Ok(Spelling::default().comparable(&text, self.kind))
     }
 
     /// A field of the webhook, a part of the event in whichever envelope, or else a path in the body as sent.
-    pub fn find_in<'a>(&self, webhook: &'a Webhook) -> Option<&'a RawValue> {
+    fn find_in<'a>(&self, webhook: &'a Webhook) -> Option<&'a RawValue> {
         if WEBHOOK_FIELDS.contains(&self.field.as_str()) {
             return member(&webhook.json, &self.field);
         }

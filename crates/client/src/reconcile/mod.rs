@@ -48,10 +48,10 @@ struct Comparison {
 }
 
 impl Reconcile {
-    pub(crate) async fn run(self) -> Result<Finding> {
+    pub(crate) async fn run(mut self) -> Result<Finding> {
         let (api, query) = (self.connection.open()?, self.scope.query());
+        self.survey_columns(&api, &query).await?;
         let processed = self.read_file()?;
-        self.check_columns(&api, &query).await?;
         let mut listing = Listing::new(self.connection.json, "missing");
         let comparison = self.compare(&api, &query, &processed, &mut listing).await?;
         let replayed = if self.replay { Some(comparison.replay(&api).await?) } else { None };
@@ -63,7 +63,9 @@ impl Reconcile {
         if !self.connection.json {
             terminal::line(comparison.summary(replayed))?;
         }
-        if comparison.checked > 0 && comparison.checked == comparison.missing_count() {
+        if comparison.checked == 0 {
+            terminal::note("warning: the history has no webhook to check. Are the filters right?");
+        } else if comparison.checked == comparison.missing_count() {
             terminal::note("warning: nothing in the file matches. Check that it is for this tenant and this period.");
         }
         Ok(if comparison.missing.is_empty() { Finding::Fine } else { Finding::Undelivered })
@@ -79,8 +81,8 @@ impl Reconcile {
     }
 
     /// A misspelled field would make everything look missing, so each must occur before anything is listed.
-    async fn check_columns(&self, api: &Api, query: &Query) -> Result<()> {
-        let mut unseen: Vec<_> = self.columns.iter().filter(|column| column.is_in_body()).collect();
+    async fn survey_columns(&mut self, api: &Api, query: &Query) -> Result<()> {
+        let mut unseen: Vec<_> = self.columns.iter_mut().filter(|column| column.is_in_body()).collect();
         let mut walk = Walk::new(api, query);
         let mut any_webhook = false;
         while let Some(column) = unseen.first() {
@@ -91,7 +93,7 @@ impl Reconcile {
                 break;
             };
             any_webhook |= !page.is_empty();
-            unseen.retain(|column| page.iter().all(|webhook| column.find_in(webhook).is_none()));
+            unseen.retain_mut(|column| !column.learn_from(&page));
         }
         Ok(())
     }

@@ -73,7 +73,7 @@ impl Processed {
                 return Ok(());
             }
             let cells = columns.iter().zip(&header.positions).map(|(column, position)| {
-                let cell = spelling.read_cell(row.get(*position).unwrap_or_default(), column.is_time());
+                let cell = spelling.read_cell(row.get(*position).unwrap_or_default(), column.kind);
                 cell.with_context(|| format!("row {number} under the header, column {}", column.heading))
             });
             let values = cells.collect::<Result<Vec<_>>>()?;

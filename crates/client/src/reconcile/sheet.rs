@@ -29,7 +29,11 @@ impl<R: BufRead> Sheet<R> {
     pub fn open(mut rest: R) -> Result<Self> {
         let mut head = Vec::new();
         rest.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
-        ensure!(!head.contains(&0), "it is not text. Unpack an archive first, and save a workbook as CSV UTF-8");
+        // Workbooks, archives and database files all have a NUL in their first bytes.
+        ensure!(
+            !head.iter().take(32).any(|byte| *byte == 0),
+            "it is not text. Unpack an archive first, and save a workbook as CSV UTF-8"
+        );
         Ok(Self { head, rest })
     }
 

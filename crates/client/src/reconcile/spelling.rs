@@ -1,7 +1,8 @@
 //! One spelling for each value, since a database or a spreadsheet rarely writes back the one that it was sent.
 
 use anyhow::{Context, Result, bail, ensure};
-use chrono::{DateTime, NaiveDateTime, SecondsFormat, Utc};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, SecondsFormat, Utc};
+use serde_json::value::RawValue;
 use uuid::Uuid;
 
 const YEAR_FIRST: [&str; 5] = [
@@ -11,6 +12,30 @@ const YEAR_FIRST: [&str; 5] = [
     "%Y-%m-%d %H:%M:%S%.f",
     "%Y/%m/%d %H:%M:%S%.f",
 ];
+/// The parts of a time format that give seconds.
+const SECONDS: [&str; 6] = ["%S", "%T", "%s", "%X", "%r", "%+"];
+
+/// What a column holds, and so what its cells must look like.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    /// The event's own time, which a receiver gets in whole seconds.
+    Second,
+    Time,
+    Date,
+    Number,
+    Text,
+}
+
+impl Kind {
+    pub fn of(json: &RawValue) -> Self {
+        match serde_json::from_str::<String>(json.get()) {
+            Ok(text) if Spelling::default().time(&text).is_some() => Self::Time,
+            Ok(text) if Spelling::default().date(&text).is_some() => Self::Date,
+            Err(_) if is_number(json.get()) => Self::Number,
+            _ => Self::Text,
+        }
+    }
+}
 
 /// How a file writes its values. The default is how JSON does.
 #[derive(Default)]
@@ -21,53 +46,68 @@ pub struct Spelling<'a> {
 
 impl Spelling<'_> {
     /// Refuses a cell that could never match, which would otherwise show as a missing webhook.
-    pub fn read_cell(&self, cell: &[u8], is_time: bool) -> Result<String> {
+    pub fn read_cell(&self, cell: &[u8], kind: Kind) -> Result<String> {
         let text = str::from_utf8(cell).ok().context("it is not UTF-8. Save the file as CSV UTF-8")?.trim();
         let text = text.strip_prefix("=\"").and_then(|formula| formula.strip_suffix('"')).unwrap_or(text);
-        ensure!(!is_rounded(text), "a spreadsheet has rounded {text:?}. Export that column as text");
-        let value = self.comparable(text, is_time);
-        if is_time && !value.is_empty() && self.time(text).is_none() {
-            match self.time_format {
-                Some(format) => bail!("{text:?} is not a time to the second in the form {format:?}"),
-                None if text.find(['/', '.', '-']).is_some_and(|digits| digits <= 2) => bail!(
-                    "{text:?} is ambiguous, as its day or its month may come first. \
-                     Say which, as in --time-format '%d/%m/%Y %H:%M:%S'"
-                ),
-                None => {
-                    bail!("{text:?} is not a time to the second. Write 2026-05-05T13:22:01Z, or give --time-format")
-                }
+        ensure!(!is_rounded(text), "a spreadsheet may have rounded {text:?}. Export that column as text");
+        let value = self.comparable(text, kind);
+        match kind {
+            _ if value.is_empty() => {}
+            Kind::Second | Kind::Time if self.time(text).is_none() => self.refuse(text, "a time to the second")?,
+            Kind::Date if self.date(text).is_none() => self.refuse(text, "a date")?,
+            Kind::Number if !is_number(&value) || self.may_be_grouped(text) => {
+                bail!("{text:?} is not a plain number. Export that column with no unit and no thousands separator")
             }
+            _ => {}
         }
         Ok(value)
     }
 
-    /// `is_time` is for the event's own time, which a receiver gets in whole seconds.
-    pub fn comparable(&self, text: &str, is_time: bool) -> String {
+    fn refuse(&self, text: &str, wanted: &str) -> Result<()> {
+        match self.time_format {
+            Some(format) => bail!("{text:?} is not {wanted} in the form {format:?}"),
+            None if text.find(['/', '.', '-']).is_some_and(|digits| digits <= 2) => bail!(
+                "{text:?} is ambiguous, as its day or its month may come first. \
+                 Say which, as in --time-format '%d/%m/%Y %H:%M:%S'"
+            ),
+            None => bail!("{text:?} is not {wanted}. Write the year first, or give --time-format"),
+        }
+    }
+
+    pub fn comparable(&self, text: &str, kind: Kind) -> String {
         let text = text.trim();
         if let Ok(id) = Uuid::try_parse(text) {
             return id.to_string();
         }
         if let Some(time) = self.time(text) {
-            return time.to_rfc3339_opts(if is_time { SecondsFormat::Secs } else { SecondsFormat::AutoSi }, true);
+            let precision = if kind == Kind::Second { SecondsFormat::Secs } else { SecondsFormat::AutoSi };
+            return time.to_rfc3339_opts(precision, true);
+        }
+        if let Some(date) = self.date(text) {
+            return date.to_string();
         }
         match text {
             "null" | "NULL" | "\\N" => String::new(),
             "TRUE" | "True" | "VERDADEIRO" => "true".to_owned(),
             "FALSE" | "False" | "FALSO" => "false".to_owned(),
-            _ => self.decimal(text).unwrap_or_else(|| text.to_owned()),
+            _ => self.decimal(text).unwrap_or_else(|| text.replace('\u{a0}', " ")),
         }
     }
 
     fn time(&self, text: &str) -> Option<DateTime<Utc>> {
         let text = text.strip_suffix(" UTC").unwrap_or(text);
-        // chrono would read the 05 of 05/06/26 as a year, and take a missing second for zero.
-        let has_full_year = text.bytes().take_while(u8::is_ascii_digit).count() == 4;
-        let own =
-            self.time_format.filter(|format| ["%S", "%T", "%s", "%X", "%r", "%+"].iter().any(|s| format.contains(s)));
-        own.into_iter().chain(YEAR_FIRST.into_iter().filter(|_| has_full_year)).find_map(|format| {
+        // chrono would take a missing second for zero.
+        let own = self.time_format.filter(|format| SECONDS.iter().any(|part| format.contains(part)));
+        own.into_iter().chain(YEAR_FIRST.into_iter().filter(|_| starts_with_a_year(text))).find_map(|format| {
             let zoned = DateTime::parse_from_str(text, format).map(|time| time.to_utc());
             zoned.or_else(|_| NaiveDateTime::parse_from_str(text, format).map(|time| time.and_utc())).ok()
         })
+    }
+
+    fn date(&self, text: &str) -> Option<NaiveDate> {
+        let own = self.time_format.and_then(|format| format.split(" %H").next());
+        let year_first = ["%Y-%m-%d", "%Y/%m/%d"].into_iter().filter(|_| starts_with_a_year(text));
+        own.into_iter().chain(year_first).find_map(|format| NaiveDate::parse_from_str(text, format).ok())
     }
 
     /// Works on the digits, because a float would merge long numbers that differ.
@@ -75,19 +115,33 @@ impl Spelling<'_> {
         // The comma is read on both sides, so a string such as "1,5" still equals itself in any file.
         let (whole, fraction) = text.split_once(',').or_else(|| text.split_once('.'))?;
         let whole = if self.decimal_comma { whole.replace('.', "") } else { whole.to_owned() };
-        (is_digits(whole.strip_prefix('-').unwrap_or(&whole)) && is_digits(fraction))
+        (is_number(&whole) && is_digits(fraction))
             .then(|| format!("{whole}.{}", fraction.trim_end_matches('0')).trim_end_matches('.').to_owned())
     }
+
+    /// `1.007` among semicolons, or `1,007` elsewhere, may be a thousand and seven.
+    fn may_be_grouped(&self, text: &str) -> bool {
+        let parts = text.trim_start_matches('-').split_once(if self.decimal_comma { '.' } else { ',' });
+        parts.is_some_and(|(first, rest)| first.len() <= 3 && first != "0" && rest.len() == 3)
+    }
+}
+
+/// chrono would read the 05 of 05/06/26 as a year.
+fn starts_with_a_year(text: &str) -> bool {
+    text.bytes().take_while(u8::is_ascii_digit).count() == 4
 }
 
 fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
+fn is_number(text: &str) -> bool {
+    is_digits(&text.strip_prefix('-').unwrap_or(text).replacen('.', "", 1))
+}
+
 /// As Excel shows a long number: `1,23457E+15`.
 fn is_rounded(text: &str) -> bool {
-    let Some((mantissa, exponent)) = text.split_once("E+") else { return false };
-    is_digits(exponent) && is_digits(&mantissa.replacen([',', '.'], "", 1))
+    text.split_once("E+").is_some_and(|(mantissa, power)| is_number(&mantissa.replace(',', ".")) && is_digits(power))
 }
 
 #[cfg(test)]
@@ -96,35 +150,51 @@ mod tests {
 
     const BRAZIL: Spelling = Spelling { decimal_comma: true, time_format: Some("%d/%m/%Y %H:%M:%S") };
 
+    fn kind(json: &str) -> Kind {
+        Kind::of(serde_json::from_str(json).unwrap())
+    }
+
     #[test]
     fn a_cell_equals_the_json_value_that_it_was_made_from() {
         for (cell, json) in [
-            ("05/06/2026 13:22:01", "2026-06-05T13:22:01Z"),
-            ("2026-06-05 10:22:01.000 -0300", "2026-06-05T13:22:01Z"),
-            ("2026-06-05 13:22:01 UTC", "2026-06-05T13:22:01+00:00"),
+            ("05/06/2026 13:22:01", r#""2026-06-05T13:22:01Z""#),
+            ("2026-06-05 10:22:01.000 -0300", r#""2026-06-05T13:22:01Z""#),
+            ("2026-06-05 13:22:01 UTC", r#""2026-06-05T13:22:01+00:00""#),
+            ("05/06/2026", r#""2026-06-05""#),
             ("1.234,50", "1234.5"),
             ("100", "100.00"),
             ("VERDADEIRO", "true"),
             ("", "null"),
-            ("=\"00123\"", "00123"),
+            ("São\u{a0}Paulo", r#""São Paulo""#),
+            (r#"="00123""#, r#""00123""#),
         ] {
-            assert_eq!(BRAZIL.read_cell(cell.as_bytes(), false).unwrap(), Spelling::default().comparable(json, false));
+            let expected = Spelling::default().comparable(json.trim_matches('"'), kind(json));
+            assert_eq!(BRAZIL.read_cell(cell.as_bytes(), kind(json)).unwrap(), expected);
         }
     }
 
     #[test]
     fn different_values_stay_different() {
         for (one, other) in [("100", "1"), ("007", "7"), ("9007199254740993", "9007199254740992"), ("Ab", "ab")] {
-            assert_ne!(BRAZIL.comparable(one, false), BRAZIL.comparable(other, false));
+            assert_ne!(BRAZIL.comparable(one, Kind::Text), BRAZIL.comparable(other, Kind::Text));
         }
     }
 
     #[test]
-    fn a_value_that_lost_its_precision_is_refused() {
-        let minutes = Spelling { decimal_comma: true, time_format: Some("%d/%m/%Y %H:%M") };
-        assert!(minutes.read_cell(b"05/06/2026 13:22", true).unwrap_err().to_string().contains("to the second"));
-        assert!(Spelling::default().read_cell(b"2026-06-05 13:22", true).is_err());
-        assert!(Spelling::default().read_cell(b"05/06/26 13:22:01", true).is_err());
-        assert!(BRAZIL.read_cell(b"1,23457E+15", false).unwrap_err().to_string().contains("rounded"));
+    fn a_cell_that_is_ambiguous_or_lost_its_precision_is_refused() {
+        let (plain, minutes) = (Spelling::default(), Spelling { time_format: Some("%d/%m/%Y %H:%M"), ..BRAZIL });
+        for (spelling, cell, json, cause) in [
+            (&minutes, "05/06/2026 13:22", r#""2026-06-05T13:22:01Z""#, "to the second"),
+            (&plain, "2026-06-05 13:22", r#""2026-06-05T13:22:01Z""#, "to the second"),
+            (&plain, "05/06/26", r#""2026-06-05""#, "ambiguous"),
+            (&plain, "46178", r#""2026-06-05""#, "not a date"),
+            (&plain, "1,007", "1007", "thousands"),
+            (&BRAZIL, "1.007", "1007", "thousands"),
+            (&BRAZIL, "R$ 5,00", "5", "unit"),
+            (&BRAZIL, "1,23457E+15", r#""1234567890123456""#, "rounded"),
+        ] {
+            let message = spelling.read_cell(cell.as_bytes(), kind(json)).unwrap_err().to_string();
+            assert!(message.contains(cause), "{cell}: {message}");
+        }
     }
 }
