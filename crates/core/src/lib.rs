@@ -1,0 +1,30 @@
+//! The words of Carteiro's domain, and its rules as pure functions: profiles, state transitions, envelopes and
+//! signatures. It does no I/O and depends on no other Carteiro crate.
+
+mod attempt;
+mod credentials;
+mod data;
+mod envelope;
+mod event;
+pub mod event_type;
+mod health;
+mod invalid;
+mod keys;
+pub mod limits;
+mod profile;
+pub mod signature;
+mod transition;
+mod webhook;
+mod words;
+
+pub use attempt::Attempt;
+pub use credentials::{ClientCertificate, CustomHeaders, Secrets};
+pub use data::EventData;
+pub use event::{Event, NewEvent, TenantRef};
+pub use health::{Health, Observation};
+pub use invalid::Invalid;
+pub use keys::{ClientId, EndpointId, EndpointKey, EventId, TenantId, TenantKey, WakeUp, WebhookId, WebhookKey};
+pub use profile::{HmacHeader, Override, Profile, Rules, Schedule};
+pub use transition::{Progress, State, Transition, Wait};
+pub use webhook::Webhook;
+pub use words::{Encoding, Envelope, FailureReason, Outcome, Role, Signature, Status, Trigger};

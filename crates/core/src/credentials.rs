@@ -1,0 +1,176 @@
+//! What an endpoint keeps secret. Each is stored as encrypted JSON, and none can be printed.
+
+use std::collections::BTreeMap;
+
+use base64::prelude::*;
+use chrono::{DateTime, TimeDelta, Utc};
+use http::{HeaderName, HeaderValue};
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::limits::{CUSTOM_HEADER_BYTES, CUSTOM_HEADERS, check_range};
+use crate::{Invalid, Rules, Signature, profile};
+
+/// Each adds a signature to every request.
+const MOST_RETIRING: usize = 4;
+
+/// Headers that Carteiro sets, or that belong to the connection.
+const RESERVED: &str = "connection content-encoding content-length content-type expect host keep-alive \
+    proxy-authenticate proxy-authorization proxy-connection te trailer transfer-encoding upgrade user-agent \
+    webhook-id webhook-signature webhook-timestamp";
+
+/// An endpoint's signing secret, and those that a rotation has not yet retired, oldest first.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Secrets {
+    #[serde(serialize_with = "exposed")]
+    current: SecretString,
+    retiring: Vec<Retiring>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Retiring {
+    #[serde(serialize_with = "exposed")]
+    secret: SecretString,
+    until: DateTime<Utc>,
+}
+
+impl Secrets {
+    pub fn generate() -> Self {
+        let secret = format!("whsec_{}", BASE64_STANDARD.encode(rand::random::<[u8; 32]>()));
+        Self { current: secret.into(), retiring: Vec::new() }
+    }
+
+    /// A secret that a receiver already holds.
+    pub fn adopt(secret: String) -> Result<Self, Invalid> {
+        check_range("secret", secret.chars().count() as i64, 16, 1024).map_err(|_| {
+            Invalid::new("secret", "must have 16 to 1024 characters", "deve ter de 16 a 1024 caracteres")
+        })?;
+        Ok(Self { current: secret.into(), retiring: Vec::new() })
+    }
+
+    pub fn current(&self) -> &str {
+        self.current.expose_secret()
+    }
+
+    /// A new secret. No earlier one outlasts the overlap, so an overlap of zero shuts out a leaked one at once.
+    pub fn rotate(mut self, now: DateTime<Utc>, overlap: TimeDelta) -> Self {
+        self.retiring.push(Retiring { secret: self.current, until: now + overlap });
+        self.retiring.iter_mut().for_each(|old| old.until = old.until.min(now + overlap));
+        self.retiring.retain(|old| old.until > now);
+        self.retiring.drain(..self.retiring.len().saturating_sub(MOST_RETIRING));
+        Self { retiring: self.retiring, ..Self::generate() }
+    }
+
+    /// The secrets that sign at this time, newest first.
+    pub fn in_force(&self, now: DateTime<Utc>) -> Vec<&str> {
+        let retiring = self.retiring.iter().rev().filter(|old| old.until > now).map(|old| old.secret.expose_secret());
+        [self.current()].into_iter().chain(retiring).collect()
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct CustomHeaders(Vec<CustomHeader>);
+
+#[derive(Debug, Serialize, Deserialize)]
+struct CustomHeader {
+    name: String,
+    #[serde(serialize_with = "exposed")]
+    value: SecretString,
+}
+
+impl CustomHeaders {
+    pub fn parse(headers: BTreeMap<String, String>) -> Result<Self, Invalid> {
+        if headers.len() > CUSTOM_HEADERS {
+            return Err(profile::too_many("headers", CUSTOM_HEADERS));
+        }
+        if headers.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>() > CUSTOM_HEADER_BYTES {
+            return Err(Invalid::new("headers", "must be at most 8 KiB in all", "deve ter no máximo 8 KiB no total"));
+        }
+        let mut parsed: Vec<CustomHeader> = Vec::new();
+        for (name, value) in &headers {
+            let (name, value) = (name.trim(), value.trim_matches([' ', '\t']));
+            let field = format!("headers.{}", name.escape_debug());
+            parse_header_name(&field, name)?;
+            if HeaderValue::from_str(value).is_err() {
+                return Err(Invalid::new(
+                    field,
+                    "must not hold control characters",
+                    "não pode conter caracteres de controle",
+                ));
+            }
+            if parsed.iter().any(|earlier| earlier.name.eq_ignore_ascii_case(name)) {
+                return Err(Invalid::new(field, "is given twice", "foi informado duas vezes"));
+            }
+            parsed.push(CustomHeader { name: name.to_owned(), value: value.into() });
+        }
+        Ok(Self(parsed))
+    }
+
+    /// Refuses names that a signature uses. `Signature` and `Malvo-Signature` are Carteiro's under every profile.
+    pub fn check_names(names: &[String], rules: &Rules) -> Result<(), Invalid> {
+        let own = rules.hmac.as_ref().filter(|_| rules.signature == Signature::Hmac).map(|hmac| hmac.header.as_str());
+        let taken =
+            |name: &str| ["signature", "malvo-signature"].into_iter().chain(own).any(|t| t.eq_ignore_ascii_case(name));
+        names.iter().find(|name| taken(name)).map_or(Ok(()), |name| Err(reserved(&format!("headers.{name}"))))
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.0.iter().map(|header| header.name.clone()).collect()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|header| (header.name.as_str(), header.value.expose_secret()))
+    }
+}
+
+/// For mutual TLS.
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ClientCertificate {
+    /// The certificate, then any intermediates.
+    pub certificate_pem: String,
+    #[serde(serialize_with = "exposed")]
+    #[schema(value_type = String)]
+    pub private_key_pem: SecretString,
+}
+
+pub(crate) fn parse_header_name(field: &str, name: &str) -> Result<HeaderName, Invalid> {
+    let parsed = HeaderName::try_from(name)
+        .map_err(|_| Invalid::new(field, "is not a valid header name", "não é um nome de header válido"))?;
+    if RESERVED.split(' ').any(|word| word == parsed) { Err(reserved(field)) } else { Ok(parsed) }
+}
+
+fn reserved(field: &str) -> Invalid {
+    Invalid::new(
+        field,
+        "is a header that Carteiro or the connection sets",
+        "é um header definido pelo Carteiro ou pela conexão",
+    )
+}
+
+fn exposed<S: Serializer>(secret: &SecretString, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(secret.expose_secret())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_old_secret_signs_until_its_overlap_ends_or_a_shorter_one_cuts_it() {
+        let (now, hour) = (DateTime::UNIX_EPOCH, TimeDelta::hours(1));
+        let twice = Secrets::adopt("the first secret of all".into()).unwrap().rotate(now, hour).rotate(now, hour * 2);
+        assert_eq!(twice.in_force(now)[2], "the first secret of all");
+        assert_eq!([now + hour, now + hour * 2].map(|time| twice.in_force(time).len()), [2, 1]);
+        assert_eq!(twice.rotate(now, TimeDelta::zero()).in_force(now).len(), 1);
+    }
+
+    #[test]
+    fn headers_that_could_change_the_request_are_refused() {
+        for (name, value) in
+            [("Host", "a"), ("Transfer-Encoding", "a"), ("Webhook-Id", "a"), ("a b", "a"), ("a", "b\r\nc: d")]
+        {
+            assert!(CustomHeaders::parse([(name.into(), value.into())].into()).is_err(), "{name}");
+        }
+    }
+}

@@ -1,0 +1,80 @@
+use chrono::{DateTime, Datelike, SecondsFormat, SubsecRound, Utc};
+
+use crate::{ClientId, EventData, EventId, Invalid, TenantKey, event_type, limits};
+
+/// How a caller names a tenant: by its key or by its alias. Where one text could be both, the key wins.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct TenantRef(String);
+
+impl TenantRef {
+    pub fn parse(text: impl Into<String>) -> Result<Self, Invalid> {
+        let text = text.into();
+        limits::check_name("tenant_key", &text)?;
+        Ok(Self(text))
+    }
+
+    pub fn as_key(&self) -> Option<TenantKey> {
+        self.0.parse().ok()
+    }
+
+    pub fn as_alias(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<TenantKey> for TenantRef {
+    fn from(key: TenantKey) -> Self {
+        Self(key.to_string())
+    }
+}
+
+/// Something that happened: all that a request's body is made from.
+#[derive(Debug, Clone)]
+pub struct Event {
+    pub event_id: EventId,
+    pub event_type: String,
+    pub event_datetime: DateTime<Utc>,
+    pub data: EventData,
+}
+
+/// An event that a publisher hands in.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct NewEvent {
+    pub tenant: TenantRef,
+    pub event: Event,
+    pub client_id: Option<ClientId>,
+    pub item_id: Option<String>,
+    /// The trace that published it, for later attempts to link to.
+    pub traceparent: Option<String>,
+}
+
+impl NewEvent {
+    /// Checks the event's fields, and takes `item_id` from the data where none is given.
+    pub fn new(
+        tenant: TenantRef,
+        mut event: Event,
+        client_id: Option<ClientId>,
+        item_id: Option<String>,
+    ) -> Result<Self, Invalid> {
+        event_type::check("event_type", &event.event_type)?;
+        if !(1..=9999).contains(&event.event_datetime.year()) {
+            return Err(Invalid::new(
+                "event_datetime",
+                "must be in the years 1 to 9999",
+                "deve estar nos anos 1 a 9999",
+            ));
+        }
+        event.event_datetime = event.event_datetime.trunc_subsecs(0);
+        let item_id = match item_id {
+            Some(given) => limits::check_name("item_id", &given).map(|()| Some(given))?,
+            // The data is the publisher's own: an itemId that cannot be a filter is no reason to refuse the event.
+            None => event.data.item_id().filter(|found| limits::check_name("item_id", found).is_ok()),
+        };
+        Ok(Self { tenant, event, client_id, item_id, traceparent: None })
+    }
+}
+
+pub(crate) fn on_the_wire(time: DateTime<Utc>) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Secs, true)
+}

@@ -1,0 +1,81 @@
+//! Event types, and the patterns by which an endpoint asks for them.
+
+use crate::{Invalid, limits};
+
+pub const ALL: &str = "all";
+pub const TEST: &str = "carteiro.test";
+pub const WEBHOOK_FAILED: &str = "carteiro.webhook.failed";
+pub const ENDPOINT_DISABLED: &str = "carteiro.endpoint.disabled";
+pub const ENDPOINT_FAILING: &str = "carteiro.endpoint.failing";
+pub const ENDPOINT_RECOVERED: &str = "carteiro.endpoint.recovered";
+
+/// Whether it is one of the events that Carteiro publishes about deliveries.
+pub fn is_own(event_type: &str) -> bool {
+    [WEBHOOK_FAILED, ENDPOINT_DISABLED, ENDPOINT_FAILING, ENDPOINT_RECOVERED].contains(&event_type)
+}
+
+pub fn check(field: &str, event_type: &str) -> Result<(), Invalid> {
+    limits::check_name(field, event_type)?;
+    // Such an event would be recorded, and would silently miss the endpoints that asked for it.
+    if event_type.trim() != event_type {
+        return Err(Invalid::new(
+            field,
+            "must not start or end with a space",
+            "não pode começar nem terminar com espaço",
+        ));
+    }
+    Ok(())
+}
+
+/// Checks one of an endpoint's `event_types`, and gives it as it is stored.
+pub fn parse_pattern(field: &str, pattern: &str) -> Result<String, Invalid> {
+    let pattern = pattern.trim();
+    limits::check_name(field, pattern)?;
+    if pattern == "*" || pattern.eq_ignore_ascii_case(ALL) {
+        return Ok(ALL.to_owned());
+    }
+    match pattern.split_once('*') {
+        None => Ok(pattern.to_owned()),
+        Some((prefix, "")) if prefix.ends_with(is_separator) => Ok(pattern.to_owned()),
+        Some(_) => Err(Invalid::new(
+            field,
+            "may have a * only at its end and after a separator, as in item/* or payment.*",
+            "só pode ter * no fim e depois de um separador, como em item/* ou payment.*",
+        )),
+    }
+}
+
+/// Every pattern that asks for this type.
+pub fn patterns_matching(event_type: &str) -> impl Iterator<Item = String> {
+    let prefixes = event_type.match_indices(is_separator).map(|(at, mark)| format!("{}{mark}*", &event_type[..at]));
+    prefixes.chain([event_type.to_owned()]).chain((!is_own(event_type)).then(|| ALL.to_owned()))
+}
+
+fn is_separator(character: char) -> bool {
+    !character.is_alphanumeric()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_type_matches_its_name_its_prefixes_and_all() {
+        assert_eq!(patterns_matching("item/a.b").collect::<Vec<_>>(), ["item/*", "item/a.*", "item/a.b", "all"]);
+    }
+
+    #[test]
+    fn own_events_never_go_to_all() {
+        let patterns: Vec<_> = patterns_matching(WEBHOOK_FAILED).collect();
+        assert_eq!(patterns, ["carteiro.*", "carteiro.webhook.*", WEBHOOK_FAILED]);
+    }
+
+    #[test]
+    fn a_pattern_that_could_never_match_is_refused() {
+        for pattern in ["*.paid", "a.*.b", "pay*", " "] {
+            assert!(parse_pattern("event_types", pattern).is_err(), "{pattern}");
+        }
+        assert_eq!(parse_pattern("event_types", " item/* ").unwrap(), "item/*");
+        assert_eq!(parse_pattern("event_types", "*").unwrap(), ALL);
+    }
+}

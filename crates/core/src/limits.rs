@@ -1,0 +1,41 @@
+//! The limits that Carteiro states to its users.
+
+use crate::Invalid;
+
+pub const DATA_BYTES: usize = 1 << 20;
+pub const DATA_DEPTH: usize = 64;
+pub const BATCH_EVENTS: usize = 1000;
+pub const BATCH_BYTES: usize = 16 << 20;
+pub const NAME_CHARS: usize = 255;
+pub const URL_CHARS: usize = 2048;
+pub const CUSTOM_HEADERS: usize = 20;
+pub const CUSTOM_HEADER_BYTES: usize = 8 << 10;
+pub const ENDPOINTS_PER_TENANT: usize = 100;
+pub const EXCERPT_BYTES: usize = 4 << 10;
+/// Each attempt under `max_in_flight` is an advisory lock, and these must stay apart from the webhooks' locks.
+pub const MAX_IN_FLIGHT: i32 = 10_000;
+
+/// Checks a name or an id: not blank, within the limit, and on one line.
+pub fn check_name(field: &str, value: &str) -> Result<(), Invalid> {
+    if value.trim().is_empty() {
+        return Err(Invalid::new(field, "must not be empty", "não pode ficar vazio"));
+    }
+    if value.chars().nth(NAME_CHARS).is_some() {
+        return Err(Invalid::new(
+            field,
+            format!("must have at most {NAME_CHARS} characters"),
+            format!("deve ter no máximo {NAME_CHARS} caracteres"),
+        ));
+    }
+    if value.chars().any(char::is_control) {
+        return Err(Invalid::new(field, "must not hold control characters", "não pode conter caracteres de controle"));
+    }
+    Ok(())
+}
+
+pub fn check_range(field: &str, value: i64, least: i64, most: i64) -> Result<(), Invalid> {
+    if (least..=most).contains(&value) {
+        return Ok(());
+    }
+    Err(Invalid::new(field, format!("must be from {least} to {most}"), format!("deve estar entre {least} e {most}")))
+}

@@ -1,0 +1,47 @@
+use chrono::{DateTime, Utc};
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use crate::{ClientId, EndpointKey, EventId, FailureReason, Status, TenantKey, WebhookKey};
+
+/// One event on its way to one endpoint.
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
+pub struct Webhook {
+    pub webhook_key: WebhookKey,
+    pub tenant_key: TenantKey,
+    pub status: Status,
+    /// Failed attempts only.
+    pub number_of_attempts: i32,
+    /// UTC, with no zone. Null once the webhook is finished.
+    #[serde(serialize_with = "optional_without_zone")]
+    #[schema(value_type = Option<String>, required, example = "2026-05-05T13:27:01")]
+    pub next_attempt_at: Option<DateTime<Utc>>,
+    /// The body as sent. The answer to a publish leaves it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub webhook_data: Option<Box<RawValue>>,
+    /// UTC, with no zone.
+    #[serde(serialize_with = "without_zone")]
+    #[schema(value_type = String, example = "2026-05-05T13:22:01")]
+    pub created_at: DateTime<Utc>,
+    pub event_id: EventId,
+    pub event_type: String,
+    pub endpoint_key: EndpointKey,
+    pub client_id: Option<ClientId>,
+    pub item_id: Option<String>,
+    pub profile: String,
+    pub total_attempts: i32,
+    pub last_http_status: Option<i16>,
+    pub failure_reason: Option<FailureReason>,
+}
+
+fn without_zone<S: Serializer>(time: &DateTime<Utc>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(crate::event::on_the_wire(*time).trim_end_matches('Z'))
+}
+
+fn optional_without_zone<S: Serializer>(time: &Option<DateTime<Utc>>, serializer: S) -> Result<S::Ok, S::Error> {
+    match time {
+        Some(time) => without_zone(time, serializer),
+        None => serializer.serialize_none(),
+    }
+}
