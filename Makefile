@@ -6,7 +6,7 @@ export RUST_TEST_THREADS ?= 6
 # What the tests run besides Postgres and RabbitMQ, as PROGRAM or PROGRAM:PACKAGE.
 TEST_PROGRAMS = curl pgbouncer tinyproxy:tinyproxy-bin chromium chromedriver:chromium-driver sqlite3 python3 node:nodejs
 
-.PHONY: run test dist test-deploy
+.PHONY: run test bench bench-fairness bench-history chaos bench-build dist test-deploy
 
 # Carteiro with a demo tenant and receiver, on private Postgres and RabbitMQ instances.
 run:
@@ -38,3 +38,22 @@ dist:
 test-deploy:
 	cargo build --locked --bin carteiro
 	exec deploy/tests/run -k "$(ONLY)"
+
+# `release`, or `debug` to try a benchmark out.
+PROFILE ?= release
+BENCH = $(CARGO_TARGET_DIR)/$(PROFILE)/carteiro-bench
+
+bench-build:
+	cargo build --locked $(if $(filter release,$(PROFILE)),--release) --bin carteiro --bin carteiro-bench
+
+# Each takes the names of its measures, and options: `make bench ARGS="baseline sync --rounds 1"`, or ARGS=--help.
+bench: bench-build
+	deploy/local/install pgbench:postgresql
+	exec deploy/local/services with bench "$(BENCH)" speed $(ARGS)
+
+bench-fairness bench-history: bench-%: bench-build
+	exec deploy/local/services with bench "$(BENCH)" $* $(ARGS)
+
+# `make chaos ARGS="--seed 7 --seconds 600"`. With `--without lock` or `--without sweep` it must fail.
+chaos: bench-build
+	exec "$(BENCH)" chaos $(ARGS)

@@ -1,0 +1,74 @@
+use super::*;
+use crate::driver::Ending::{Abandoned, Accepted, Refused};
+use crate::driver::Event;
+
+/// One acknowledged event, published at 0, under a gap of 6 s.
+fn checked(requests: &[(f64, f64, Ending)], episodes: &[(Fault, f64, f64)]) -> Report {
+    let requests = requests.iter().map(|&(arrived, ended, ending)| Request { serial: 0, arrived, ended, ending });
+    let events = vec![Event { acknowledged: true, ..Event::default() }];
+    let episodes: Vec<_> = episodes.iter().map(|&(fault, start, end)| Episode { fault, start, end }).collect();
+    check(&Log { events, requests: requests.collect(), ..Log::default() }, &episodes, 6.0)
+}
+
+#[track_caller]
+fn objects(report: &Report, objection: &str) {
+    let verdict = report.verdict().unwrap_err().to_string();
+    assert!(verdict.contains(objection), "{verdict}");
+}
+
+#[test]
+fn a_punctual_retry_passes() {
+    let report = checked(&[(0.0, 1.0, Refused), (7.0, 7.1, Accepted)], &[]);
+    report.verdict().unwrap();
+    assert_eq!((report.acknowledged, report.retries, report.repeated.all), (1, 1, 0));
+}
+
+#[test]
+fn an_event_that_was_never_accepted_is_lost_whatever_the_fault() {
+    for requests in [&[][..], &[(0.0, 1.0, Refused)], &[(0.0, 1.0, Abandoned)]] {
+        objects(&checked(requests, &[(Fault::PostgresCrashed, 0.0, 5.0)]), "1 lost");
+    }
+}
+
+#[test]
+fn a_run_with_no_events_proves_nothing() {
+    objects(&check(&Log::default(), &[], 6.0), "no event");
+}
+
+#[test]
+fn a_retry_before_its_gap_is_early_unless_the_refusal_could_not_be_recorded() {
+    let requests = [(0.0, 1.0, Refused), (6.999, 7.1, Accepted)];
+    objects(&checked(&requests, &[]), "1 early");
+    objects(&checked(&requests, &[(Fault::StrayMessages, 0.0, 7.0)]), "1 early");
+    objects(&checked(&requests, &[(Fault::WorkerKilled, 4.0, 4.0)]), "1 early");
+    let report = checked(&requests, &[(Fault::WorkerKilled, 1.0, 1.0)]);
+    report.verdict().unwrap();
+    assert_eq!(report.repeated.all, 1);
+}
+
+#[test]
+fn only_an_attempt_that_a_fault_caught_under_way_may_repeat() {
+    let requests = [(10.0, 11.0, Accepted), (20.0, 20.1, Accepted)];
+    checked(&requests, &[(Fault::ApiKilled, 11.0, 11.0)]).verdict().unwrap();
+    for harmless in [(Fault::ApiKilled, 5.0, 5.0), (Fault::ApiKilled, 15.0, 15.0), (Fault::Terminated, 10.5, 12.0)] {
+        objects(&checked(&requests, &[harmless]), "1 repeated");
+    }
+}
+
+#[test]
+fn attempts_may_overlap_only_when_a_sender_lost_its_lock() {
+    let requests = [(0.0, 20.0, Abandoned), (17.0, 17.1, Accepted)];
+    objects(&checked(&requests, &[]), "1 overlapping");
+    objects(&checked(&requests, &[(Fault::WorkerKilled, 1.0, 1.0)]), "1 overlapping");
+    let report = checked(&requests, &[(Fault::WorkerFrozen, 1.0, 20.0)]);
+    report.verdict().unwrap();
+    assert_eq!(report.overlapping.all, 1);
+}
+
+#[test]
+fn recovery_counts_from_a_kill_and_from_the_end_of_an_outage() {
+    let requests = [(0.0, 1.0, Abandoned), (9.0, 9.1, Accepted)];
+    let slowest = |fault, end| checked(&requests, &[(fault, 1.0, end)]).recoveries[&fault].slowest;
+    assert_eq!(slowest(Fault::WorkerKilled, 1.0), 8.0);
+    assert_eq!(slowest(Fault::PostgresCrashed, 6.0), 3.0);
+}

@@ -1,0 +1,126 @@
+//! How each fault is caused, and mended.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use carteiro_testkit::Stack;
+use lapin::options::{BasicGetOptions, BasicPublishOptions, QueueDeleteOptions, QueuePurgeOptions};
+use rand::RngExt;
+use rand::rngs::StdRng;
+use tokio::time::sleep;
+
+use super::fault::{Episode, Fault};
+use super::fleet::{APIS, Fleet, WORKERS, terminate};
+use crate::driver::Flow;
+
+const READY_QUEUE: &str = "carteiro.v1.ready";
+/// With this added, a freeze always outlasts the 15 s after which Postgres frees a silent session's locks.
+const FREEZE: Duration = Duration::from_secs(16);
+
+pub async fn inflict(fault: Fault, fleet: &mut Fleet, flow: &Flow, random: &mut StdRng) -> Result<Episode> {
+    let (length, start) = (Duration::from_millis(random.random_range(2_000..8_000)), flow.ledger.now());
+    eprintln!("{start:6.1} s  {fault:?} ({} events on their way)", flow.missing());
+    match fault {
+        Fault::WorkerKilled | Fault::ApiKilled => {
+            let victim = random.random_range(if fault == Fault::ApiKilled { APIS } else { WORKERS });
+            fleet.processes[victim].kill().await;
+            let end = flow.ledger.now();
+            fleet.replace(victim).await;
+            flow.publisher.aim_at(&fleet.apis())?;
+            return Ok(Episode { fault, start, end });
+        }
+        Fault::Terminated => {
+            let victim = random.random_range(..fleet.processes.len());
+            terminate(&fleet.processes[victim]).await?;
+            fleet.replace(victim).await;
+            flow.publisher.aim_at(&fleet.apis())?;
+        }
+        Fault::WorkerFrozen => {
+            let victim = &fleet.processes[random.random_range(WORKERS)];
+            victim.signal("STOP");
+            sleep(FREEZE + length).await;
+            victim.signal("CONT");
+        }
+        Fault::BrokerCrashed => crash(fleet, "rabbitmq", length).await,
+        Fault::PostgresCrashed => crash(fleet, "postgres", length / 2).await,
+        Fault::BrokerAlarmed => {
+            fleet.services.run("rabbitmqctl", &["set_vm_memory_high_watermark", "0"]).await;
+            sleep(length).await;
+            fleet.services.run("rabbitmqctl", &["set_vm_memory_high_watermark", "0.4"]).await;
+        }
+        Fault::QueuesPurged | Fault::QueuesDeleted => empty_queues(&fleet.stack, fault).await?,
+        Fault::StrayMessages => stray_messages(&fleet.stack).await?,
+        Fault::PostgresSilent => {
+            fleet.postgres.silence();
+            sleep(length).await;
+            if random.random() {
+                fleet.postgres.cut();
+            }
+            fleet.postgres.restore();
+        }
+        Fault::LockSessionsEnded => end_lock_sessions(&fleet.stack).await?,
+        Fault::PublishersHangUp => {
+            flow.publisher.hang_up_early(true);
+            sleep(length).await;
+            flow.publisher.hang_up_early(false);
+        }
+        Fault::SecretUndecryptable => {
+            let routes = flow.publisher.routes();
+            let endpoint = &routes[random.random_range(..routes.len())].endpoint_key;
+            flip_a_bit_of_the_secret(&fleet.stack, endpoint).await?;
+            sleep(length).await;
+            flip_a_bit_of_the_secret(&fleet.stack, endpoint).await?;
+        }
+    }
+    Ok(Episode { fault, start, end: flow.ledger.now() })
+}
+
+async fn crash(fleet: &Fleet, service: &str, length: Duration) {
+    fleet.services.run("kill", &[service]).await;
+    sleep(length).await;
+    fleet.services.run("start", &[service]).await;
+}
+
+async fn empty_queues(stack: &Stack, fault: Fault) -> Result<()> {
+    let (_connection, channel) = stack.amqp().await;
+    for queue in stack.queues().await {
+        if fault == Fault::QueuesDeleted {
+            channel.queue_delete(queue.into(), QueueDeleteOptions::default()).await?;
+        } else {
+            channel.queue_purge(queue.into(), QueuePurgeOptions::default()).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Takes wake-ups out of their delay queues and delivers each twice, early, among some that cannot be read.
+async fn stray_messages(stack: &Stack) -> Result<()> {
+    let (_connection, channel) = stack.amqp().await;
+    let mut messages = vec![Vec::new(), b"not a wake-up".to_vec(), vec![0xff; 1000]];
+    for queue in stack.queues().await.into_iter().filter(|queue| queue != READY_QUEUE) {
+        for _ in 0..20 {
+            let taken = channel.basic_get(queue.as_str().into(), BasicGetOptions { no_ack: true }).await?;
+            messages.extend(taken.map(|message| message.delivery.data));
+        }
+    }
+    for message in messages.iter().chain(&messages) {
+        let options = BasicPublishOptions::default();
+        channel.basic_publish("".into(), READY_QUEUE.into(), options, message, Default::default()).await?.await?;
+    }
+    Ok(channel.close(200, "done".into()).await?)
+}
+
+async fn end_lock_sessions(stack: &Stack) -> Result<()> {
+    let end = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+               WHERE application_name = 'carteiro-locks' AND datname = current_database()";
+    ensure!(stack.sql().await.execute(end, &[]).await? > 0, "the fleet has no lock session");
+    Ok(())
+}
+
+async fn flip_a_bit_of_the_secret(stack: &Stack, endpoint_key: &str) -> Result<()> {
+    let flip = "UPDATE carteiro.endpoints
+                SET secrets = set_bit(secrets, bit_length(secrets) - 1, 1 - get_bit(secrets, bit_length(secrets) - 1))
+                WHERE endpoint_key = $1::text::uuid";
+    stack.sql().await.execute(flip, &[&endpoint_key]).await?;
+    Ok(())
+}

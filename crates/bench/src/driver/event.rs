@@ -1,0 +1,63 @@
+//! The events of a load. Each has a serial number, which the receiver reads back from its `webhook-id`.
+
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result};
+use rand::distr::{Alphanumeric, SampleString};
+use uuid::Uuid;
+
+/// The size of `event_data`, braces included.
+pub const DATA_BYTES: usize = 1024;
+
+const DATA_START: &str = r#"{"noise":""#;
+const DATA_END: &str = r#""}"#;
+const NOISE_BYTES: usize = 4 << 20;
+
+/// Random letters, in which Postgres's compressors find nothing to shorten.
+static NOISE: LazyLock<String> = LazyLock::new(|| Alphanumeric.sample_string(&mut rand::rng(), NOISE_BYTES));
+
+/// The way to one endpoint.
+#[derive(Clone)]
+pub struct Route {
+    pub tenant_key: String,
+    pub event_type: String,
+    pub endpoint_key: String,
+}
+
+/// Random in front, so that it lands in an index as any UUID would.
+fn event_id(serial: usize) -> Uuid {
+    let bits = rand::random::<u128>() << 32 | serial as u128;
+    uuid::Builder::from_random_bytes(bits.to_be_bytes()).into_uuid()
+}
+
+pub fn serial_of(event_id: &str) -> Result<usize> {
+    Ok(usize::from_str_radix(event_id.get(28..).context("a webhook-id is too short")?, 16)?)
+}
+
+fn data_parts(bytes: usize) -> [&'static str; 3] {
+    let start = rand::random_range(0..NOISE_BYTES - bytes);
+    [DATA_START, &NOISE[start..start + bytes - DATA_START.len() - DATA_END.len()], DATA_END]
+}
+
+pub fn event_data(bytes: usize) -> String {
+    data_parts(bytes).concat()
+}
+
+pub fn write(body: &mut String, route: &Route, serial: usize, data_bytes: usize) {
+    let mut id = Uuid::encode_buffer();
+    let id = event_id(serial).hyphenated().encode_lower(&mut id);
+    body.extend([r#"{"tenant_key":""#, &route.tenant_key, r#"","event_type":""#, &route.event_type]);
+    body.extend([r#"","event_id":""#, id, r#"","event_data":"#]);
+    body.extend(data_parts(data_bytes));
+    body.push('}');
+}
+
+#[test]
+fn an_event_has_data_of_the_stated_size_and_an_id_that_gives_its_serial() {
+    let route = Route { tenant_key: "t".into(), event_type: "e".into(), endpoint_key: "k".into() };
+    let mut body = String::new();
+    write(&mut body, &route, 3_000_000, DATA_BYTES);
+    let event: serde_json::Value = serde_json::from_str(&body).unwrap();
+    assert_eq!(event["event_data"].to_string().len(), 1024);
+    assert_eq!(serial_of(event["event_id"].as_str().unwrap()).unwrap(), 3_000_000);
+}

@@ -1,0 +1,121 @@
+//! Tenants and endpoints of their own, with publishers at one end and a receiver at the other.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use carteiro_testkit::{Api, Fields};
+use futures_util::{StreamExt, stream};
+use serde_json::json;
+use tokio::time::sleep;
+use tokio_postgres::Client;
+
+use super::receiver::Receiver;
+use super::{Ledger, Publisher, Reply, Route, Script};
+
+/// With no progress for this long, what is missing counts as lost.
+const STALL: Duration = Duration::from_secs(60);
+const POLL: Duration = Duration::from_millis(5);
+const ENDPOINT_IDS: &str = "SELECT id FROM carteiro.endpoints WHERE endpoint_key = ANY ($1::text[]::uuid[])";
+
+/// Each tenant has a port of the receiver to itself, and each endpoint takes one event type.
+#[derive(Clone, Copy)]
+pub struct Layout<'a> {
+    pub tenants: usize,
+    pub endpoints_each: usize,
+    pub profile: &'a str,
+    pub script: Script,
+}
+
+impl Layout<'_> {
+    pub const ONE: Self = Self { tenants: 1, endpoints_each: 1, profile: "qitech", script: |_, _| Reply::ACCEPT };
+    pub const THOUSAND: Self = Self { tenants: 100, endpoints_each: 10, ..Self::ONE };
+}
+
+pub struct Flow {
+    pub ledger: Arc<Ledger>,
+    pub publisher: Arc<Publisher>,
+    _receiver: Receiver,
+}
+
+impl Flow {
+    pub async fn open(api: &Api, layout: Layout<'_>) -> Result<Self> {
+        let ledger = Arc::new(Ledger::begin());
+        let mut receiver = Receiver::new(layout.script, ledger.clone());
+        let ports = (0..layout.tenants).map(|_| receiver.listen()).collect::<Result<Vec<_>>>()?;
+        let tenants = stream::iter(ports).map(|port| tenant(api, format!("http://{port}"), layout));
+        let routes = tenants.buffered(4).concat().await;
+        let key = api.post("/v1/keys", json!({"role": "publisher"})).await.expect(201).text("key").to_owned();
+        let publisher = Arc::new(Publisher::new(key, routes, ledger.clone()));
+        publisher.aim_at(std::slice::from_ref(api))?;
+        Ok(Self { ledger, publisher, _receiver: receiver })
+    }
+
+    pub async fn endpoint_ids(&self, sql: &Client) -> Result<Vec<i32>> {
+        let keys: Vec<_> = self.publisher.routes().iter().map(|route| route.endpoint_key.as_str()).collect();
+        let rows = sql.query(&format!("{ENDPOINT_IDS} ORDER BY tenant_id, id"), &[&keys]).await?;
+        Ok(rows.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>()?)
+    }
+
+    /// Waits until the receiver has every event and none is unfinished. Gives the ledger's time of that, and fails
+    /// if any was lost or repeated.
+    pub async fn settle(&self, sql: &Client) -> Result<f64> {
+        let endpoints = self.endpoint_ids(sql).await?;
+        let missing = self.wait_for_receiver(STALL).await;
+        ensure!(missing == 0, "{missing} events were lost");
+        let unfinished = "SELECT FROM carteiro.queue WHERE endpoint_id = ANY ($1) LIMIT 1";
+        let start = Instant::now();
+        while sql.query_opt(unfinished, &[&endpoints]).await?.is_some() {
+            ensure!(start.elapsed() < STALL, "webhooks that the receiver accepted stay unfinished");
+            sleep(POLL).await;
+        }
+        let log = self.ledger.log();
+        ensure!(log.acceptances == log.delivered, "{} events were repeated", log.acceptances - log.delivered);
+        Ok(self.ledger.now())
+    }
+
+    /// As [`Flow::settle`], and every event must be recorded as sent.
+    pub async fn verify(&self, sql: &Client) -> Result<f64> {
+        let settled = self.settle(sql).await?;
+        let sent = "SELECT count(*) FROM carteiro.webhooks WHERE endpoint_id = ANY ($1) AND state = 'sent'";
+        let sent: i64 = sql.query_one(sent, &[&self.endpoint_ids(sql).await?]).await?.try_get(0)?;
+        let published = self.ledger.log().events.len();
+        ensure!(sent as usize == published, "{sent} of {published} events are recorded as sent");
+        Ok(settled)
+    }
+
+    /// Gives how many events are missing: none, or those left after `stall` without progress.
+    pub async fn wait_for_receiver(&self, stall: Duration) -> usize {
+        let (mut last, mut progressed, mut shown) = (usize::MAX, Instant::now(), Instant::now());
+        loop {
+            let missing = self.missing();
+            if missing != last {
+                (last, progressed) = (missing, Instant::now());
+            }
+            if missing == 0 || progressed.elapsed() > stall {
+                return missing;
+            }
+            if shown.elapsed() > Duration::from_secs(10) {
+                shown = Instant::now();
+                eprintln!("    {missing} events to go");
+            }
+            sleep(POLL).await;
+        }
+    }
+
+    pub fn missing(&self) -> usize {
+        let log = self.ledger.log();
+        log.events.len() - log.delivered
+    }
+}
+
+async fn tenant(api: &Api, origin: String, layout: Layout<'_>) -> Vec<Route> {
+    let (tenant_key, mut routes) = (api.tenant().await, Vec::new());
+    for number in 0..layout.endpoints_each {
+        let event_type = format!("commercial_paper.status_change_{number}");
+        let fields = json!({"event_types": [event_type], "profile": layout.profile});
+        let endpoint_key = api.endpoint(&tenant_key, &format!("{origin}/hooks/{number}"), fields).await.key;
+        routes.push(Route { tenant_key: tenant_key.clone(), event_type, endpoint_key });
+    }
+    routes
+}

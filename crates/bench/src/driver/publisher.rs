@@ -1,0 +1,174 @@
+//! Publishers that, like a careful platform, send an event again under the same id until it is acknowledged.
+
+use std::collections::VecDeque;
+use std::net::SocketAddr;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use carteiro_testkit::Api;
+use parking_lot::Mutex;
+use rand::seq::IndexedRandom;
+use tokio::net::TcpStream;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, interval, sleep, timeout};
+
+use super::wire::Wire;
+use super::{DATA_BYTES, Ledger, Route, event};
+
+const ANSWER_PATIENCE: Duration = Duration::from_secs(30);
+const GIVE_UP_AFTER: Duration = Duration::from_secs(120);
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+const HANG_UP_AFTER: Duration = Duration::from_millis(20);
+/// A paced load waits, once this many of its requests have no answer yet.
+const MOST_OUTSTANDING: usize = 256;
+
+#[derive(Clone, Copy)]
+pub enum Mode {
+    Sync,
+    Async,
+    Batch(usize),
+    /// Synchronous, with this many bytes of data.
+    Large(usize),
+}
+
+impl Mode {
+    fn events(self) -> usize {
+        if let Self::Batch(events) = self { events } else { 1 }
+    }
+}
+
+pub struct Publisher {
+    key: String,
+    routes: Vec<Route>,
+    ledger: Arc<Ledger>,
+    replicas: Mutex<Vec<SocketAddr>>,
+    idle: Mutex<VecDeque<Wire>>,
+    hanging_up: AtomicBool,
+}
+
+impl Publisher {
+    pub fn new(key: String, routes: Vec<Route>, ledger: Arc<Ledger>) -> Self {
+        Self { key, routes, ledger, replicas: Mutex::default(), idle: Mutex::default(), hanging_up: false.into() }
+    }
+
+    pub fn routes(&self) -> &[Route] {
+        &self.routes
+    }
+
+    /// Spreads later requests over these replicas.
+    pub fn aim_at(&self, replicas: &[Api]) -> Result<()> {
+        let addresses = replicas.iter().map(|api| api.url.trim_start_matches("http://").parse());
+        *self.replicas.lock() = addresses.collect::<Result<_, _>>()?;
+        self.idle.lock().clear();
+        Ok(())
+    }
+
+    /// While this is on, the first try of each publish hangs up unless it is answered almost at once.
+    pub fn hang_up_early(&self, on: bool) {
+        self.hanging_up.store(on, Ordering::Relaxed);
+    }
+
+    /// At least `events`, from `publishers` that each start a request as soon as their last is answered.
+    pub async fn flood(self: &Arc<Self>, mode: Mode, publishers: usize, events: usize) -> Result<()> {
+        let total = self.ledger.log().events.len() + events;
+        let mut tasks = JoinSet::new();
+        for this in std::iter::repeat_n(self.clone(), publishers) {
+            tasks.spawn(async move {
+                while this.ledger.log().events.len() < total {
+                    this.publish(mode).await?;
+                }
+                Ok(())
+            });
+        }
+        finish(tasks).await
+    }
+
+    /// `rate` events a second, however slow the answers, in each of `modes` by turns.
+    pub async fn pace(self: &Arc<Self>, modes: &[Mode], rate: usize, duration: Duration) -> Result<()> {
+        let events_a_request = modes.iter().map(|mode| mode.events()).sum::<usize>() as f64 / modes.len() as f64;
+        let period = Duration::from_secs_f64(events_a_request / rate as f64);
+        let (mut ticks, mut tasks) = (interval(period), JoinSet::<Result<()>>::new());
+        for &mode in modes.iter().cycle().take(duration.div_duration_f64(period) as usize) {
+            ticks.tick().await;
+            if tasks.len() >= MOST_OUTSTANDING {
+                tasks.join_next().await.context("an outstanding publish")???;
+            }
+            let this = self.clone();
+            tasks.spawn(async move { this.publish(mode).await });
+        }
+        finish(tasks).await
+    }
+
+    async fn publish(&self, mode: Mode) -> Result<()> {
+        let serials = self.ledger.publishing(mode.events());
+        let (request, start) = (self.request(mode, serials.clone()), Instant::now());
+        let mut patience = if self.hanging_up.load(Ordering::Relaxed) { HANG_UP_AFTER } else { ANSWER_PATIENCE };
+        while start.elapsed() < GIVE_UP_AFTER {
+            match timeout(patience, self.exchange(&request)).await {
+                Ok(Ok((200..=202, _))) => {
+                    self.ledger.acknowledge(serials);
+                    return Ok(());
+                }
+                Ok(Ok((503, _))) => self.ledger.log().unavailable += 1,
+                Ok(Ok((status, error))) => bail!("a publish was answered {status}: {error}"),
+                Ok(Err(_)) | Err(_) => self.ledger.log().unanswered += 1,
+            }
+            patience = ANSWER_PATIENCE;
+            sleep(RETRY_PAUSE).await;
+        }
+        bail!("a publish was not acknowledged in {GIVE_UP_AFTER:?}")
+    }
+
+    fn request(&self, mode: Mode, serials: Range<usize>) -> String {
+        let (path, prefer, open, close) = match mode {
+            Mode::Sync | Mode::Large(_) => ("/v1/events", "", "", ""),
+            Mode::Async => ("/v1/events", "prefer: respond-async\r\n", "", ""),
+            Mode::Batch(_) => ("/v1/events/batch", "", r#"{"events":["#, "]}"),
+        };
+        let data_bytes = if let Mode::Large(bytes) = mode { bytes } else { DATA_BYTES };
+        let mut body = String::with_capacity(serials.len() * (data_bytes + 256));
+        for serial in serials.clone() {
+            body.push_str(if serial == serials.start { open } else { "," });
+            event::write(&mut body, &self.routes[rand::random_range(..self.routes.len())], serial, data_bytes);
+        }
+        body.push_str(close);
+        format!(
+            "POST {path} HTTP/1.1\r\nhost: carteiro\r\nauthorization: Bearer {}\r\n{prefer}\
+             content-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
+            self.key,
+            body.len()
+        )
+    }
+
+    /// Gives the status, and the body of an error.
+    async fn exchange(&self, request: &str) -> Result<(u16, String)> {
+        let idle = self.idle.lock().pop_front();
+        let mut wire = match idle {
+            Some(wire) => wire,
+            None => self.connect().await?,
+        };
+        wire.write(request.as_bytes()).await?;
+        let answer = wire.read().await?;
+        let status = answer.head.get(9..12).context("an answer has no status")?.parse()?;
+        if status >= 300 {
+            return Ok((status, String::from_utf8_lossy(answer.body).into_owned()));
+        }
+        self.idle.lock().push_back(wire);
+        Ok((status, String::new()))
+    }
+
+    async fn connect(&self) -> Result<Wire> {
+        let replica = *self.replicas.lock().choose(&mut rand::rng()).context("no replica to publish to")?;
+        Wire::new(TcpStream::connect(replica).await?)
+    }
+}
+
+async fn finish(mut tasks: JoinSet<Result<()>>) -> Result<()> {
+    while let Some(outcome) = tasks.join_next().await {
+        outcome??;
+    }
+    Ok(())
+}

@@ -1,0 +1,84 @@
+//! A receiver that answers by a script, and notes each request in a ledger.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::task::JoinSet;
+
+use super::event::serial_of;
+use super::wire::{Wire, header};
+use super::{Ending, Ledger};
+
+/// Chooses a reply from an event's serial, and the number of its earlier requests.
+pub type Script = fn(usize, u32) -> Reply;
+
+#[derive(Clone, Copy)]
+pub struct Reply {
+    pub accept: bool,
+    pub delay: Duration,
+}
+
+impl Reply {
+    pub const ACCEPT: Self = Self { accept: true, delay: Duration::ZERO };
+    pub const REFUSE: Self = Self { accept: false, delay: Duration::ZERO };
+    pub const HANG: Self = Self::ACCEPT.after_ms(3_600_000);
+
+    pub const fn after_ms(self, milliseconds: u64) -> Self {
+        Self { delay: Duration::from_millis(milliseconds), ..self }
+    }
+}
+
+/// Its connections end on drop.
+pub struct Receiver {
+    script: Script,
+    ledger: Arc<Ledger>,
+    listeners: JoinSet<()>,
+}
+
+impl Receiver {
+    pub fn new(script: Script, ledger: Arc<Ledger>) -> Self {
+        Self { script, ledger, listeners: JoinSet::new() }
+    }
+
+    /// Opens one more port.
+    pub fn listen(&mut self) -> Result<SocketAddr> {
+        let socket = TcpSocket::new_v4()?;
+        socket.bind(([127, 0, 0, 1], 0).into())?;
+        let address = socket.local_addr()?;
+        self.listeners.spawn(accept(socket.listen(4096)?, self.script, self.ledger.clone()));
+        Ok(address)
+    }
+}
+
+async fn accept(listener: TcpListener, script: Script, ledger: Arc<Ledger>) {
+    let mut connections = JoinSet::new();
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => drop(connections.spawn(serve(stream, script, ledger.clone()))),
+            Err(error) => return eprintln!("the receiver stopped accepting: {error}"),
+        }
+        while connections.try_join_next().is_some() {}
+    }
+}
+
+async fn serve(stream: TcpStream, script: Script, ledger: Arc<Ledger>) -> Result<()> {
+    let mut wire = Wire::new(stream)?;
+    loop {
+        let serial = serial_of(header(wire.read().await?.head, "webhook-id")?)?;
+        let (place, earlier) = ledger.arrive(serial)?;
+        let reply = script(serial, earlier);
+        if !reply.delay.is_zero() && tokio::time::timeout(reply.delay, wire.hang_up()).await.is_ok() {
+            ledger.end(place, Ending::Abandoned);
+            return Ok(());
+        }
+        let (ending, answer) = match reply.accept {
+            true => (Ending::Accepted, "HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n"),
+            false => (Ending::Refused, "HTTP/1.1 500 Internal Server Error\r\ncontent-length: 0\r\n\r\n"),
+        };
+        ledger.end(place, ending);
+        wire.write(answer.as_bytes()).await?;
+    }
+}

@@ -1,0 +1,61 @@
+//! HTTP/1.1 messages with a `content-length`, which is all that Carteiro sends.
+
+use anyhow::{Context, Result, ensure};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+pub struct Wire {
+    stream: TcpStream,
+    buffer: Vec<u8>,
+}
+
+pub struct Message<'a> {
+    pub head: &'a str,
+    pub body: &'a [u8],
+}
+
+impl Wire {
+    pub fn new(stream: TcpStream) -> Result<Self> {
+        stream.set_nodelay(true)?;
+        Ok(Self { stream, buffer: Vec::with_capacity(4096) })
+    }
+
+    pub async fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        Ok(self.stream.write_all(bytes).await?)
+    }
+
+    /// Neither side pipelines, so nothing follows a message until it is answered.
+    pub async fn read(&mut self) -> Result<Message<'_>> {
+        self.buffer.clear();
+        let body_start = loop {
+            self.fill().await?;
+            if let Some(blank_line) = self.buffer.windows(4).position(|bytes| bytes == b"\r\n\r\n") {
+                break blank_line + 4;
+            }
+        };
+        let length: usize = header(str::from_utf8(&self.buffer[..body_start])?, "content-length")?.parse()?;
+        while self.buffer.len() < body_start + length {
+            self.fill().await?;
+        }
+        let (head, body) = self.buffer.split_at(body_start);
+        Ok(Message { head: str::from_utf8(head)?, body })
+    }
+
+    /// For a peer that is waiting for an answer, whatever a read gives is the end.
+    pub async fn hang_up(&mut self) {
+        let _ = self.fill().await;
+    }
+
+    async fn fill(&mut self) -> Result<()> {
+        ensure!(self.stream.read_buf(&mut self.buffer).await? > 0, "the connection was closed");
+        Ok(())
+    }
+}
+
+pub fn header<'a>(head: &'a str, name: &str) -> Result<&'a str> {
+    let named = |line: &'a str| {
+        let (start, rest) = line.split_at_checked(name.len())?;
+        rest.strip_prefix(':').filter(|_| start.eq_ignore_ascii_case(name))
+    };
+    Ok(head.split('\n').find_map(named).with_context(|| format!("a message has no {name}"))?.trim())
+}

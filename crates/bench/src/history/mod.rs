@@ -1,0 +1,32 @@
+//! `make bench-history`: whether anything slows down as the past piles up.
+
+mod queries;
+mod retention;
+mod sizes;
+mod snapshot;
+
+use anyhow::Result;
+
+use crate::{Options, Table};
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum, strum::VariantArray)]
+pub enum Measure {
+    /// Queries, dashboard pages, the sweep, the gauges and throughput, at 200,000 and 2,000,000 stored webhooks.
+    Sizes,
+    /// 320,000 events while another session holds a snapshot.
+    Snapshot,
+    /// The database's size under steady load and a short retention.
+    Retention,
+}
+
+pub async fn run(measures: &[Measure], options: &Options, table: &mut Table) -> Result<()> {
+    for measure in measures {
+        eprintln!("{measure:?}");
+        match measure {
+            Measure::Sizes => sizes::run(options, table).await?,
+            Measure::Snapshot => snapshot::run(options, table).await?,
+            Measure::Retention => retention::run(options, table).await?,
+        }
+    }
+    Ok(())
+}

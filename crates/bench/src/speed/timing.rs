@@ -1,0 +1,47 @@
+//! How soon a first attempt arrives, and how punctual a retry is.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+
+use crate::driver::{Layout, Mode, Reply};
+use crate::rig::Rig;
+use crate::table::{Target, percentile};
+use crate::{Options, Table};
+
+/// Longer than a worker keeps a timer of its own, so that the broker starts each retry.
+const GAP_SECONDS: u32 = 6;
+
+pub async fn latency(options: &Options, table: &mut Table) -> Result<()> {
+    eprintln!("Publish to arrival at 100 a second");
+    let rig = Rig::serve(options).await;
+    let flow = rig.flow(Layout::ONE).await?;
+    flow.publisher.pace(&[Mode::Sync], 100, Duration::from_secs(1)).await?;
+    let warm_up = flow.ledger.log().requests.len();
+    flow.publisher.pace(&[Mode::Sync], 100, options.seconds(20)).await?;
+    flow.verify(&rig.sql).await?;
+    let latencies = flow.ledger.log().latencies(warm_up);
+    table.add("Publish to arrival at 100 a second, p50", percentile(&latencies, 50), " ms", Target::Under(2.5));
+    table.add("Publish to arrival at 100 a second, p99", percentile(&latencies, 99), " ms", Target::Under(5.0));
+    Ok(())
+}
+
+pub async fn retries(options: &Options, table: &mut Table) -> Result<()> {
+    eprintln!("Lateness of retries at 500 a second");
+    let rig = Rig::serve(options).await;
+    let profile = rig.server.api().profile(json!({"gaps_seconds": [GAP_SECONDS], "signature": "jwt"})).await;
+    let script = |_, earlier| if earlier == 0 { Reply::REFUSE } else { Reply::ACCEPT };
+    let flow = rig.flow(Layout { profile: &profile, script, ..Layout::ONE }).await?;
+    flow.publisher.pace(&[Mode::Sync], 500, options.seconds(20)).await?;
+    flow.verify(&rig.sql).await?;
+    let requests = flow.ledger.log().requests_by_event();
+    let retries = requests.iter().flat_map(|requests| requests.windows(2));
+    let lateness: Vec<_> =
+        retries.map(|pair| (pair[1].arrived - pair[0].ended - f64::from(GAP_SECONDS)) * 1e3).collect();
+    table.add("Lateness of retries at 500 a second, least", percentile(&lateness, 0), " ms", Target::AtLeast(0.0));
+    table.add("Lateness of retries at 500 a second, p50", percentile(&lateness, 50), " ms", Target::None);
+    table.add("Lateness of retries at 500 a second, p99", percentile(&lateness, 99), " ms", Target::Under(1000.0));
+    ensure!(percentile(&lateness, 0) >= 0.0, "a retry came early");
+    Ok(())
+}
