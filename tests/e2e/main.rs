@@ -6,6 +6,7 @@ mod safety;
 mod testkit;
 mod api;
 mod delivery;
+mod faults;
 mod operating;
 mod policies;
 mod schedule;

@@ -1,0 +1,131 @@
+//! RabbitMQ goes away, or its queues and messages are tampered with.
+
+use carteiro_testkit::{Process, Proxy, Receiver, Scene, Stack, eventually, until};
+use lapin::options::{BasicGetOptions, BasicPublishOptions, QueueDeleteOptions, QueuePurgeOptions};
+use serde_json::json;
+
+use super::{Customer, assert_not_early, wait_for_metric};
+use crate::schedule::outwait;
+
+const READY_QUEUE: &str = "carteiro.v1.ready";
+/// Longer than a worker keeps a timer of its own.
+const LONG_GAP: u32 = 6;
+
+async fn wakeups(server: &Process, source: &str) -> f64 {
+    server.metrics().await.sum("carteiro_wakeups_total", &[("source", source)])
+}
+
+/// A first attempt fails, and its retry succeeds.
+async fn publish_and_retry(server: &Process) {
+    let receiver = Receiver::script([500, 200]).await;
+    let customer = Customer::new(server, &receiver, &[1]).await;
+    customer.wait_until_sent(&[customer.publish().await]).await;
+    let [first, second] = &receiver.requests()[..] else { panic!("{:?}", receiver.requests()) };
+    assert_not_early(first, second, 1);
+}
+
+async fn wait_for_a_wakeup_by_broker(server: &Process) {
+    server.wait_for_broker().await;
+    let before = wakeups(server, "broker").await;
+    publish_and_retry(server).await;
+    until("a wake-up from the broker", async || wakeups(server, "broker").await > before).await;
+}
+
+#[tokio::test]
+async fn delivery_goes_on_while_the_broker_is_absent_from_the_start_or_lost_later() {
+    let stack = Stack::new().await;
+    let broker = Proxy::to(&stack.amqp_url()).await;
+    broker.refuse();
+    let server = stack.command(&["serve"]).set("amqp_url", broker.url()).start().await;
+
+    for _ in 0..2 {
+        broker.refuse();
+        wait_for_metric(&server, "carteiro_broker_connected", &[], 0.0).await;
+        let swept = wakeups(&server, "sweep").await;
+        publish_and_retry(&server).await;
+        assert!(wakeups(&server, "sweep").await > swept);
+        assert_eq!(server.ops().get("/readyz").await.status, 200);
+
+        broker.restore();
+        wait_for_a_wakeup_by_broker(&server).await;
+    }
+}
+
+#[tokio::test]
+async fn neither_a_publish_nor_a_shutdown_waits_for_a_silent_broker() {
+    let (stack, receiver) = tokio::join!(Stack::new(), Receiver::start(200));
+    let broker = Proxy::to(&stack.amqp_url()).await;
+    let server = stack.command(&["serve"]).set("amqp_url", broker.url()).start().await;
+    server.wait_for_broker().await;
+
+    broker.silence();
+
+    let customer = Customer::new(&server, &receiver, &[]).await;
+    customer.wait_until_sent(&customer.queue(3).await).await;
+    publish_and_retry(&server).await;
+    server.stop().await.expect(0);
+}
+
+async fn scene_with_a_parked_wakeup() -> (Scene, String, lapin::Connection, lapin::Channel) {
+    let scene = Scene::with_gaps(&[LONG_GAP], Receiver::script([500, 200]).await).await;
+    scene.server.wait_for_broker().await;
+    let (connection, channel) = scene.stack.amqp().await;
+    let key = scene.publish().await;
+    until("the delay queue", async || scene.stack.queues().await.contains(&delay_queue())).await;
+    (scene, key, connection, channel)
+}
+
+fn delay_queue() -> String {
+    format!("carteiro.v1.delay.{LONG_GAP}s")
+}
+
+async fn expect_one_punctual_retry(scene: &Scene, key: &str) {
+    assert_eq!(scene.api.wait_for_status(key, "sent").await["total_attempts"], 2);
+    outwait(scene, 1).await;
+    let [first, second] = &scene.receiver.requests()[..] else { panic!("{:?}", scene.receiver.requests()) };
+    assert_not_early(first, second, LONG_GAP);
+}
+
+#[tokio::test]
+async fn a_purged_wakeup_only_leaves_its_retry_to_the_sweep() {
+    let (scene, key, _connection, channel) = scene_with_a_parked_wakeup().await;
+
+    let purge = async || channel.queue_purge(delay_queue().into(), QueuePurgeOptions::default()).await.unwrap() > 0;
+    until("the wake-up to be purged", purge).await;
+
+    scene.api.wait_for_status(&key, "sent").await;
+    assert!(wakeups(&scene.server, "sweep").await >= 1.0);
+    expect_one_punctual_retry(&scene, &key).await;
+}
+
+#[tokio::test]
+async fn deleted_queues_lose_nothing_and_come_back() {
+    let (scene, key, _connection, channel) = scene_with_a_parked_wakeup().await;
+
+    for queue in scene.stack.queues().await {
+        channel.queue_delete(queue.into(), QueueDeleteOptions::default()).await.unwrap();
+    }
+
+    until("the ready queue", async || scene.stack.queues().await.contains(&READY_QUEUE.to_owned())).await;
+    expect_one_punctual_retry(&scene, &key).await;
+    wait_for_a_wakeup_by_broker(&scene.server).await;
+    scene.receiver.answer(500);
+    scene.publish().await;
+    until("the delay queue", async || scene.stack.queues().await.contains(&delay_queue())).await;
+}
+
+#[tokio::test]
+async fn a_doubled_early_or_unreadable_wakeup_causes_no_early_or_extra_attempt() {
+    let (scene, key, _connection, channel) = scene_with_a_parked_wakeup().await;
+    let take = async || channel.basic_get(delay_queue().into(), BasicGetOptions { no_ack: true }).await.unwrap();
+    let wakeup = eventually("the parked wake-up", take).await.delivery.data;
+    let (cut_short, foreign) = (&wakeup[..wakeup.len() / 2], json!({"endpoint": -1}).to_string());
+
+    for message in [&wakeup, &b""[..], &[0xff; 999], cut_short, foreign.as_bytes(), &wakeup, &wakeup] {
+        let options = BasicPublishOptions::default();
+        channel.basic_publish("".into(), READY_QUEUE.into(), options, message, Default::default()).await.unwrap();
+    }
+
+    expect_one_punctual_retry(&scene, &key).await;
+    wait_for_a_wakeup_by_broker(&scene.server).await;
+}

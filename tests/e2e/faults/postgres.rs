@@ -1,0 +1,91 @@
+//! Postgres goes away behind a proxy, or ends a sender's lock session.
+
+use carteiro_testkit::{Gate, Proxy, Receiver, Reply, Scene, Stack, until};
+use serde_json::json;
+
+use super::{Customer, wait_for_readiness};
+
+/// The receiver accepts an attempt just as Postgres is lost, and the outage lasts until the process has noticed.
+async fn lose_postgres(outage: fn(&Proxy)) {
+    let (stack, gate) = (Stack::new().await, Gate::closed());
+    let postgres = Proxy::to(&stack.database_url()).await;
+    let receiver = Receiver::start(Reply::status(200).behind(&gate)).await;
+    let server = stack.command(&["serve"]).set("database_url", postgres.url()).start().await;
+    let customer = Customer::new(&server, &receiver, &[]).await;
+    let keys = customer.queue(1).await;
+    receiver.wait_for(1).await;
+
+    outage(&postgres);
+    gate.open();
+
+    let event = json!({"event_id": uuid::Uuid::new_v4()});
+    let refusal = customer.api.publish(&customer.tenant, event.clone()).await;
+    assert!(refusal.header("retry-after").is_some_and(|seconds| seconds.parse::<u32>().is_ok()), "{refusal:?}");
+    refusal.expect_error(503, "");
+    wait_for_readiness(&server, 503).await;
+    assert_eq!(server.ops().get("/healthz").await.status, 200);
+    assert_eq!(receiver.count(), 1, "a request left for an event that was not recorded");
+
+    postgres.cut();
+    postgres.restore();
+
+    wait_for_readiness(&server, 200).await;
+    customer.wait_until_sent(&keys).await;
+    assert_eq!(customer.api.webhook(&keys[0]).await["number_of_attempts"], 0);
+    until("a publish", async || customer.api.publish(&customer.tenant, event.clone()).await.status == 201).await;
+    receiver.wait_for_request(|request| request.event_id() == event["event_id"]).await;
+    server.stop().await.expect(0);
+}
+
+#[tokio::test]
+async fn while_postgres_refuses_publishers_get_503_and_then_delivery_resumes() {
+    lose_postgres(Proxy::refuse).await;
+}
+
+#[tokio::test]
+async fn while_postgres_is_silent_publishers_get_503_and_then_delivery_resumes() {
+    lose_postgres(Proxy::silence).await;
+}
+
+#[tokio::test]
+async fn an_attempt_is_aborted_when_its_lock_session_falls_silent() {
+    let (stack, receiver) = tokio::join!(Stack::new(), Receiver::script([Reply::hang(), 200.into()]));
+    let postgres = Proxy::to(&stack.database_url()).await;
+    let server = stack.command(&["serve"]).set("database_url", postgres.url()).start().await;
+    let customer = Customer::new(&server, &receiver, &[]).await;
+    let keys = customer.queue(1).await;
+    receiver.wait_for(1).await;
+
+    postgres.silence();
+    until("the attempt to be aborted", async || receiver.requests()[0].abandoned).await;
+    postgres.restore();
+
+    // With no gaps, an abort that counted as a failure, or as a timeout, would have ended it.
+    customer.wait_until_sent(&keys).await;
+    assert_eq!(receiver.count(), 2);
+}
+
+#[tokio::test]
+async fn ending_the_lock_session_aborts_its_requests_which_count_as_no_failure() {
+    let scene = Scene::with_gaps(&[], Receiver::script([Reply::hang(), Reply::hang(), 200.into()]).await).await;
+    let queued = scene.publish_async().await;
+    let terminate = async {
+        scene.receiver.wait_for(2).await;
+        let end = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+                   WHERE application_name = 'carteiro-locks' AND datname = current_database()";
+        assert!(scene.stack.sql().await.execute(end, &[]).await.unwrap() > 0);
+    };
+
+    let (first, ()) = tokio::join!(scene.publish(), terminate);
+
+    for key in [queued, first] {
+        assert_eq!(scene.api.wait_for_status(&key, "sent").await["number_of_attempts"], 0);
+        until("both attempts in the log", async || scene.api.attempts(&key).await.len() == 2).await;
+        let attempts = scene.api.attempts(&key).await;
+        for outcome in ["interrupted", "success"] {
+            assert!(attempts.iter().any(|attempt| attempt["outcome"] == outcome), "{attempts:?}");
+        }
+    }
+    let abandoned: Vec<_> = scene.receiver.requests().iter().map(|request| request.abandoned).collect();
+    assert_eq!(abandoned, [true, true, false, false]);
+}
