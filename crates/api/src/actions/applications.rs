@@ -1,0 +1,88 @@
+use carteiro_core::ClientId;
+use carteiro_core::limits::check_name;
+use carteiro_store::history::{Page, Paging};
+use carteiro_store::management::{Application, KeyHash};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::{changed, new_credential, scan_error};
+use crate::{Api, Caller, Error, Fault, Permission};
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewApplication {
+    /// A key or an alias. A tenant's own key implies it.
+    pub tenant_key: Option<String>,
+    #[schema(min_length = 1, max_length = 255)]
+    pub name: String,
+}
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ApplicationChange {
+    #[schema(min_length = 1, max_length = 255)]
+    pub name: String,
+}
+
+#[derive(Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct CreatedApplication {
+    #[serde(flatten)]
+    pub application: Application,
+    /// Shown only this once.
+    pub client_secret: String,
+}
+
+impl Api {
+    pub async fn applications(
+        &self,
+        caller: &Caller,
+        tenant_key: Option<&str>,
+        paging: Paging,
+    ) -> Result<Page<Application>, Error> {
+        caller.require(Permission::Read)?;
+        self.store().applications(self.list_scope(caller, tenant_key).await?, paging).await.map_err(scan_error)
+    }
+
+    pub async fn application(&self, caller: &Caller, client_id: &str) -> Result<Application, Error> {
+        caller.require(Permission::Read)?;
+        let found = self.store().application(client_id.parse().map_err(|_| Fault::ApplicationNotFound)?).await?;
+        Ok(found.filter(|application| caller.reaches(application.tenant_id)).ok_or(Fault::ApplicationNotFound)?)
+    }
+
+    pub async fn create_application(&self, caller: &Caller, new: NewApplication) -> Result<CreatedApplication, Error> {
+        caller.require(Permission::Own)?;
+        let tenant = self.one_tenant(caller, new.tenant_key.as_deref()).await?;
+        check_name("name", &new.name)?;
+        let (client_id, client_secret) = (ClientId::random(), new_credential("crt_client_"));
+        let audit = caller.did("application.create", client_id, json!({}));
+        let created =
+            self.store().create_application(tenant, client_id, &new.name, KeyHash::of(&client_secret), &audit).await?;
+        Ok(CreatedApplication { application: created.ok_or(Fault::TenantNotFound)?, client_secret })
+    }
+
+    pub async fn update_application(
+        &self,
+        caller: &Caller,
+        client_id: &str,
+        change: ApplicationChange,
+    ) -> Result<Application, Error> {
+        caller.require(Permission::Own)?;
+        let client_id = self.application(caller, client_id).await?.client_id;
+        check_name("name", &change.name)?;
+        let audit = caller.did("application.update", client_id, changed(&[("name", true)]));
+        Ok(self.store().rename_application(client_id, &change.name, &audit).await?.ok_or(Fault::ApplicationNotFound)?)
+    }
+
+    pub async fn delete_application(&self, caller: &Caller, client_id: &str) -> Result<(), Error> {
+        caller.require(Permission::Own)?;
+        let application = self.application(caller, client_id).await?;
+        let audit = caller.did("application.delete", application.client_id, json!({}));
+        if self.store().delete_application(&application, &audit).await? {
+            Ok(())
+        } else {
+            Err(Fault::ApplicationInUse.into())
+        }
+    }
+}

@@ -1,0 +1,184 @@
+use carteiro_core::limits::{ENDPOINTS_PER_TENANT, check_range};
+use carteiro_core::{CustomHeaders, EndpointKey, Secrets, WakeUp};
+use carteiro_store::history::{Page, Paging};
+use carteiro_store::management::{Endpoint, EndpointFields, EndpointFilter, EndpointRefusal};
+use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::{EndpointChange, NewEndpoint, scan_error};
+use crate::filters::{given, optional_uuid};
+use crate::{Api, Caller, Error, Fault, Permission};
+
+const DAY: i64 = 24 * 3600;
+const LONGEST_OVERLAP: i64 = 365 * DAY;
+
+/// An empty value is no filter.
+#[derive(Debug, Clone, Default)]
+pub struct EndpointFilters {
+    pub tenant_key: Option<String>,
+    pub client_id: Option<String>,
+    pub failing: Option<bool>,
+    pub disabled: Option<bool>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct CreatedEndpoint {
+    #[serde(flatten)]
+    pub endpoint: Endpoint,
+    /// Shown only this once.
+    pub secret: String,
+}
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Rotation {
+    /// How long the old secret goes on signing beside the new one. One day by default.
+    #[schema(minimum = 0, maximum = 31536000)]
+    pub overlap_seconds: Option<i64>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct NewSecret {
+    /// Shown only this once.
+    pub secret: String,
+}
+
+impl Api {
+    pub async fn endpoints(
+        &self,
+        caller: &Caller,
+        filters: &EndpointFilters,
+        paging: Paging,
+    ) -> Result<Page<Endpoint>, Error> {
+        caller.require(Permission::Read)?;
+        let filter = EndpointFilter {
+            client_id: optional_uuid("client_id", given(&filters.client_id))?,
+            failing: filters.failing,
+            disabled: filters.disabled,
+            tenant: self.list_scope(caller, filters.tenant_key.as_deref()).await?,
+        };
+        self.store().endpoints(&filter, paging).await.map_err(scan_error)
+    }
+
+    pub async fn endpoint(&self, caller: &Caller, key: &str) -> Result<Endpoint, Error> {
+        caller.require(Permission::Read)?;
+        let found = self.store().endpoint(key.parse().map_err(|_| Fault::EndpointNotFound)?).await?;
+        Ok(found.filter(|endpoint| caller.reaches(endpoint.tenant_id)).ok_or(Fault::EndpointNotFound)?)
+    }
+
+    /// Where attempts come from, for a receiver's firewall.
+    pub fn egress_addresses(&self, caller: &Caller) -> Result<&[String], Error> {
+        caller.require(Permission::Read)?;
+        Ok(&self.0.settings.egress_addresses)
+    }
+
+    pub async fn create_endpoint(&self, caller: &Caller, new: NewEndpoint) -> Result<CreatedEndpoint, Error> {
+        self.create_endpoint_within(caller, new, None).await
+    }
+
+    /// `most_alike` limits the application's endpoints that have the same event types.
+    pub(crate) async fn create_endpoint_within(
+        &self,
+        caller: &Caller,
+        new: NewEndpoint,
+        most_alike: Option<i64>,
+    ) -> Result<CreatedEndpoint, Error> {
+        caller.require(Permission::Administer)?;
+        let named = new.tenant_key.clone().or(caller.tenant_key().map(|key| key.to_string()));
+        let tenant = self.named_tenant(caller, &named.ok_or_else(|| Error::required("tenant_key"))?).await?;
+        let mut fields = EndpointFields { most_alike, ..new.into_change(tenant.profile).check(&self.0.sender)? };
+        self.check_against_profile(&fields, "", &[]).await?;
+        let secret = fields.secrets.get_or_insert_with(Secrets::generate).current().to_owned();
+        let key = EndpointKey::random();
+        let saved = self
+            .store()
+            .create_endpoint(tenant.id, key, &fields, &caller.did("endpoint.create", key, json!({})))
+            .await?;
+        Ok(CreatedEndpoint {
+            endpoint: saved.map_err(|refusal| refused(refusal, &fields, Fault::TenantNotFound))?,
+            secret,
+        })
+    }
+
+    pub async fn update_endpoint(&self, caller: &Caller, key: &str, change: EndpointChange) -> Result<Endpoint, Error> {
+        self.update_endpoint_within(caller, key, change, None).await
+    }
+
+    pub(crate) async fn update_endpoint_within(
+        &self,
+        caller: &Caller,
+        key: &str,
+        change: EndpointChange,
+        most_alike: Option<i64>,
+    ) -> Result<Endpoint, Error> {
+        caller.require(Permission::Administer)?;
+        let endpoint = self.endpoint(caller, key).await?;
+        let audit = caller.did("endpoint.update", endpoint.endpoint_key, change.audit_details());
+        let fields = EndpointFields { most_alike, ..change.check(&self.0.sender)? };
+        self.check_against_profile(&fields, &endpoint.profile, &endpoint.header_names).await?;
+        let saved = self.store().update_endpoint(&endpoint, &fields, &audit).await?;
+        let saved = saved.map_err(|refusal| refused(refusal, &fields, Fault::EndpointNotFound))?;
+        // Enabling it, a looser limit or new credentials may have freed webhooks that were held.
+        self.0.sender.wake(WakeUp::for_all(saved.id));
+        Ok(saved)
+    }
+
+    /// Fails its unfinished webhooks, and keeps its history.
+    pub async fn delete_endpoint(&self, caller: &Caller, key: &str) -> Result<(), Error> {
+        caller.require(Permission::Administer)?;
+        let endpoint = self.endpoint(caller, key).await?;
+        let (api, audit) = (self.clone(), caller.did("endpoint.delete", endpoint.endpoint_key, json!({})));
+        self.detached(async move {
+            if !api.store().delete_endpoint(endpoint.id, &audit).await? {
+                return Err(Fault::EndpointNotFound.into());
+            }
+            api.store().fail_webhooks_of(endpoint.id).await?;
+            Ok(())
+        })
+        .await
+    }
+
+    pub async fn rotate_secret(&self, caller: &Caller, key: &str, rotation: Rotation) -> Result<NewSecret, Error> {
+        caller.require(Permission::Administer)?;
+        let endpoint = self.endpoint(caller, key).await?;
+        let overlap = rotation.overlap_seconds.unwrap_or(DAY);
+        check_range("overlap_seconds", overlap, 0, LONGEST_OVERLAP)?;
+        let audit = caller.did("endpoint.rotate_secret", endpoint.endpoint_key, json!({"overlap_seconds": overlap}));
+        let secrets = self.store().rotate_secret(&endpoint, TimeDelta::seconds(overlap), &audit).await?;
+        self.0.sender.wake(WakeUp::for_all(endpoint.id));
+        Ok(NewSecret { secret: secrets.ok_or(Fault::EndpointNotFound)?.current().to_owned() })
+    }
+
+    /// The profile must exist, and its signature's header must not be a custom one. The other two arguments are what
+    /// the endpoint has now.
+    async fn check_against_profile(
+        &self,
+        fields: &EndpointFields,
+        profile: &str,
+        header_names: &[String],
+    ) -> Result<(), Error> {
+        let profile = self.named_profile(fields.profile.as_deref().unwrap_or(profile)).await?;
+        let new_names = fields.headers.as_ref().map(CustomHeaders::names);
+        Ok(CustomHeaders::check_names(new_names.as_deref().unwrap_or(header_names), &profile.rules)?)
+    }
+}
+
+fn refused(refusal: EndpointRefusal, fields: &EndpointFields, gone: Fault) -> Error {
+    match refusal {
+        EndpointRefusal::Gone => gone.into(),
+        EndpointRefusal::UnknownApplication => Fault::ApplicationNotFound.into(),
+        EndpointRefusal::TooMany => Fault::TooManyEndpoints.with(&[&ENDPOINTS_PER_TENANT]),
+        EndpointRefusal::TooManyAlike => {
+            let most = fields.most_alike.unwrap_or_default();
+            Error::invalid(
+                "event",
+                format!("may have at most {most} webhooks"),
+                format!("pode ter no máximo {most} webhooks"),
+            )
+        }
+    }
+}

@@ -1,0 +1,96 @@
+use carteiro_core::{Attempt, Webhook, WebhookId};
+use carteiro_store::history::{Page, Paging, RecordedEvent, Stored};
+use serde::Serialize;
+use serde_json::json;
+
+use super::scan_error;
+use crate::{Api, Caller, Error, Fault, Filters, Permission};
+
+#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[non_exhaustive]
+pub struct EventWithWebhooks {
+    #[serde(flatten)]
+    pub event: RecordedEvent,
+    /// Each without its `webhook_data`.
+    pub webhooks: Vec<Webhook>,
+}
+
+impl Api {
+    /// Newest first, without their `webhook_data`.
+    pub async fn webhooks(
+        &self,
+        caller: &Caller,
+        filters: &Filters,
+        paging: Paging,
+    ) -> Result<Page<Stored<Webhook>>, Error> {
+        caller.require(Permission::Read)?;
+        self.store().webhooks(&self.filter(caller, filters).await?, paging).await.map_err(scan_error)
+    }
+
+    /// With its `webhook_data`.
+    pub async fn webhook(&self, caller: &Caller, key: &str) -> Result<Webhook, Error> {
+        let stored = self.stored_webhook(caller, key).await?;
+        Ok(self.store().with_webhook_data(vec![stored]).await?.pop().ok_or(Fault::WebhookNotFound)?)
+    }
+
+    /// Oldest first.
+    pub async fn attempts(&self, caller: &Caller, key: &str, paging: Paging) -> Result<Page<Attempt>, Error> {
+        let stored = self.stored_webhook(caller, key).await?;
+        Ok(self.store().attempts(WebhookId(stored.id), paging).await?)
+    }
+
+    /// Newest first, without their `event_data`.
+    pub async fn events(
+        &self,
+        caller: &Caller,
+        filters: &Filters,
+        paging: Paging,
+    ) -> Result<Page<Stored<RecordedEvent>>, Error> {
+        caller.require(Permission::Read)?;
+        self.store().events(&self.filter(caller, filters).await?, paging).await.map_err(scan_error)
+    }
+
+    pub async fn event(
+        &self,
+        caller: &Caller,
+        tenant_key: Option<&str>,
+        event_id: &str,
+    ) -> Result<EventWithWebhooks, Error> {
+        let stored = self.stored_event(caller, tenant_key, event_id).await?;
+        let webhooks = self.store().webhooks_of_event(stored.id).await?;
+        let event = self.store().with_event_data(vec![stored]).await?.pop().ok_or(Fault::EventNotFound)?;
+        Ok(EventWithWebhooks { event, webhooks })
+    }
+
+    /// With its webhooks and their attempts.
+    pub async fn erase_event(&self, caller: &Caller, tenant_key: Option<&str>, event_id: &str) -> Result<(), Error> {
+        caller.require(Permission::Operate)?;
+        let event = self.stored_event(caller, tenant_key, event_id).await?;
+        Ok(self.store().erase_event(&event, &caller.did("event.erase", event.event_id, json!({}))).await?)
+    }
+
+    pub(crate) async fn stored_webhook(&self, caller: &Caller, key: &str) -> Result<Stored<Webhook>, Error> {
+        caller.require(Permission::Read)?;
+        let found = self.store().webhook(key.parse().map_err(|_| Fault::WebhookNotFound)?).await?;
+        let stored = found.ok_or(Fault::WebhookNotFound)?;
+        if caller.reaches(stored.tenant_id) { Ok(stored) } else { Err(Fault::OtherTenant.into()) }
+    }
+
+    async fn stored_event(
+        &self,
+        caller: &Caller,
+        tenant_key: Option<&str>,
+        event_id: &str,
+    ) -> Result<Stored<RecordedEvent>, Error> {
+        caller.require(Permission::Read)?;
+        let tenant = self.list_scope(caller, tenant_key).await?.ok_or_else(|| {
+            Error::invalid(
+                "tenant_key",
+                "is required, since an event_id is unique only within a tenant",
+                "é obrigatório, pois um event_id só é único dentro de um tenant",
+            )
+        })?;
+        let event_id = event_id.parse().map_err(|_| Fault::EventNotFound)?;
+        Ok(self.store().event(tenant, event_id).await?.ok_or(Fault::EventNotFound)?)
+    }
+}

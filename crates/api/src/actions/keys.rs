@@ -1,0 +1,75 @@
+use carteiro_core::Role;
+use carteiro_store::history::{Page, Paging};
+use carteiro_store::management::{Key, KeyHash};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::{new_credential, scan_error};
+use crate::{Api, Caller, Error, Fault, Permission, filters};
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewKey {
+    pub role: Role,
+    /// A key or an alias, for a member, an admin or an owner. A tenant's own key implies it.
+    pub tenant_key: Option<String>,
+    /// Who or what uses it, for the audit trail.
+    #[schema(min_length = 1, max_length = 255)]
+    pub name: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct CreatedKey {
+    #[serde(flatten)]
+    pub details: Key,
+    /// Shown only this once.
+    pub key: String,
+}
+
+impl Api {
+    pub async fn keys(&self, caller: &Caller, tenant_key: Option<&str>, paging: Paging) -> Result<Page<Key>, Error> {
+        caller.require(Permission::Own)?;
+        self.store().keys(self.list_scope(caller, tenant_key).await?, paging).await.map_err(scan_error)
+    }
+
+    pub async fn key(&self, caller: &Caller, key_id: &str) -> Result<Key, Error> {
+        caller.require(Permission::Own)?;
+        let found = self.store().key(key_id.trim().parse().map_err(|_| Fault::KeyNotFound)?).await?;
+        Ok(found
+            .filter(|key| caller.tenant.is_none() || key.tenant_id == caller.tenant_id())
+            .ok_or(Fault::KeyNotFound)?)
+    }
+
+    pub async fn create_key(&self, caller: &Caller, new: NewKey) -> Result<CreatedKey, Error> {
+        let for_all_tenants = matches!(new.role, Role::Operator | Role::Publisher);
+        caller.require(if for_all_tenants { Permission::Operate } else { Permission::Own })?;
+        let tenant = match (for_all_tenants, new.tenant_key.as_deref()) {
+            (false, named) => Some(self.one_tenant(caller, named).await?),
+            (true, None) => None,
+            (true, Some(_)) => {
+                return Err(Error::invalid(
+                    "tenant_key",
+                    "cannot be given for an operator or a publisher, which reach all tenants",
+                    "não pode ser informado para operator ou publisher, que alcançam todos os tenants",
+                ));
+            }
+        };
+        let name = filters::text("name", new.name.as_deref())?;
+        let (key_id, key) = (Uuid::new_v4(), new_credential("crt_"));
+        let audit = caller.did("key.create", key_id, json!({"role": new.role, "name": name}));
+        let created =
+            self.store().create_key((key_id, KeyHash::of(&key)), new.role, tenant, name.as_deref(), &audit).await?;
+        Ok(CreatedKey { details: created.ok_or(Fault::TenantNotFound)?, key })
+    }
+
+    pub async fn revoke_key(&self, caller: &Caller, key_id: &str) -> Result<(), Error> {
+        let key = self.key(caller, key_id).await?;
+        let audit = caller.did("key.revoke", key.key_id, json!({"role": key.role, "name": key.name}));
+        self.store().revoke_key(key.key_id, &audit).await?;
+        self.0.known_keys.forget_all();
+        Ok(())
+    }
+}

@@ -1,0 +1,123 @@
+//! Signing in to the dashboard. A session is checked against the key behind it on every request.
+
+use base64::prelude::*;
+use carteiro_core::Role;
+use carteiro_core::limits::check_name;
+use carteiro_store::management::{Actor, Grant, Guest, KeyHash, NewAuditEntry};
+use chrono::{DateTime, TimeDelta, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use subtle::ConstantTimeEq;
+use utoipa::ToSchema;
+
+use super::new_credential;
+use crate::{Api, Caller, Error, Fault, Permission};
+
+const LINK_LIFETIME: TimeDelta = TimeDelta::minutes(15);
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewDashboardLink {
+    /// A key or an alias. A tenant's own key implies it.
+    pub tenant_key: Option<String>,
+    /// `member`, `admin` or `owner`.
+    pub role: Role,
+    /// Who will use it, for the audit trail.
+    #[schema(min_length = 1, max_length = 255)]
+    pub user: String,
+}
+
+#[derive(Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct DashboardLink {
+    /// Signs in once.
+    pub url: String,
+    pub expires_at: DateTime<Utc>,
+}
+
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Session {
+    pub caller: Caller,
+    /// What its forms must carry. It does not give the session's own token away.
+    pub csrf_token: String,
+}
+
+impl Session {
+    pub const LIFETIME: TimeDelta = TimeDelta::hours(12);
+
+    pub fn accepts(&self, csrf_token: &str) -> bool {
+        self.csrf_token.as_bytes().ct_eq(csrf_token.as_bytes()).into()
+    }
+}
+
+impl Api {
+    pub async fn create_dashboard_link(&self, caller: &Caller, new: NewDashboardLink) -> Result<DashboardLink, Error> {
+        caller.require(Permission::Own)?;
+        if matches!(new.role, Role::Operator | Role::Publisher) {
+            return Err(Error::invalid("role", "must be member, admin or owner", "deve ser member, admin ou owner"));
+        }
+        check_name("user", &new.user)?;
+        let named = new.tenant_key.or(caller.tenant_key().map(|key| key.to_string()));
+        let tenant = self.named_tenant(caller, &named.ok_or_else(|| Error::required("tenant_key"))?).await?;
+        let (role, user) = (new.role, new.user);
+        let audit = caller.did("dashboard_link.create", &user, json!({"role": role}));
+        let guest = Guest { tenant_id: tenant.id, tenant_key: tenant.tenant_key, tenant_name: tenant.name, role, user };
+        let token = new_credential("crl_");
+        let hashes = (KeyHash::of(&token), caller.key_hash.ok_or(Fault::NoValidKey)?);
+        let expiry = self.store().create_dashboard_link(hashes, &guest, LINK_LIFETIME, &audit).await?;
+        let url = format!("{}/dashboard/link?token={token}", self.public_url().trim_end_matches('/'));
+        Ok(DashboardLink { url, expires_at: expiry.ok_or(Fault::TenantNotFound)? })
+    }
+
+    /// Whom a link would sign in. This does not use it up.
+    pub async fn link_guest(&self, link: &str) -> Result<Guest, Error> {
+        let grant = self.store().dashboard_link(KeyHash::of(link)).await?.ok_or(Fault::NoValidKey)?;
+        self.authenticate_hash(grant.key).await?;
+        Ok(grant.guest.ok_or(Fault::NoValidKey)?)
+    }
+
+    /// Gives the session's token.
+    pub async fn sign_in_by_link(&self, link: &str) -> Result<String, Error> {
+        let caller = self.granted(self.store().dashboard_link(KeyHash::of(link)).await?).await?;
+        let token = new_credential("crs_");
+        let hashes = (KeyHash::of(link), KeyHash::of(&token));
+        let is_first =
+            self.store().redeem_dashboard_link(hashes, Session::LIFETIME, &signed_in(&caller, "link")).await?;
+        if is_first { Ok(token) } else { Err(Fault::NoValidKey.into()) }
+    }
+
+    /// Gives the session's token.
+    pub async fn sign_in_by_key(&self, key: &str) -> Result<String, Error> {
+        let caller = self.authenticate(key).await?;
+        caller.require(Permission::Read)?;
+        self.admit(&caller)?;
+        let (token, audit) = (new_credential("crs_"), signed_in(&caller, "key"));
+        let hashes = (KeyHash::of(&token), caller.key_hash.ok_or(Fault::NoValidKey)?);
+        self.store().open_dashboard_session(hashes, caller.tenant_id(), Session::LIFETIME, &audit).await?;
+        Ok(token)
+    }
+
+    pub async fn session(&self, token: &str) -> Result<Session, Error> {
+        let caller = self.granted(self.store().dashboard_session(KeyHash::of(token)).await?).await?;
+        self.admit(&caller)?;
+        let csrf_token = BASE64_URL_SAFE_NO_PAD.encode(KeyHash::of(&format!("csrf {token}")).as_bytes());
+        Ok(Session { caller, csrf_token })
+    }
+
+    pub async fn sign_out(&self, token: &str) -> Result<(), Error> {
+        Ok(self.store().end_dashboard_session(KeyHash::of(token)).await?)
+    }
+
+    async fn granted(&self, grant: Option<Grant>) -> Result<Caller, Error> {
+        let grant = grant.ok_or(Fault::NoValidKey)?;
+        let behind = self.authenticate_hash(grant.key).await?;
+        let Some(guest) = grant.guest else { return Ok(behind) };
+        let actor = Actor { name: guest.user, role: guest.role, ..behind.actor };
+        Ok(Caller { actor, tenant: Some((guest.tenant_id, guest.tenant_key)), ..behind })
+    }
+}
+
+fn signed_in(caller: &Caller, with: &str) -> NewAuditEntry {
+    NewAuditEntry { target: None, ..caller.did("dashboard.sign_in", "", json!({"with": with})) }
+}

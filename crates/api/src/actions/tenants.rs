@@ -1,0 +1,116 @@
+use carteiro_core::limits::check_name;
+use carteiro_core::{TenantId, TenantKey, TenantRef};
+use carteiro_store::history::{Page, Paging};
+use carteiro_store::management::{KeyHash, Tenant, TenantFields};
+use serde::Deserialize;
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::{changed, present, scan_error};
+use crate::{Api, Caller, Error, Fault, Permission, filters};
+
+const DEFAULT_PROFILE: &str = "qitech";
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewTenant {
+    #[schema(min_length = 1, max_length = 255)]
+    pub name: String,
+    /// To keep the key that it has elsewhere. Random by default.
+    #[schema(format = Uuid)]
+    pub tenant_key: Option<String>,
+    /// Any text, such as the platform's own id for this customer. Accepted wherever the `tenant_key` is.
+    #[schema(min_length = 1, max_length = 255)]
+    pub alias: Option<String>,
+    /// `qitech` by default.
+    pub profile: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TenantChange {
+    #[schema(min_length = 1, max_length = 255)]
+    pub name: Option<String>,
+    /// Null removes it.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<String>, min_length = 1, max_length = 255)]
+    pub alias: Option<Option<String>>,
+    /// For endpoints created from now on.
+    pub profile: Option<String>,
+}
+
+impl Api {
+    /// `q` is looked for in the name, the alias and the key. A tenant's key lists its own tenant alone.
+    pub async fn tenants(&self, caller: &Caller, q: Option<&str>, paging: Paging) -> Result<Page<Tenant>, Error> {
+        caller.require(Permission::Read)?;
+        let text = filters::text("q", q.map(str::trim).filter(|q| !q.is_empty()))?;
+        self.store().tenants(caller.tenant_id(), text.as_deref(), paging).await.map_err(scan_error)
+    }
+
+    pub async fn tenant(&self, caller: &Caller, key_or_alias: &str) -> Result<Tenant, Error> {
+        caller.require(Permission::Read)?;
+        check_name("tenant_key", key_or_alias).map_err(|_| Fault::TenantNotFound)?;
+        self.named_tenant(caller, key_or_alias).await
+    }
+
+    pub async fn create_tenant(&self, caller: &Caller, new: NewTenant) -> Result<Tenant, Error> {
+        caller.require(Permission::Operate)?;
+        let key = filters::optional_uuid("tenant_key", new.tenant_key.as_deref())?.unwrap_or_else(TenantKey::random);
+        let profile = Some(new.profile.unwrap_or_else(|| DEFAULT_PROFILE.to_owned()));
+        let fields = TenantFields { name: Some(new.name), alias: Some(new.alias), profile };
+        self.check_tenant(&fields, None).await?;
+        self.check_free("tenant_key", key.into(), None).await?;
+        let created = self.store().create_tenant(key, &fields, &caller.did("tenant.create", key, json!({}))).await?;
+        created.ok_or_else(|| Fault::Taken.with(&[&"tenant_key/alias"]))
+    }
+
+    pub async fn update_tenant(
+        &self,
+        caller: &Caller,
+        key_or_alias: &str,
+        change: TenantChange,
+    ) -> Result<Tenant, Error> {
+        caller.require(Permission::Operate)?;
+        let tenant = self.tenant(caller, key_or_alias).await?;
+        let TenantChange { name, alias, profile } = change;
+        let details = changed(&[("name", name.is_some()), ("alias", alias.is_some()), ("profile", profile.is_some())]);
+        let fields = TenantFields { name, alias, profile };
+        self.check_tenant(&fields, Some(tenant.id)).await?;
+        let audit = caller.did("tenant.update", tenant.tenant_key, details);
+        self.store().update_tenant(tenant.id, &fields, &audit).await?.ok_or_else(|| Fault::Taken.with(&[&"alias"]))
+    }
+
+    /// Erases all its data, and returns once that is done.
+    pub async fn erase_tenant(&self, caller: &Caller, key_or_alias: &str) -> Result<(), Error> {
+        caller.require(Permission::Operate)?;
+        let tenant = self.tenant(caller, key_or_alias).await?;
+        // Whoever knows the key can find the entry, and the entry tells nobody the key.
+        let digest = hex::encode(KeyHash::of(&tenant.tenant_key.to_string()).as_bytes());
+        let (api, audit) = (self.clone(), caller.did("tenant.erase", format!("sha256:{digest}"), json!({})));
+        self.detached(async move {
+            api.store().begin_erasure(tenant.id, &audit).await?;
+            api.0.known_keys.forget_all();
+            Ok(api.store().finish_erasure(tenant.id, tenant.tenant_key).await?)
+        })
+        .await
+    }
+
+    async fn check_tenant(&self, fields: &TenantFields, own: Option<TenantId>) -> Result<(), Error> {
+        filters::text("name", fields.name.as_deref())?;
+        if let Some(profile) = &fields.profile {
+            self.named_profile(profile).await?;
+        }
+        match filters::text("alias", fields.alias.as_ref().and_then(Option::as_deref))? {
+            Some(alias) => self.check_free("alias", TenantRef::parse(alias)?, own).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Keys and aliases share one space: were one tenant's alias another's key, its events would go to the other.
+    async fn check_free(&self, field: &str, name: TenantRef, own: Option<TenantId>) -> Result<(), Error> {
+        match self.store().tenant(&name).await? {
+            Some(other) if Some(other.id) != own => Err(Fault::Taken.with(&[&field])),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Who asks, and what each role may do.
+
+use carteiro_core::{Role, TenantId, TenantKey, TenantRef};
+use carteiro_store::management::{Actor, KeyHash, NewAuditEntry};
+use serde_json::Value;
+
+use crate::{Api, Error, Fault};
+
+/// Someone whose key, session or token has been checked.
+#[derive(Debug, Clone)]
+pub struct Caller {
+    pub(crate) actor: Actor,
+    /// The one tenant that a member, an admin or an owner can reach.
+    pub(crate) tenant: Option<(TenantId, TenantKey)>,
+    /// The API key behind the caller. An application has none.
+    pub(crate) key_hash: Option<KeyHash>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Permission {
+    ReadCatalogue,
+    Publish,
+    /// Read, resend and redeliver.
+    Read,
+    /// Manage endpoints, replay, cancel and read the audit trail.
+    Administer,
+    /// Manage applications, keys and dashboard links.
+    Own,
+    /// Manage tenants, profiles and the catalogue, and erase.
+    Operate,
+}
+
+impl Permission {
+    pub(crate) fn roles(self) -> &'static [Role] {
+        use Role::{Admin, Member, Operator, Owner, Publisher};
+        match self {
+            Self::ReadCatalogue => Role::ALL,
+            Self::Publish => &[Publisher, Operator],
+            Self::Read => &[Member, Admin, Owner, Operator],
+            Self::Administer => &[Admin, Owner, Operator],
+            Self::Own => &[Owner, Operator],
+            Self::Operate => &[Operator],
+        }
+    }
+
+    pub(crate) fn role_names(self) -> String {
+        self.roles().iter().map(|role| role.as_str()).collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl Caller {
+    pub fn role(&self) -> Role {
+        self.actor.role
+    }
+
+    /// As the audit trail has it.
+    pub fn name(&self) -> &str {
+        &self.actor.name
+    }
+
+    pub fn tenant_key(&self) -> Option<TenantKey> {
+        self.tenant.map(|(_, key)| key)
+    }
+
+    pub fn may(&self, permission: Permission) -> bool {
+        permission.roles().contains(&self.role())
+    }
+
+    pub fn require(&self, permission: Permission) -> Result<(), Error> {
+        if self.may(permission) {
+            Ok(())
+        } else {
+            Err(Fault::WrongRole.with(&[&self.role(), &permission.role_names()]))
+        }
+    }
+
+    pub(crate) fn tenant_id(&self) -> Option<TenantId> {
+        self.tenant.map(|(id, _)| id)
+    }
+
+    pub(crate) fn reaches(&self, tenant: TenantId) -> bool {
+        self.tenant_id().is_none_or(|own| own == tenant)
+    }
+
+    pub(crate) fn did(&self, action: &'static str, target: impl ToString, details: Value) -> NewAuditEntry {
+        NewAuditEntry { actor: self.actor.clone(), action, target: Some(target.to_string()), details }
+    }
+}
+
+impl Api {
+    /// The tenant that a request is about: the one it names, or the caller's own. `None` is all of them.
+    pub(crate) async fn scope(&self, caller: &Caller, named: Option<&str>) -> Result<Option<TenantId>, Error> {
+        match named {
+            Some(named) => Ok(Some(self.named_tenant(caller, named).await?.id)),
+            None => Ok(caller.tenant_id()),
+        }
+    }
+
+    /// As [`Api::scope`], for a list, where an empty value is no filter.
+    pub(crate) async fn list_scope(&self, caller: &Caller, named: Option<&str>) -> Result<Option<TenantId>, Error> {
+        self.scope(caller, named.filter(|named| !named.trim().is_empty())).await
+    }
+
+    /// As [`Api::scope`], where an operator must name one.
+    pub(crate) async fn one_tenant(&self, caller: &Caller, named: Option<&str>) -> Result<TenantId, Error> {
+        self.scope(caller, named).await?.ok_or_else(|| Error::required("tenant_key"))
+    }
+
+    /// A tenant's key cannot learn which other tenants exist.
+    pub(crate) async fn named_tenant(
+        &self,
+        caller: &Caller,
+        named: &str,
+    ) -> Result<carteiro_store::management::Tenant, Error> {
+        match self.store().tenant(&TenantRef::parse(named)?).await? {
+            Some(tenant) if caller.reaches(tenant.id) => Ok(tenant),
+            None if caller.tenant.is_none() => Err(Fault::TenantNotFound.into()),
+            _ => Err(Fault::OtherTenant.into()),
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Every error of the API. A code never changes its meaning. A word in braces is filled in for each case.
+
+use http::StatusCode;
+
+macro_rules! catalogue {
+    ($($name:ident $status:ident $code:literal $english:literal $portuguese:literal)*) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum Fault { $(#[doc = $english] $name),* }
+
+        impl Fault {
+            pub(crate) const ALL: &[Self] = &[$(Self::$name),*];
+
+            pub fn status(self) -> StatusCode {
+                match self { $(Self::$name => StatusCode::$status),* }
+            }
+
+            pub fn code(self) -> &'static str {
+                match self { $(Self::$name => $code),* }
+            }
+
+            /// English, then Brazilian Portuguese.
+            pub(crate) fn texts(self) -> [&'static str; 2] {
+                match self { $(Self::$name => [$english, $portuguese]),* }
+            }
+        }
+    };
+}
+
+catalogue! {
+    WebhookNotFound NOT_FOUND "OWB0000001"
+        "Webhook not found."
+        "Webhook não encontrado."
+    OtherTenant BAD_REQUEST "OWB0000005"
+        "You do not have access to this tenant."
+        "Você não tem acesso a este tenant."
+    NotResendable CONFLICT "OWB0000007"
+        "Webhook is {status} and cannot be sent again."
+        "O webhook está {status} e não pode ser reenviado."
+    BeingSent CONFLICT "OWB0000008"
+        "Webhook is already being sent by another process."
+        "O webhook já está sendo enviado por outro processo."
+
+    Invalid BAD_REQUEST "CRT0040001"
+        "{field} {reason}."
+        "{field} {reason}."
+    MalformedJson BAD_REQUEST "CRT0040002"
+        "The body is not valid JSON: {reason}."
+        "O corpo não é um JSON válido: {reason}."
+    TooBroad BAD_REQUEST "CRT0040003"
+        "The query ran past its timeout. Narrow it with created_after and created_before, tenant_key or endpoint_key, \
+         and page with cursor= in place of page."
+        "A consulta excedeu o tempo limite. Restrinja-a com created_after e created_before, tenant_key ou endpoint_key, \
+         e pagine com cursor= em vez de page."
+    TooManyEndpoints BAD_REQUEST "CRT0040004"
+        "A tenant may have at most {limit} endpoints. Delete one first."
+        "Um tenant pode ter no máximo {limit} endpoints. Exclua um antes."
+    NoValidKey UNAUTHORIZED "CRT0040101"
+        "The request has no valid key. Send one as Authorization: Bearer KEY."
+        "A requisição não tem uma chave válida. Envie uma como Authorization: Bearer CHAVE."
+    NoValidCredentials UNAUTHORIZED "CRT0040102"
+        "The clientId or the clientSecret is wrong."
+        "O clientId ou o clientSecret está errado."
+    NoValidToken UNAUTHORIZED "CRT0040103"
+        "X-API-KEY is missing, wrong or expired. Get a new one from /auth."
+        "X-API-KEY está ausente, errada ou expirada. Obtenha outra em /auth."
+    WrongRole FORBIDDEN "CRT0040301"
+        "The role {role} may not do this. It takes one of: {roles}."
+        "O papel {role} não pode fazer isto. É preciso ser: {roles}."
+    NoSuchRoute NOT_FOUND "CRT0040401"
+        "There is no such route. They are listed at /docs."
+        "Esta rota não existe. Elas estão listadas em /docs."
+    TenantNotFound NOT_FOUND "CRT0040402"
+        "Tenant not found: no tenant has this tenant_key or alias."
+        "Tenant não encontrado: nenhum tenant tem esta tenant_key ou este alias."
+    ApplicationNotFound NOT_FOUND "CRT0040403"
+        "Application not found: the tenant has none with this client_id."
+        "Aplicação não encontrada: o tenant não tem nenhuma com este client_id."
+    KeyNotFound NOT_FOUND "CRT0040404"
+        "Key not found."
+        "Chave não encontrada."
+    ProfileNotFound NOT_FOUND "CRT0040405"
+        "Profile not found."
+        "Perfil não encontrado."
+    EndpointNotFound NOT_FOUND "CRT0040406"
+        "Endpoint not found."
+        "Endpoint não encontrado."
+    EventNotFound NOT_FOUND "CRT0040407"
+        "Event not found."
+        "Evento não encontrado."
+    EventTypeNotFound NOT_FOUND "CRT0040408"
+        "Event type not found."
+        "Tipo de evento não encontrado."
+    WrongMethod METHOD_NOT_ALLOWED "CRT0040501"
+        "This route does not take this method. The Allow header lists those that it takes."
+        "Esta rota não aceita este método. O header Allow lista os que ela aceita."
+    SlowBody REQUEST_TIMEOUT "CRT0040801"
+        "The whole body did not arrive within {limit} seconds."
+        "O corpo não chegou inteiro em {limit} segundos."
+    EventIdTaken CONFLICT "CRT0040901"
+        "The tenant already has this event_id (or Idempotency-Key) with another event_type or other event_data."
+        "O tenant já tem este event_id (ou Idempotency-Key) com outro event_type ou outro event_data."
+    Taken CONFLICT "CRT0040902"
+        "This {field} is already in use."
+        "Este valor de {field} já está em uso."
+    NotCancellable CONFLICT "CRT0040903"
+        "Webhook is {status} and cannot be cancelled."
+        "O webhook está {status} e não pode ser cancelado."
+    EndpointDeleted CONFLICT "CRT0040904"
+        "The webhook's endpoint was deleted, so it cannot be sent."
+        "O endpoint do webhook foi excluído, então ele não pode ser enviado."
+    ApplicationInUse CONFLICT "CRT0040905"
+        "The application still has endpoints. Delete them first."
+        "A aplicação ainda tem endpoints. Exclua-os antes."
+    Undecryptable CONFLICT "CRT0040906"
+        "No key in encryption_keys decrypts this endpoint's credentials. The operator must restore the key, or they \
+         must be replaced."
+        "Nenhuma chave de encryption_keys decifra as credenciais deste endpoint. O operador precisa restaurar a chave, \
+         ou elas precisam ser substituídas."
+    TooLarge PAYLOAD_TOO_LARGE "CRT0041301"
+        "{field} {reason}."
+        "{field} {reason}."
+    TenantRateLimited TOO_MANY_REQUESTS "CRT0042901"
+        "This tenant is past its limit of {limit} requests a second."
+        "Este tenant excedeu o limite de {limit} requisições por segundo."
+    EndpointLimited TOO_MANY_REQUESTS "CRT0042902"
+        "The endpoint is at its max_in_flight or its rate_limit. No attempt was made."
+        "O endpoint está no seu max_in_flight ou no seu rate_limit. Nenhuma tentativa foi feita."
+    Internal INTERNAL_SERVER_ERROR "CRT0050001"
+        "Carteiro failed. The cause is in its log."
+        "O Carteiro falhou. A causa está no log."
+    Unavailable SERVICE_UNAVAILABLE "CRT0050301"
+        "The database is not available. Try again shortly."
+        "O banco de dados não está disponível. Tente novamente em instantes."
+    Busy SERVICE_UNAVAILABLE "CRT0050302"
+        "This replica has too much under way. Try again shortly."
+        "Esta réplica está sobrecarregada. Tente novamente em instantes."
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_code_is_used_once_and_is_in_the_docs() {
+        let docs = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/api.md")).unwrap();
+        for fault in Fault::ALL {
+            assert_eq!(Fault::ALL.iter().filter(|other| other.code() == fault.code()).count(), 1, "{fault:?}");
+            assert!(docs.contains(&format!("| {} | `{}` |", fault.status().as_u16(), fault.code())), "{fault:?}");
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! The history's filters, from the text that a caller wrote.
+
+use std::str::FromStr;
+
+use carteiro_core::limits::check_name;
+use carteiro_core::{Invalid, Status};
+use carteiro_store::history::Filter;
+
+use crate::{Api, Caller, Error, time};
+
+/// An empty value is no filter.
+#[derive(Debug, Clone, Default)]
+pub struct Filters {
+    pub tenant_key: Option<String>,
+    /// One, or several with commas.
+    pub status: Option<String>,
+    pub event_type: Option<String>,
+    pub created_after: Option<String>,
+    pub created_before: Option<String>,
+    pub endpoint_key: Option<String>,
+    pub event_id: Option<String>,
+    pub client_id: Option<String>,
+    pub item_id: Option<String>,
+    pub q: Option<String>,
+}
+
+impl Api {
+    pub(crate) async fn filter(&self, caller: &Caller, filters: &Filters) -> Result<Filter, Error> {
+        let period = |field, text| given(text).map(|text| time::period(field, text)).transpose();
+        Ok(Filter {
+            statuses: statuses(given(&filters.status).unwrap_or_default())?,
+            event_type: text("event_type", given(&filters.event_type))?,
+            created_from: period("created_after", &filters.created_after)?.map(|period| period.start),
+            created_until: period("created_before", &filters.created_before)?.map(|period| period.end),
+            endpoint_key: optional_uuid("endpoint_key", given(&filters.endpoint_key))?,
+            event_id: optional_uuid("event_id", given(&filters.event_id))?,
+            client_id: optional_uuid("client_id", given(&filters.client_id))?,
+            // The publisher's own id, whose spaces may be part of it.
+            item_id: text("item_id", given(&filters.item_id).and(filters.item_id.as_deref()))?,
+            text: text("q", given(&filters.q))?,
+            webhook_keys: None,
+            tenant: self.list_scope(caller, filters.tenant_key.as_deref()).await?,
+        })
+    }
+}
+
+pub(crate) fn given(value: &Option<String>) -> Option<&str> {
+    value.as_deref().map(str::trim).filter(|value| !value.is_empty())
+}
+
+pub(crate) fn text(field: &str, value: Option<&str>) -> Result<Option<String>, Invalid> {
+    value.map(|value| check_name(field, value).map(|()| value.to_owned())).transpose()
+}
+
+pub(crate) fn uuid<Key: FromStr>(field: &str, value: &str) -> Result<Key, Invalid> {
+    value.trim().parse().map_err(|_| Invalid::new(field, "must be a UUID", "deve ser um UUID"))
+}
+
+pub(crate) fn optional_uuid<Key: FromStr>(field: &str, value: Option<&str>) -> Result<Option<Key>, Invalid> {
+    value.map(|value| uuid(field, value)).transpose()
+}
+
+fn statuses(list: &str) -> Result<Vec<Status>, Invalid> {
+    let unknown = |_| {
+        Invalid::new(
+            "status",
+            "must be on_queue, pending_shipment, sent or failed, or several with commas",
+            "deve ser on_queue, pending_shipment, sent ou failed, ou vários separados por vírgula",
+        )
+    };
+    list.split(',').map(str::trim).filter(|word| !word.is_empty()).map(|word| word.parse().map_err(unknown)).collect()
+}

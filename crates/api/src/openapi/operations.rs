@@ -1,0 +1,97 @@
+//! One route, in OpenAPI's terms.
+
+use serde_json::{Value, json};
+
+use super::{Components, link, refusals};
+use crate::Permission;
+use crate::routes::query::{Kind, Parameter};
+use crate::routes::{Access, Content, Operation, Schema};
+
+const ACTING: Parameter = Kind::Header
+    .named("Carteiro-Tenant", "A tenant's key or alias. An operator's request then acts as that tenant's admin.");
+
+pub(super) fn describe(operation: &Operation, tag: &str, components: &mut Components) -> Value {
+    let (security, roles) = match operation.access {
+        Access::Key(permission) => (json!([{"key": []}]), format!("Roles: {}.", permission.role_names())),
+        Access::PluggyCredentials => (json!([]), "Unknown fields are ignored.".to_owned()),
+        Access::PluggyToken => (json!([{"pluggyToken": []}]), "Needs `X-API-KEY`.".to_owned()),
+    };
+    let mut responses = refusals::responses(operation, components);
+    for &(status, meaning, content) in &operation.answers {
+        responses[status.to_string()] = match content {
+            Content::Empty => json!({"description": meaning}),
+            Content::One(schema) => json!({"description": meaning, "content": one(schema, components)}),
+            Content::List(schema) => json!({"description": meaning, "content": list(schema, components)}),
+        };
+    }
+    let mut described = json!({
+        "operationId": operation.id,
+        "tags": [tag],
+        "summary": operation.summary,
+        "description": format!("{} {roles}", operation.description).trim(),
+        "security": security,
+        "parameters": parameters(operation),
+        "responses": responses,
+    });
+    if let Some((schema, required)) = operation.body {
+        described["requestBody"] = json!({"required": required, "content": one(schema, components)});
+    }
+    described
+}
+
+fn parameters(operation: &Operation) -> Vec<Value> {
+    let in_path = operation.path.split(['{', '}']).nth(1).map(|name| {
+        let schema =
+            if name == "tenant_key" || name == "*name" { schema_of(Kind::Text) } else { schema_of(Kind::Uuid) };
+        json!({"name": name.trim_start_matches('*'), "in": "path", "required": true, "schema": schema})
+    });
+    let admin_may = matches!(operation.access, Access::Key(Permission::Read | Permission::Administer));
+    let others = operation.parameters.iter().chain(admin_may.then_some(&ACTING)).map(|parameter| {
+        let place = if parameter.kind == Kind::Header { "header" } else { "query" };
+        json!({"name": parameter.name, "in": place, "description": parameter.description, "schema": schema_of(parameter.kind)})
+    });
+    in_path.into_iter().chain(others).collect()
+}
+
+fn schema_of(kind: Kind) -> Value {
+    match kind {
+        Kind::Text | Kind::Header => json!({"type": "string"}),
+        Kind::Uuid => json!({"type": "string", "format": "uuid"}),
+        Kind::Count => json!({"type": "integer", "minimum": 1}),
+        Kind::Boolean => json!({"type": "boolean"}),
+    }
+}
+
+fn one(schema: Schema, components: &mut Components) -> Value {
+    let name = schema(&mut components.schemas);
+    json!({"application/json": {"schema": link(&name), "example": components.examples[&name]}})
+}
+
+fn list(schema: Schema, components: &mut Components) -> Value {
+    let row = schema(&mut components.schemas);
+    let page = json!({
+        "type": "object",
+        "required": ["data", "pagination"],
+        "properties": {"data": {"type": "array", "items": link(&row)}, "pagination": link("Pagination")},
+    });
+    let name = format!("{row}Page");
+    components.schemas.extend([(name.clone(), page), ("Pagination".to_owned(), pagination())]);
+    let example = json!({"data": [components.examples[&row]], "pagination": components.examples["Pagination"]});
+    json!({"application/json": {"schema": link(&name), "example": example}})
+}
+
+fn pagination() -> Value {
+    json!({
+        "type": "object",
+        "description": "A page by cursor has only `rows_per_page` and `next_cursor`.",
+        "required": ["rows_per_page", "next_cursor"],
+        "properties": {
+            "current_page": {"type": "integer"},
+            "next_page": {"type": ["integer", "null"]},
+            "rows_per_page": {"type": "integer"},
+            "total_pages": {"type": "integer"},
+            "total_rows": {"type": "integer"},
+            "next_cursor": {"type": ["string", "null"], "description": "Null on the last page."},
+        },
+    })
+}

@@ -1,0 +1,66 @@
+//! An application's credentials, exchanged for a JWT that every replica can check.
+
+use carteiro_core::signature::{sign_jwt, verify_jwt};
+use carteiro_core::{ClientId, Role};
+use carteiro_store::management::{Actor, Application, KeyHash};
+use chrono::Utc;
+use secrecy::ExposeSecret;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use crate::routes::{Answer, Call, ok};
+use crate::{Api, Caller, Error, Fault};
+
+const LIFE_SECONDS: i64 = 2 * 3600;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct PluggyCredentials {
+    client_id: String,
+    client_secret: String,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct PluggyToken {
+    api_key: String,
+}
+
+#[derive(Deserialize)]
+struct Claims {
+    sub: ClientId,
+    exp: i64,
+}
+
+pub(super) async fn sign_in(mut call: Call) -> Answer {
+    let PluggyCredentials { client_id, client_secret } = call.json().await?;
+    let found = call.api.store().application(client_id.parse().map_err(|_| Fault::NoValidCredentials)?).await?;
+    let application = found.filter(|found| found.secret_hash == KeyHash::of(client_secret.trim()));
+    let application = application.ok_or(Fault::NoValidCredentials)?;
+    call.api.admit(&caller(&application))?;
+    let now = Utc::now().timestamp();
+    let claims = json!({"sub": application.client_id, "iat": now, "exp": now + LIFE_SECONDS});
+    ok(PluggyToken { api_key: sign_jwt(signing_key(&call.api).as_bytes(), &claims.to_string()) })
+}
+
+/// The application is read each time, so that deleting it ends its tokens.
+pub(super) async fn signed_in(call: &mut Call) -> Result<(Caller, ClientId), Error> {
+    let token = call.headers.get("x-api-key").and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let claims = verify_jwt::<Claims>(signing_key(&call.api).as_bytes(), token);
+    let claims = claims.filter(|claims| claims.exp > Utc::now().timestamp()).ok_or(Fault::NoValidToken)?;
+    let caller = caller(&call.api.store().application(claims.sub).await?.ok_or(Fault::NoValidToken)?);
+    call.api.admit(&caller)?;
+    Ok((caller, claims.sub))
+}
+
+/// It manages endpoints as an admin does. The handlers keep it to its own.
+fn caller(application: &Application) -> Caller {
+    let actor = Actor { name: format!("application {}", application.client_id), role: Role::Admin, key_id: None };
+    Caller { actor, tenant: Some((application.tenant_id, application.tenant_key)), key_hash: None }
+}
+
+/// From a setting that all replicas share, so that nothing in the database can forge a token.
+fn signing_key(api: &Api) -> KeyHash {
+    KeyHash::of(&format!("pluggy tokens\n{}", api.0.settings.operator_key.expose_secret()))
+}

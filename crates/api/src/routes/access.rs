@@ -1,0 +1,68 @@
+use carteiro_store::management::{AuditEntry, Key};
+use http::Method;
+
+use super::call::deleted;
+use super::query::{Kind, TENANT};
+use super::{Answer, Call, Operation, created, ok};
+use crate::Fault::KeyNotFound;
+use crate::Permission::{Administer, Own};
+use crate::{AuditFilters, Caller, CreatedKey, NewKey};
+
+const ALL: &str = "/v1/keys";
+const ONE: &str = "/v1/keys/{key_id}";
+
+pub(super) fn operations() -> Vec<Operation> {
+    vec![
+        Operation::new(Method::POST, ALL, "createKey", Own, create)
+            .summary("Create an API key")
+            .description("Only an operator creates an operator's or a publisher's.")
+            .takes::<NewKey>()
+            .gives::<CreatedKey>(201, "The key, this once. Only its hash is stored."),
+        Operation::new(Method::GET, ALL, "listKeys", Own, list)
+            .summary("List API keys")
+            .parameters(&[TENANT])
+            .lists::<Key>("Newest first."),
+        Operation::new(Method::GET, ONE, "getKey", Own, get)
+            .summary("Get an API key's details")
+            .gives::<Key>(200, "All but the key itself.")
+            .fails(&[KeyNotFound]),
+        Operation::new(Method::DELETE, ONE, "revokeKey", Own, revoke)
+            .summary("Revoke an API key")
+            .gives_nothing(204, "It stops working on every replica within 5 seconds.")
+            .fails(&[KeyNotFound]),
+        Operation::new(Method::GET, "/v1/audit", "listAuditEntries", Administer, audit)
+            .summary("List who changed or resent what")
+            .parameters(&[
+                TENANT,
+                Kind::Text.named("action", "Such as `endpoint.update` or `webhook.resend`."),
+                Kind::Text.named("target", "An object's key or name."),
+            ])
+            .lists::<AuditEntry>("Newest first."),
+    ]
+}
+
+async fn create(caller: Caller, mut call: Call) -> Answer {
+    let new = call.json().await?;
+    created(call.api.create_key(&caller, new).await?)
+}
+
+async fn list(caller: Caller, call: Call) -> Answer {
+    ok(call.api.keys(&caller, call.query.get("tenant_key"), call.query.paging()?).await?)
+}
+
+async fn get(caller: Caller, call: Call) -> Answer {
+    ok(call.api.key(&caller, &call.key).await?)
+}
+
+async fn revoke(caller: Caller, call: Call) -> Answer {
+    deleted(call.api.revoke_key(&caller, &call.key).await?)
+}
+
+async fn audit(caller: Caller, Call { api, query, .. }: Call) -> Answer {
+    let filters = AuditFilters {
+        tenant_key: query.text("tenant_key"),
+        action: query.text("action"),
+        target: query.text("target"),
+    };
+    ok(api.audit(&caller, &filters, query.paging()?).await?)
+}

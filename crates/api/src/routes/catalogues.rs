@@ -1,0 +1,88 @@
+use carteiro_store::management::{EventType, SavedProfile};
+use http::Method;
+
+use super::call::deleted;
+use super::{Answer, Call, Operation, created, ok};
+use crate::Fault::{EventTypeNotFound, ProfileNotFound, Taken};
+use crate::Permission::{Operate, Read, ReadCatalogue};
+use crate::{Caller, EventTypeChange, NewEventType, NewProfile};
+
+const PROFILES: &str = "/v1/profiles";
+const EVENT_TYPES: &str = "/v1/event-types";
+/// A name such as `item/created` works with its slash escaped or not.
+const ONE_EVENT_TYPE: &str = "/v1/event-types/{*name}";
+
+pub(super) fn operations() -> Vec<Operation> {
+    vec![
+        Operation::new(Method::POST, PROFILES, "createProfile", Operate, create_profile)
+            .summary("Create a profile")
+            .description("A profile never changes once made.")
+            .takes::<NewProfile>()
+            .gives::<SavedProfile>(201, "The profile, with its defaults.")
+            .fails(&[Taken]),
+        Operation::new(Method::GET, PROFILES, "listProfiles", Read, list_profiles)
+            .summary("List profiles")
+            .lists::<SavedProfile>("Newest first."),
+        Operation::new(Method::GET, "/v1/profiles/{*name}", "getProfile", Read, get_profile)
+            .summary("Get a profile")
+            .gives::<SavedProfile>(200, "The profile.")
+            .fails(&[ProfileNotFound]),
+        Operation::new(Method::POST, EVENT_TYPES, "createEventType", Operate, create)
+            .summary("Add an event type to the catalogue")
+            .description("Publishing needs no entry.")
+            .takes::<NewEventType>()
+            .gives::<EventType>(201, "The entry.")
+            .fails(&[Taken]),
+        Operation::new(Method::GET, EVENT_TYPES, "listEventTypes", ReadCatalogue, list)
+            .summary("List the catalogue")
+            .lists::<EventType>("Newest first."),
+        Operation::new(Method::GET, ONE_EVENT_TYPE, "getEventType", ReadCatalogue, get)
+            .summary("Get an entry of the catalogue")
+            .gives::<EventType>(200, "The entry.")
+            .fails(&[EventTypeNotFound]),
+        Operation::new(Method::PATCH, ONE_EVENT_TYPE, "updateEventType", Operate, update)
+            .summary("Change an entry of the catalogue")
+            .takes::<EventTypeChange>()
+            .gives::<EventType>(200, "The entry as it is now.")
+            .fails(&[EventTypeNotFound]),
+        Operation::new(Method::DELETE, ONE_EVENT_TYPE, "deleteEventType", Operate, delete)
+            .summary("Delete an entry of the catalogue")
+            .gives_nothing(204, "Deleted.")
+            .fails(&[EventTypeNotFound]),
+    ]
+}
+
+async fn create_profile(caller: Caller, mut call: Call) -> Answer {
+    let new = call.json().await?;
+    created(call.api.create_profile(&caller, new).await?)
+}
+
+async fn list_profiles(caller: Caller, call: Call) -> Answer {
+    ok(call.api.profiles(&caller, call.query.paging()?).await?)
+}
+
+async fn get_profile(caller: Caller, call: Call) -> Answer {
+    ok(call.api.profile(&caller, &call.key).await?)
+}
+
+async fn create(caller: Caller, mut call: Call) -> Answer {
+    let new = call.json().await?;
+    created(call.api.create_event_type(&caller, new).await?)
+}
+
+async fn list(caller: Caller, call: Call) -> Answer {
+    ok(call.api.event_types(&caller, call.query.paging()?).await?)
+}
+
+async fn get(caller: Caller, call: Call) -> Answer {
+    ok(call.api.event_type(&caller, &call.key).await?)
+}
+
+async fn update(caller: Caller, mut call: Call) -> Answer {
+    let change = call.json().await?;
+    ok(call.api.update_event_type(&caller, &call.key, change).await?)
+}
+
+async fn delete(caller: Caller, call: Call) -> Answer {
+    deleted(call.api.delete_event_type(&caller, &call.key).await?)
+}

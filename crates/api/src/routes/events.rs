@@ -1,0 +1,47 @@
+use carteiro_store::history::RecordedEvent;
+use http::Method;
+
+use super::call::deleted;
+use super::query::{EVENT_FILTERS, TENANT};
+use super::{Answer, Call, Operation, ok, streaming};
+use crate::Fault::{Busy, EventNotFound};
+use crate::Permission::{Operate, Read};
+use crate::{Caller, EventWithWebhooks};
+
+const ONE: &str = "/v1/events/{event_id}";
+
+pub(super) fn operations() -> Vec<Operation> {
+    vec![
+        Operation::new(Method::GET, "/v1/events", "listEvents", Read, list)
+            .summary("List events")
+            .description("Those that no endpoint wanted are included.")
+            .parameters(&EVENT_FILTERS)
+            .lists::<RecordedEvent>("Newest first.")
+            .fails(&[Busy]),
+        Operation::new(Method::GET, ONE, "getEvent", Read, get)
+            .summary("Get an event")
+            .description("An `event_id` is unique within a tenant, so an operator must name the tenant.")
+            .parameters(&[TENANT])
+            .gives::<EventWithWebhooks>(200, "The event and its webhooks.")
+            .fails(&[EventNotFound]),
+        Operation::new(Method::DELETE, ONE, "eraseEvent", Operate, erase)
+            .summary("Erase an event")
+            .description("With its webhooks and their attempts. The tenant must be named.")
+            .parameters(&[TENANT])
+            .gives_nothing(204, "Erased.")
+            .fails(&[EventNotFound]),
+    ]
+}
+
+async fn list(caller: Caller, call: Call) -> Answer {
+    let page = call.api.events(&caller, &call.query.filters(), call.query.paging()?).await?;
+    streaming::page(call.api, page, |store, rows| async move { store.with_event_data(rows).await }).await
+}
+
+async fn get(caller: Caller, call: Call) -> Answer {
+    ok(call.api.event(&caller, call.query.get("tenant_key"), &call.key).await?)
+}
+
+async fn erase(caller: Caller, call: Call) -> Answer {
+    deleted(call.api.erase_event(&caller, call.query.get("tenant_key"), &call.key).await?)
+}

@@ -1,0 +1,137 @@
+//! Publishing: the hot path. It asks the database nothing itself, and parses a body once.
+
+use axum::Json;
+use axum::response::IntoResponse;
+use carteiro_core::limits::{BATCH_BYTES, DATA_BYTES};
+use carteiro_core::{EventId, Webhook};
+use carteiro_producer::{Mode, PublishError, Published, Rejection, Room, publish_span};
+use chrono::{DateTime, Utc};
+use http::{HeaderMap, Method, StatusCode};
+use serde::Serialize;
+use tracing::{Instrument, Span};
+use utoipa::ToSchema;
+
+use super::publishing_input::{Batch, EventInput};
+use super::query::{Kind, Parameter};
+use super::{Answer, Call, Operation, json};
+use crate::{Caller, Error, Fault, Permission};
+
+/// The largest `event_data`, and room for the other fields however they are escaped.
+const EVENT_BYTES: usize = DATA_BYTES + (64 << 10);
+
+const IDEMPOTENCY_KEY: Parameter =
+    Kind::Header.named("Idempotency-Key", "Any text, from which the `event_id` is derived. Not with `event_id`.");
+const TRACEPARENT: Parameter = Kind::Header.named("traceparent", "The W3C trace that the attempts belong to.");
+const PREFER: Parameter = Kind::Header.named("Prefer", "`respond-async` answers before the first attempts.");
+
+const FAULTS: &[Fault] = &[Fault::TenantNotFound, Fault::ApplicationNotFound, Fault::EventIdTaken, Fault::Busy];
+
+#[derive(Serialize, ToSchema)]
+struct PublishedEvent {
+    event_id: EventId,
+    event_datetime: DateTime<Utc>,
+    /// One for each endpoint that wants the event, without its `webhook_data`.
+    webhooks: Vec<Webhook>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct PublishedBatch {
+    /// In the order of the request.
+    data: Vec<PublishedEvent>,
+}
+
+pub(super) fn operations() -> Vec<Operation> {
+    vec![
+        Operation::new(Method::POST, "/v1/events", "publishEvent", Permission::Publish, publish)
+            .summary("Publish an event")
+            .description(
+                "Records the event, with one webhook for each endpoint that wants its type, and makes the first \
+                 attempts. Once it is committed the answer is never an error, and hanging up cancels nothing.",
+            )
+            .parameters(&[IDEMPOTENCY_KEY, PREFER, TRACEPARENT])
+            .takes::<EventInput<'static>>()
+            .gives::<PublishedEvent>(201, "Committed, and the first attempts have ended or were left to a worker.")
+            .gives::<PublishedEvent>(202, "Committed. Workers make the first attempts.")
+            .gives::<PublishedEvent>(200, "The tenant already has this event. Nothing is sent again.")
+            .fails(FAULTS),
+        Operation::new(Method::POST, "/v1/events/batch", "publishBatch", Permission::Publish, publish_batch)
+            .summary("Publish up to 1,000 events")
+            .description("Records all or none. A refusal names the index at fault.")
+            .parameters(&[IDEMPOTENCY_KEY, TRACEPARENT])
+            .takes::<Batch<'static>>()
+            .gives::<PublishedBatch>(202, "Committed. Workers make the first attempts.")
+            .fails(FAULTS),
+    ]
+}
+
+async fn publish(_: Caller, mut call: Call) -> Answer {
+    let too_large = || json::too_large("body", "1 MiB of event_data + 64 KiB");
+    let (room, body) = read(&mut call, EVENT_BYTES, too_large).await?;
+    let derived_id = call.header(IDEMPOTENCY_KEY.name)?.map(|key| EventId::from_idempotency_key(key.as_bytes(), None));
+    let event = json::parse::<EventInput<'_>>(&body)?.check(derived_id, Utc::now())?;
+    drop(body);
+    let (mode, status) = if prefers_async(&call.headers) {
+        (Mode::Async, StatusCode::ACCEPTED)
+    } else {
+        (Mode::Sync, StatusCode::CREATED)
+    };
+    let published = call.api.0.producer.publish(event, mode, room).instrument(span(&call.headers)).await;
+    let published = published.map_err(|error| refused(error).0)?;
+    let status = if published.duplicate { StatusCode::OK } else { status };
+    let applied = (status == StatusCode::ACCEPTED).then_some([("preference-applied", "respond-async")]);
+    Ok((status, applied, Json(PublishedEvent::from(published))).into_response())
+}
+
+async fn publish_batch(_: Caller, mut call: Call) -> Answer {
+    let (room, body) = read(&mut call, BATCH_BYTES, || json::too_large("body", "16 MiB")).await?;
+    let key = call.header(IDEMPOTENCY_KEY.name)?.map(|key| key.as_bytes());
+    let events = json::parse::<Batch<'_>>(&body)?.check(key, Utc::now())?;
+    drop(body);
+    let published = call.api.0.producer.publish_batch(events, room).instrument(span(&call.headers)).await;
+    let published = published.map_err(|error| match refused(error) {
+        (error, Some(index)) => error.at_index(index),
+        (error, None) => error,
+    })?;
+    let data = published.into_iter().map(PublishedEvent::from).collect();
+    Ok((StatusCode::ACCEPTED, Json(PublishedBatch { data })).into_response())
+}
+
+/// Takes its share of the memory budget first.
+async fn read(call: &mut Call, limit: usize, too_large: fn() -> Error) -> Result<(Room, Vec<u8>), Error> {
+    let size = call.body.size_within(limit, too_large)?;
+    let room = call.api.0.producer.make_room(size).await.map_err(|error| refused(error).0)?;
+    Ok((room, call.body.read(limit, too_large).await?))
+}
+
+fn prefers_async(headers: &HeaderMap) -> bool {
+    let lists = headers.get_all("prefer").iter().filter_map(|value| value.to_str().ok());
+    lists
+        .flat_map(|list| list.split([',', ';']))
+        .any(|preference| preference.trim().eq_ignore_ascii_case("respond-async"))
+}
+
+fn span(headers: &HeaderMap) -> Span {
+    publish_span(headers.get(TRACEPARENT.name).and_then(|value| value.to_str().ok()))
+}
+
+/// With the index of the event at fault.
+fn refused(error: PublishError) -> (Error, Option<usize>) {
+    match error {
+        PublishError::Refused { index, reason } => {
+            let fault = match reason {
+                Rejection::UnknownTenant => Fault::TenantNotFound,
+                Rejection::UnknownApplication => Fault::ApplicationNotFound,
+                Rejection::Conflict => Fault::EventIdTaken,
+            };
+            (fault.into(), Some(index))
+        }
+        PublishError::Busy => (Fault::Busy.into(), None),
+        PublishError::Store(error) => (error.into(), None),
+    }
+}
+
+impl From<Published> for PublishedEvent {
+    fn from(published: Published) -> Self {
+        Self { event_id: published.event_id, event_datetime: published.event_datetime, webhooks: published.webhooks }
+    }
+}

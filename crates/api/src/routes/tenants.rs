@@ -1,0 +1,113 @@
+use carteiro_store::management::{Application, Tenant};
+use http::Method;
+
+use super::call::deleted;
+use super::query::{Kind, TENANT};
+use super::{Answer, Call, Operation, created, ok};
+use crate::Fault::{ApplicationInUse, ApplicationNotFound, Taken};
+use crate::Permission::{Operate, Own, Read};
+use crate::{ApplicationChange, Caller, CreatedApplication, NewApplication, NewTenant, TenantChange};
+
+const TENANTS: &str = "/v1/tenants";
+const ONE_TENANT: &str = "/v1/tenants/{tenant_key}";
+const APPLICATIONS: &str = "/v1/applications";
+const ONE_APPLICATION: &str = "/v1/applications/{client_id}";
+
+pub(super) fn operations() -> Vec<Operation> {
+    vec![
+        Operation::new(Method::POST, TENANTS, "createTenant", Operate, create)
+            .summary("Create a tenant")
+            .takes::<NewTenant>()
+            .gives::<Tenant>(201, "The tenant.")
+            .fails(&[Taken]),
+        Operation::new(Method::GET, TENANTS, "listTenants", Read, list)
+            .summary("List tenants")
+            .description("A tenant's key lists its own tenant alone.")
+            .parameters(&[
+                TENANT,
+                Kind::Text.named("q", "Literal text in the name, the alias or the key, in any letter case."),
+            ])
+            .lists::<Tenant>("Newest first."),
+        Operation::new(Method::GET, ONE_TENANT, "getTenant", Read, get)
+            .summary("Get a tenant, by key or alias")
+            .gives::<Tenant>(200, "The tenant."),
+        Operation::new(Method::PATCH, ONE_TENANT, "updateTenant", Operate, update)
+            .summary("Change a tenant")
+            .takes::<TenantChange>()
+            .gives::<Tenant>(200, "The tenant as it is now.")
+            .fails(&[Taken]),
+        Operation::new(Method::DELETE, ONE_TENANT, "eraseTenant", Operate, erase)
+            .summary("Erase a tenant and all its data")
+            .description("The tenant is unknown at once. The erasure goes on if the caller hangs up.")
+            .gives_nothing(204, "Nothing of it is left."),
+        Operation::new(Method::POST, APPLICATIONS, "createApplication", Own, create_application)
+            .summary("Create an application")
+            .takes::<NewApplication>()
+            .gives::<CreatedApplication>(201, "The application, and its secret this once."),
+        Operation::new(Method::GET, APPLICATIONS, "listApplications", Read, list_applications)
+            .summary("List applications")
+            .parameters(&[TENANT])
+            .lists::<Application>("Newest first."),
+        Operation::new(Method::GET, ONE_APPLICATION, "getApplication", Read, get_application)
+            .summary("Get an application")
+            .gives::<Application>(200, "The application.")
+            .fails(&[ApplicationNotFound]),
+        Operation::new(Method::PATCH, ONE_APPLICATION, "updateApplication", Own, update_application)
+            .summary("Rename an application")
+            .takes::<ApplicationChange>()
+            .gives::<Application>(200, "The application as it is now.")
+            .fails(&[ApplicationNotFound]),
+        Operation::new(Method::DELETE, ONE_APPLICATION, "deleteApplication", Own, delete_application)
+            .summary("Delete an application")
+            .gives_nothing(204, "Deleted.")
+            .fails(&[ApplicationNotFound, ApplicationInUse]),
+    ]
+}
+
+async fn create(caller: Caller, mut call: Call) -> Answer {
+    let new = call.json().await?;
+    created(call.api.create_tenant(&caller, new).await?)
+}
+
+async fn list(mut caller: Caller, Call { api, query, .. }: Call) -> Answer {
+    if let Some(named) = query.get("tenant_key").filter(|named| !named.trim().is_empty()) {
+        let tenant = api.tenant(&caller, named).await?;
+        caller.tenant = Some((tenant.id, tenant.tenant_key));
+    }
+    ok(api.tenants(&caller, query.get("q"), query.paging()?).await?)
+}
+
+async fn get(caller: Caller, call: Call) -> Answer {
+    ok(call.api.tenant(&caller, &call.key).await?)
+}
+
+async fn update(caller: Caller, mut call: Call) -> Answer {
+    let change = call.json().await?;
+    ok(call.api.update_tenant(&caller, &call.key, change).await?)
+}
+
+async fn erase(caller: Caller, call: Call) -> Answer {
+    deleted(call.api.erase_tenant(&caller, &call.key).await?)
+}
+
+async fn create_application(caller: Caller, mut call: Call) -> Answer {
+    let new = call.json().await?;
+    created(call.api.create_application(&caller, new).await?)
+}
+
+async fn list_applications(caller: Caller, call: Call) -> Answer {
+    ok(call.api.applications(&caller, call.query.get("tenant_key"), call.query.paging()?).await?)
+}
+
+async fn get_application(caller: Caller, call: Call) -> Answer {
+    ok(call.api.application(&caller, &call.key).await?)
+}
+
+async fn update_application(caller: Caller, mut call: Call) -> Answer {
+    let change = call.json().await?;
+    ok(call.api.update_application(&caller, &call.key, change).await?)
+}
+
+async fn delete_application(caller: Caller, call: Call) -> Answer {
+    deleted(call.api.delete_application(&caller, &call.key).await?)
+}

@@ -1,0 +1,106 @@
+//! Erasing an event or a tenant, so that a dump of the database holds none of its data.
+
+use carteiro_core::{TenantId, TenantKey, event_type};
+use deadpool_postgres::Transaction;
+use tokio_postgres::Row;
+
+use super::{RecordedEvent, Stored};
+use crate::management::NewAuditEntry;
+use crate::pool::{Connection, Params};
+use crate::{Error, Store};
+
+/// Each event may have a hundred webhooks, and each of those many attempts.
+const BATCH: usize = 250;
+
+/// With their webhooks, places in the queue and attempts.
+pub(crate) async fn delete_events(tx: &Transaction<'_>, ids: &[i64]) -> Result<(), Error> {
+    let webhooks = "DELETE FROM carteiro.webhooks WHERE id = ANY (ARRAY(
+                        SELECT id FROM carteiro.webhooks WHERE event = ANY ($1) ORDER BY id + 0 FOR UPDATE))
+                    RETURNING id";
+    let webhooks = row_ids(&tx.query(&tx.prepare_cached(webhooks).await?, &[&ids]).await?)?;
+    // A later statement, to see the attempts that were committed while the first one waited for their webhooks.
+    let rest = "WITH queued AS (DELETE FROM carteiro.queue WHERE webhook_id = ANY ($1)),
+                     attempts AS (DELETE FROM carteiro.attempts WHERE webhook_id = ANY ($1))
+                DELETE FROM carteiro.events WHERE id = ANY ($2)";
+    tx.execute(&tx.prepare_cached(rest).await?, &[&webhooks, &ids]).await?;
+    Ok(())
+}
+
+fn row_ids(rows: &[Row]) -> Result<Vec<i64>, Error> {
+    rows.iter().map(|row| Ok(row.try_get("id")?)).collect()
+}
+
+impl Store {
+    pub async fn erase_event(&self, event: &Stored<RecordedEvent>, audit: &NewAuditEntry) -> Result<(), Error> {
+        let erase = |mut db: Connection| async move {
+            let tx = db.transaction().await?;
+            delete_events(&tx, &[event.id]).await?;
+            audit.insert(&tx, Some(event.tenant_id)).await?;
+            Ok(tx.commit().await?)
+        };
+        self.management.run(erase).await
+    }
+
+    /// From here on the tenant is unknown: it gets no event, its keys are dead and nothing more is sent to it.
+    pub async fn begin_erasure(&self, tenant: TenantId, audit: &NewAuditEntry) -> Result<(), Error> {
+        let shut_out = "
+            WITH keys AS (DELETE FROM carteiro.keys WHERE tenant_id = $1),
+                 applications AS (DELETE FROM carteiro.applications WHERE tenant_id = $1),
+                 endpoints AS (
+                     UPDATE carteiro.endpoints SET deleted_at = now(), secrets = NULL, headers = NULL, client_certificate = NULL
+                     WHERE id IN (SELECT id FROM carteiro.endpoints WHERE tenant_id = $1 ORDER BY id FOR NO KEY UPDATE))
+            UPDATE carteiro.tenants SET erasing = true WHERE id = $1";
+        let begin = |mut db: Connection| async move {
+            let tx = db.transaction().await?;
+            tx.execute("SELECT FROM carteiro.tenants WHERE id = $1 FOR UPDATE", &[&tenant]).await?;
+            tx.execute(shut_out, &[&tenant]).await?;
+            audit.insert(&tx, None).await?;
+            Ok(tx.commit().await?)
+        };
+        self.management.run(begin).await
+    }
+
+    pub async fn finish_erasure(&self, tenant: TenantId, key: TenantKey) -> Result<(), Error> {
+        let of_tenant =
+            "SELECT id FROM carteiro.events WHERE tenant_id = ANY (ARRAY[$2::int]) AND id >= $1 ORDER BY tenant_id, id";
+        self.delete_all(of_tenant, &[&tenant]).await?;
+        let own = [
+            event_type::WEBHOOK_FAILED,
+            event_type::ENDPOINT_DISABLED,
+            event_type::ENDPOINT_FAILING,
+            event_type::ENDPOINT_RECOVERED,
+        ];
+        let about_tenant = format!(
+            "SELECT id FROM carteiro.events WHERE item_id = $2 AND event_type IN ('{}') AND id + 0 >= $1 ORDER BY id + 0",
+            own.join("', '")
+        );
+        self.delete_all(&about_tenant, &[&key.to_string()]).await?;
+        // Its endpoints and its audit trail go with it.
+        self.for_batches().query("DELETE FROM carteiro.tenants WHERE id = $1 AND erasing", &[&tenant]).await.map(drop)
+    }
+
+    /// Completes the erasures that a crash or an outage cut short.
+    pub async fn finish_erasures(&self) -> Result<(), Error> {
+        for row in self.management.query("SELECT id, tenant_key FROM carteiro.tenants WHERE erasing", &[]).await? {
+            self.finish_erasure(row.try_get("id")?, row.try_get("tenant_key")?).await?;
+        }
+        Ok(())
+    }
+
+    /// `events` selects ids in order, from the one in `$1`, so that no batch walks the dead rows of those before it.
+    async fn delete_all(&self, events: &str, params: Params<'_>) -> Result<(), Error> {
+        let sql = &format!("{events} LIMIT {BATCH}");
+        let mut next = Some(i64::MIN);
+        while let Some(from) = next {
+            let delete = |mut db: Connection| async move {
+                let tx = db.transaction().await?;
+                let ids = row_ids(&tx.query(sql, &[&[&from as _], params].concat()).await?)?;
+                delete_events(&tx, &ids).await?;
+                tx.commit().await?;
+                Ok(ids.last().copied())
+            };
+            next = self.for_batches().run(delete).await?;
+        }
+        Ok(())
+    }
+}

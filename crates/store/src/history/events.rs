@@ -1,0 +1,86 @@
+use std::collections::HashMap;
+
+use carteiro_core::{ClientId, EventId, TenantId, TenantKey};
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use serde_json::value::RawValue;
+use tokio_postgres::Row;
+
+use super::paging::Listing;
+use super::sql::{Binds, all};
+use super::{Filter, Page, Paging, Stored, search};
+use crate::{Error, Store};
+
+const COLUMNS: &str = "
+    e.tenant_id, octet_length(e.data) AS size, e.event_id, e.event_type, e.event_datetime, e.client_id, e.item_id,
+    e.created_at, (SELECT tenant_key FROM carteiro.tenants WHERE id = e.tenant_id)";
+
+/// Something that happened, whether or not any endpoint wanted it.
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
+#[schema(as = Event)]
+#[non_exhaustive]
+pub struct RecordedEvent {
+    pub event_id: EventId,
+    pub tenant_key: TenantKey,
+    pub event_type: String,
+    pub event_datetime: DateTime<Utc>,
+    /// The publisher's own bytes.
+    #[schema(value_type = Object, required)]
+    pub event_data: Option<Box<RawValue>>,
+    pub client_id: Option<ClientId>,
+    pub item_id: Option<String>,
+    /// When it was recorded.
+    pub created_at: DateTime<Utc>,
+}
+
+fn read(row: &Row) -> Result<Stored<RecordedEvent>, Error> {
+    let event = RecordedEvent {
+        event_id: row.try_get("event_id")?,
+        tenant_key: row.try_get("tenant_key")?,
+        event_type: row.try_get("event_type")?,
+        event_datetime: row.try_get("event_datetime")?,
+        event_data: None,
+        client_id: row.try_get("client_id")?,
+        item_id: row.try_get("item_id")?,
+        created_at: row.try_get("created_at")?,
+    };
+    Stored::read(row, event)
+}
+
+impl Store {
+    /// Newest first. The parts of the filter that only a webhook has do not apply.
+    pub async fn events(&self, filter: &Filter, paging: Paging) -> Result<Page<Stored<RecordedEvent>>, Error> {
+        let mut binds = Binds::default();
+        let period = filter.period("e.id", &mut binds);
+        let condition = all(period.into_iter().chain([
+            binds.equal("e.tenant_id", filter.tenant),
+            binds.equal("e.event_id", filter.event_id),
+            binds.equal("e.event_type", filter.event_type.clone()),
+            binds.equal("e.client_id", filter.client_id),
+            binds.equal("e.item_id", filter.item_id.clone()),
+            filter.text.as_deref().map(|text| search::in_event(text, &mut binds)),
+        ]));
+        let listing = Listing { columns: COLUMNS, from: "carteiro.events e", condition, id: "e.id" };
+        paging.list(&self.history, listing, &binds, read).await
+    }
+
+    pub async fn event(&self, tenant: TenantId, event_id: EventId) -> Result<Option<Stored<RecordedEvent>>, Error> {
+        let sql =
+            format!("SELECT e.id AS row_id, {COLUMNS} FROM carteiro.events e WHERE event_id = $1 AND tenant_id = $2");
+        self.management.query_opt(&sql, &[&event_id, &tenant]).await?.as_ref().map(read).transpose()
+    }
+
+    /// Gives each its `event_data`, and leaves out any that was erased since it was listed.
+    pub async fn with_event_data(&self, listed: Vec<Stored<RecordedEvent>>) -> Result<Vec<RecordedEvent>, Error> {
+        let ids: Vec<_> = listed.iter().map(|event| event.id).collect();
+        let mut data = HashMap::<i64, Box<RawValue>>::new();
+        for row in self.management.query("SELECT id, data FROM carteiro.events WHERE id = ANY ($1)", &[&ids]).await? {
+            let json = serde_json::from_slice(row.try_get("data")?);
+            data.insert(row.try_get("id")?, json.map_err(|_| Error::Unexpected("event data that is not JSON"))?);
+        }
+        let with_data = |stored: Stored<RecordedEvent>| {
+            Some(RecordedEvent { event_data: Some(data.remove(&stored.id)?), ..stored.value })
+        };
+        Ok(listed.into_iter().filter_map(with_data).collect())
+    }
+}

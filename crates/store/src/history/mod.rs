@@ -1,0 +1,63 @@
+//! The history of events, webhooks and attempts: listing it, replaying it and erasing it.
+
+mod erasure;
+mod events;
+mod filter;
+mod labels;
+mod paging;
+mod replay;
+mod search;
+mod selection;
+pub(crate) mod sql;
+pub mod tally;
+mod webhooks;
+
+use std::ops::Deref;
+use std::time::Duration;
+
+pub(crate) use erasure::delete_events;
+pub use events::RecordedEvent;
+pub use filter::Filter;
+pub use labels::EndpointLabel;
+pub(crate) use paging::Listing;
+pub use paging::{Cursor, Page, PageNumbers, Pagination, Paging};
+pub use replay::ReplayedBatch;
+pub(crate) use search::containing;
+
+use carteiro_core::TenantId;
+
+use crate::Store;
+use crate::pool::Pool;
+
+/// A webhook or an event whose body is not loaded yet, so that a reader can decide how many to hold at once.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Stored<T> {
+    pub id: i64,
+    pub tenant_id: TenantId,
+    /// Bytes of the event's data.
+    pub size: usize,
+    pub value: T,
+}
+
+impl<T> Stored<T> {
+    fn read(row: &tokio_postgres::Row, value: T) -> Result<Self, crate::Error> {
+        let size = row.try_get::<_, i32>("size")?.unsigned_abs() as usize;
+        Ok(Self { id: row.try_get("row_id")?, tenant_id: row.try_get("tenant_id")?, size, value })
+    }
+}
+
+impl<T> Deref for Stored<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl Store {
+    /// For one batch of a long job, which may have to read cold pages.
+    pub(crate) fn for_batches(&self) -> Pool {
+        self.management.with_patience(Duration::from_secs(60))
+    }
+}

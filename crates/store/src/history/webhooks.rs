@@ -1,0 +1,85 @@
+use std::collections::HashMap;
+
+use carteiro_core::{Attempt, TenantId, Webhook, WebhookId, WebhookKey};
+use serde_json::value::RawValue;
+use tokio_postgres::Row;
+
+use super::paging::Listing;
+use super::selection::Selection;
+use super::sql::Binds;
+use super::{Filter, Page, Paging, Stored};
+use crate::rows::{self, STATUS, WEBHOOK_COLUMNS, WEBHOOK_JOINS};
+use crate::{Error, Store};
+
+/// `octet_length` reads a stored value's header, and not the value.
+fn select(condition: &str) -> String {
+    format!(
+        "SELECT w.id AS row_id, w.tenant_id, octet_length(e.data) AS size, {STATUS} AS status, {WEBHOOK_COLUMNS}
+         FROM carteiro.webhooks w {WEBHOOK_JOINS} WHERE {condition}"
+    )
+}
+
+fn read(row: &Row) -> Result<Stored<Webhook>, Error> {
+    Stored::read(row, rows::webhook(row)?)
+}
+
+impl Store {
+    /// Newest first.
+    pub async fn webhooks(&self, filter: &Filter, paging: Paging) -> Result<Page<Stored<Webhook>>, Error> {
+        let selection = Selection::plan(self, filter).await?;
+        let (mut binds, mut count_binds) = (Binds::default(), Binds::default());
+        let (offset, limit) = (paging.offset(), paging.limit());
+        let newest = selection.newest(paging.after(), offset + limit, &mut binds);
+        let page = format!(
+            "SELECT whole.* FROM (SELECT id FROM ({newest}) newest ORDER BY id DESC OFFSET {offset} LIMIT {limit}) page,
+                 LATERAL ({} OFFSET 0) whole
+             ORDER BY page.id DESC",
+            select("w.id = page.id")
+        );
+        let count = selection.count(&mut count_binds);
+        paging.page(binds.query(&self.history, &page).await?, count_binds.query(&self.history, &count), read).await
+    }
+
+    pub async fn webhook(&self, key: WebhookKey) -> Result<Option<Stored<Webhook>>, Error> {
+        self.management.query_opt(&select("w.webhook_key = $1"), &[&key]).await?.as_ref().map(read).transpose()
+    }
+
+    pub async fn webhooks_of_event(&self, event: i64) -> Result<Vec<Webhook>, Error> {
+        let rows = self.management.query(&select("w.event = $1 ORDER BY w.id + 0"), &[&event]).await?;
+        rows.iter().map(rows::webhook).collect()
+    }
+
+    pub async fn any_webhook_of_another_tenant(&self, keys: &[WebhookKey], tenant: TenantId) -> Result<bool, Error> {
+        let sql = "SELECT DISTINCT tenant_id FROM carteiro.webhooks WHERE webhook_key = ANY ($1) AND tenant_id <> $2";
+        Ok(!self.management.query(sql, &[&keys, &tenant]).await?.is_empty())
+    }
+
+    /// Gives each its `webhook_data`, and leaves out any that was erased since it was listed.
+    pub async fn with_webhook_data(&self, listed: Vec<Stored<Webhook>>) -> Result<Vec<Webhook>, Error> {
+        let sql = "SELECT w.id, w.profile, e.event_id, e.event_type, e.event_datetime, e.data
+                   FROM carteiro.webhooks w, LATERAL (SELECT * FROM carteiro.events WHERE id = w.event OFFSET 0) e
+                   WHERE w.id = ANY ($1)";
+        let ids = &listed.iter().map(|webhook| webhook.id).collect::<Vec<_>>();
+        let load = self.management.run(|db| async move {
+            let mut bodies = HashMap::<i64, _>::new();
+            for row in db.query(&db.prepare_cached(sql).await?, &[ids]).await? {
+                let profile = self.profiles.of_row(&*db, row.try_get("profile")?).await?;
+                let body = RawValue::from_string(profile.rules.envelope.wrap(&rows::event(&row)?));
+                bodies.insert(row.try_get("id")?, body.map_err(|_| Error::Unexpected("event data that is not JSON"))?);
+            }
+            Ok(bodies)
+        });
+        let mut bodies = load.await?;
+        let with_data =
+            |stored: Stored<Webhook>| Some(Webhook { webhook_data: Some(bodies.remove(&stored.id)?), ..stored.value });
+        Ok(listed.into_iter().filter_map(with_data).collect())
+    }
+
+    /// Oldest first.
+    pub async fn attempts(&self, webhook: WebhookId, paging: Paging) -> Result<Page<Attempt>, Error> {
+        let mut binds = Binds::default();
+        let condition = format!("webhook_id = {}", binds.add(webhook));
+        let listing = Listing { columns: "*", from: "carteiro.attempts", condition, id: "-number" };
+        paging.list(&self.management, listing, &binds, rows::attempt).await
+    }
+}

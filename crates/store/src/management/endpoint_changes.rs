@@ -1,0 +1,232 @@
+//! Creating, changing and deleting endpoints.
+
+use carteiro_core::limits::ENDPOINTS_PER_TENANT;
+use carteiro_core::{ClientCertificate, ClientId, CustomHeaders, EndpointId, EndpointKey, Secrets, TenantId};
+use chrono::TimeDelta;
+use deadpool_postgres::Transaction;
+
+use super::endpoints::{COLUMNS, read};
+use super::{Endpoint, NewAuditEntry, lock_tenant};
+use crate::history::sql::Binds;
+use crate::pool::Connection;
+use crate::{Error, Store};
+
+const BATCH: i64 = 1000;
+
+/// Checked values. What is left out stays as it is; a new endpoint needs `url`, `event_types`, `profile` and `secrets`.
+#[derive(Debug, Default)]
+pub struct EndpointFields {
+    pub url: Option<String>,
+    pub event_types: Option<Vec<String>>,
+    pub client_id: Option<Option<ClientId>>,
+    pub profile: Option<String>,
+    pub description: Option<Option<String>>,
+    pub headers: Option<CustomHeaders>,
+    pub secrets: Option<Secrets>,
+    pub max_in_flight: Option<Option<i32>>,
+    pub rate_limit: Option<Option<i32>>,
+    pub client_certificate: Option<Option<ClientCertificate>>,
+    pub disabled: Option<bool>,
+    /// Refuses the change if the application would have more endpoints than this with the same event types.
+    pub most_alike: Option<i64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum EndpointRefusal {
+    /// The endpoint, or its tenant.
+    Gone,
+    UnknownApplication,
+    TooMany,
+    TooManyAlike,
+}
+
+type Saved = Result<Endpoint, EndpointRefusal>;
+
+impl Store {
+    pub async fn create_endpoint(
+        &self,
+        tenant: TenantId,
+        key: EndpointKey,
+        fields: &EndpointFields,
+        audit: &NewAuditEntry,
+    ) -> Result<Saved, Error> {
+        let mut binds = Binds::default();
+        let mut columns = self.columns(key, fields, &mut binds)?;
+        columns.extend([("tenant_id", binds.add(tenant)), ("endpoint_key", binds.add(key))]);
+        let (names, values): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
+        let sql = format!("INSERT INTO carteiro.endpoints AS p ({}) VALUES ({})", names.join(", "), values.join(", "));
+        self.save(tenant, &sql, &binds, fields.most_alike, audit).await
+    }
+
+    pub async fn update_endpoint(
+        &self,
+        endpoint: &Endpoint,
+        fields: &EndpointFields,
+        audit: &NewAuditEntry,
+    ) -> Result<Saved, Error> {
+        let mut binds = Binds::default();
+        let columns = self.columns(endpoint.endpoint_key, fields, &mut binds)?;
+        let assignments: String = columns.iter().map(|(name, value)| format!(", {name} = {value}")).collect();
+        let switch = match fields.disabled {
+            None => "",
+            Some(true) => ", disabled_at = coalesce(disabled_at, now())",
+            // Else the time that it spent disabled would count as failing, and its next failure would disable it again.
+            Some(false) => {
+                ", disabled_at = NULL, failing_since =
+                     CASE WHEN disabled_at IS NOT NULL AND failing_since IS NOT NULL THEN now() ELSE failing_since END"
+            }
+        };
+        let sql = format!(
+            "UPDATE carteiro.endpoints p SET updated_at = now(){assignments}{switch} WHERE id = {} AND deleted_at IS NULL",
+            binds.add(endpoint.id)
+        );
+        self.save(endpoint.tenant_id, &sql, &binds, fields.most_alike, audit).await
+    }
+
+    /// The new secrets, or `None` if the endpoint is gone. With no overlap the old ones are not needed, so this also
+    /// mends an endpoint whose secret no key decrypts.
+    pub async fn rotate_secret(
+        &self,
+        endpoint: &Endpoint,
+        overlap: TimeDelta,
+        audit: &NewAuditEntry,
+    ) -> Result<Option<Secrets>, Error> {
+        let old =
+            "SELECT secrets, now() FROM carteiro.endpoints WHERE id = $1 AND deleted_at IS NULL FOR NO KEY UPDATE";
+        let new = "UPDATE carteiro.endpoints SET secrets = $2, updated_at = now() WHERE id = $1";
+        let key = endpoint.endpoint_key;
+        let rotate = |mut db: Connection| async move {
+            let tx = db.transaction().await?;
+            // The tenant first, as every other change takes it.
+            lock_tenant(&tx, endpoint.tenant_id).await?;
+            let Some(row) = tx.query_opt(old, &[&endpoint.id]).await? else { return Ok(None) };
+            let secrets = if overlap.is_zero() {
+                Secrets::generate()
+            } else {
+                self.keyring.open::<Secrets>(key, row.try_get("secrets")?)?.rotate(row.try_get("now")?, overlap)
+            };
+            tx.execute(new, &[&endpoint.id, &self.keyring.seal(key, &secrets)?]).await?;
+            audit.insert(&tx, Some(endpoint.tenant_id)).await?;
+            tx.commit().await?;
+            Ok(Some(secrets))
+        };
+        self.management.run(rotate).await
+    }
+
+    /// It keeps its row, for its history. False if it was already gone.
+    pub async fn delete_endpoint(&self, endpoint: EndpointId, audit: &NewAuditEntry) -> Result<bool, Error> {
+        let sql = "UPDATE carteiro.endpoints
+                   SET deleted_at = now(), secrets = NULL, headers = NULL, client_certificate = NULL,
+                       failing_since = NULL, timing_out = false, outage_announced = false
+                   WHERE id = $1 AND deleted_at IS NULL RETURNING tenant_id";
+        Ok(self.change(audit, sql, &[&endpoint]).await?.is_some())
+    }
+
+    /// Fails the unfinished webhooks of a deleted endpoint, and gives their number.
+    pub async fn fail_webhooks_of(&self, endpoint: EndpointId) -> Result<u64, Error> {
+        let mut failed = 0;
+        let batch = |mut db: Connection| async move {
+            let tx = db.transaction().await?;
+            let failed = fail_batch(&tx, endpoint).await?;
+            tx.commit().await?;
+            Ok(failed)
+        };
+        while let Some(more) = self.for_batches().run(batch).await? {
+            failed += more;
+        }
+        Ok(failed)
+    }
+
+    /// Each given column, with its placeholder.
+    fn columns(
+        &self,
+        key: EndpointKey,
+        fields: &EndpointFields,
+        binds: &mut Binds,
+    ) -> Result<Vec<(&'static str, String)>, Error> {
+        let keyring = &self.keyring;
+        let secrets = fields.secrets.as_ref().map(|secrets| keyring.seal(key, secrets)).transpose()?;
+        let headers = fields
+            .headers
+            .as_ref()
+            .map(|headers| headers.iter().next().map(|_| keyring.seal(key, headers)).transpose());
+        let certificate = fields
+            .client_certificate
+            .as_ref()
+            .map(|certificate| certificate.as_ref().map(|certificate| keyring.seal(key, certificate)).transpose());
+        let columns = [
+            ("url", fields.url.clone().map(|url| binds.add(url))),
+            ("event_types", fields.event_types.clone().map(|types| binds.add(types))),
+            ("client_id", fields.client_id.map(|id| binds.add(id))),
+            ("profile", fields.profile.clone().map(|name| binds.add(name))),
+            ("description", fields.description.clone().map(|text| binds.add(text))),
+            ("secrets", secrets.map(|sealed| binds.add(sealed))),
+            ("headers", headers.transpose()?.map(|sealed| binds.add(sealed))),
+            ("header_names", fields.headers.as_ref().map(|headers| binds.add(headers.names()))),
+            ("client_certificate", certificate.transpose()?.map(|sealed| binds.add(sealed))),
+            ("max_in_flight", fields.max_in_flight.map(|most| binds.add(most))),
+            ("rate_limit", fields.rate_limit.map(|most| binds.add(most))),
+        ];
+        Ok(columns.into_iter().filter_map(|(name, value)| Some((name, value?))).collect())
+    }
+
+    async fn save(
+        &self,
+        tenant: TenantId,
+        sql: &str,
+        binds: &Binds,
+        most_alike: Option<i64>,
+        audit: &NewAuditEntry,
+    ) -> Result<Saved, Error> {
+        let sql = &format!("{sql} RETURNING {COLUMNS}");
+        let save = |mut db: Connection| async move {
+            let tx = db.transaction().await?;
+            if !lock_tenant(&tx, tenant).await? {
+                return Ok(Err(EndpointRefusal::Gone));
+            }
+            let Some(row) = tx.query_opt(sql, &binds.params()).await? else { return Ok(Err(EndpointRefusal::Gone)) };
+            let endpoint = read(&row)?;
+            if let Some(refusal) = broken_rule(&tx, &endpoint, most_alike).await? {
+                return Ok(Err(refusal));
+            }
+            audit.insert(&tx, Some(tenant)).await?;
+            tx.commit().await?;
+            Ok(Ok(endpoint))
+        };
+        self.management.run(save).await
+    }
+}
+
+/// Judges the tenant's endpoints as they would be once this one is saved.
+async fn broken_rule(
+    tx: &Transaction<'_>,
+    saved: &Endpoint,
+    most_alike: Option<i64>,
+) -> Result<Option<EndpointRefusal>, Error> {
+    let sql = "SELECT count(*) AS endpoints, count(*) FILTER (WHERE client_id = $2 AND event_types = $3) AS alike,
+                      EXISTS (SELECT FROM carteiro.applications WHERE tenant_id = $1 AND client_id = $2) AS known
+               FROM carteiro.endpoints WHERE tenant_id = $1 AND deleted_at IS NULL";
+    let row = tx.query_one(sql, &[&saved.tenant_id, &saved.client_id, &saved.event_types]).await?;
+    Ok(if saved.client_id.is_some() && !row.try_get::<_, bool>("known")? {
+        Some(EndpointRefusal::UnknownApplication)
+    } else if row.try_get::<_, i64>("endpoints")? > ENDPOINTS_PER_TENANT as i64 {
+        Some(EndpointRefusal::TooMany)
+    } else if row.try_get::<_, i64>("alike")? > most_alike.unwrap_or(i64::MAX) {
+        Some(EndpointRefusal::TooManyAlike)
+    } else {
+        None
+    })
+}
+
+/// `None` once the endpoint has nothing on the queue.
+async fn fail_batch(tx: &Transaction<'_>, endpoint: EndpointId) -> Result<Option<u64>, Error> {
+    let lock = "SELECT id FROM carteiro.webhooks
+                WHERE id = ANY (ARRAY(SELECT webhook_id FROM carteiro.queue WHERE endpoint_id = $1 LIMIT $2))
+                ORDER BY id FOR UPDATE";
+    let fail = "WITH dequeued AS (DELETE FROM carteiro.queue WHERE webhook_id = ANY ($1))
+                UPDATE carteiro.webhooks SET state = 'failed', failure_reason = 'endpoint_deleted', version = version + 1
+                WHERE id = ANY ($1) AND state = 'unfinished'";
+    let locked = tx.query(lock, &[&endpoint, &BATCH]).await?;
+    let ids = locked.iter().map(|row| row.try_get("id")).collect::<Result<Vec<i64>, _>>()?;
+    Ok(if ids.is_empty() { None } else { Some(tx.execute(fail, &[&ids]).await?) })
+}

@@ -1,0 +1,95 @@
+//! Reading endpoints. A deleted one is not found, and no credential is ever read.
+
+use carteiro_core::{ClientId, EndpointId, EndpointKey, TenantId, TenantKey};
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use tokio_postgres::Row;
+
+use crate::history::sql::{Binds, all};
+use crate::history::{Listing, Page, Paging};
+use crate::{Error, Store};
+
+pub(super) const COLUMNS: &str = "
+    p.id, p.tenant_id, p.endpoint_key, p.client_id, p.url, p.description, p.event_types, p.profile, p.header_names,
+    p.client_certificate IS NOT NULL AS has_client_certificate, p.max_in_flight, p.rate_limit, p.failing_since,
+    p.disabled_at, p.created_at, p.updated_at, (SELECT tenant_key FROM carteiro.tenants WHERE id = p.tenant_id)";
+
+/// A tenant's URL, with the event types that it wants.
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
+#[non_exhaustive]
+pub struct Endpoint {
+    #[serde(skip)]
+    pub id: EndpointId,
+    #[serde(skip)]
+    pub tenant_id: TenantId,
+    pub endpoint_key: EndpointKey,
+    pub tenant_key: TenantKey,
+    pub client_id: Option<ClientId>,
+    pub url: String,
+    pub description: Option<String>,
+    pub event_types: Vec<String>,
+    pub profile: String,
+    /// The values of custom headers are never shown.
+    pub header_names: Vec<String>,
+    pub has_client_certificate: bool,
+    pub max_in_flight: Option<i32>,
+    pub rate_limit: Option<i32>,
+    pub disabled: bool,
+    pub disabled_at: Option<DateTime<Utc>>,
+    /// The start of its present run of failures.
+    pub failing_since: Option<DateTime<Utc>>,
+    pub created_at: DateTime<Utc>,
+    pub updated_at: DateTime<Utc>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct EndpointFilter {
+    pub tenant: Option<TenantId>,
+    pub client_id: Option<ClientId>,
+    pub failing: Option<bool>,
+    pub disabled: Option<bool>,
+}
+
+pub(super) fn read(row: &Row) -> Result<Endpoint, Error> {
+    let disabled_at: Option<_> = row.try_get("disabled_at")?;
+    Ok(Endpoint {
+        id: row.try_get("id")?,
+        tenant_id: row.try_get("tenant_id")?,
+        endpoint_key: row.try_get("endpoint_key")?,
+        tenant_key: row.try_get("tenant_key")?,
+        client_id: row.try_get("client_id")?,
+        url: row.try_get("url")?,
+        description: row.try_get("description")?,
+        event_types: row.try_get("event_types")?,
+        profile: row.try_get("profile")?,
+        header_names: row.try_get("header_names")?,
+        has_client_certificate: row.try_get("has_client_certificate")?,
+        max_in_flight: row.try_get("max_in_flight")?,
+        rate_limit: row.try_get("rate_limit")?,
+        disabled: disabled_at.is_some(),
+        disabled_at,
+        failing_since: row.try_get("failing_since")?,
+        created_at: row.try_get("created_at")?,
+        updated_at: row.try_get("updated_at")?,
+    })
+}
+
+impl Store {
+    pub async fn endpoint(&self, key: EndpointKey) -> Result<Option<Endpoint>, Error> {
+        let sql = format!("SELECT {COLUMNS} FROM carteiro.endpoints p WHERE endpoint_key = $1 AND deleted_at IS NULL");
+        self.management.query_opt(&sql, &[&key]).await?.as_ref().map(read).transpose()
+    }
+
+    pub async fn endpoints(&self, filter: &EndpointFilter, paging: Paging) -> Result<Page<Endpoint>, Error> {
+        let mut binds = Binds::default();
+        let condition = all([
+            Some("p.deleted_at IS NULL".to_owned()),
+            binds.equal("p.tenant_id", filter.tenant),
+            binds.equal("p.client_id", filter.client_id),
+            binds.equal("(p.failing_since IS NOT NULL)", filter.failing),
+            binds.equal("(p.disabled_at IS NOT NULL)", filter.disabled),
+        ]);
+        let listing = Listing { columns: COLUMNS, from: "carteiro.endpoints p", condition, id: "p.id" };
+        paging.list(&self.history, listing, &binds, read).await
+    }
+}

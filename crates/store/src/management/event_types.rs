@@ -1,0 +1,99 @@
+//! The catalogue of event types. It only informs: publishing needs no entry.
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use serde_json::value::RawValue;
+use tokio_postgres::Row;
+
+use super::NewAuditEntry;
+use crate::history::sql::{Binds, all};
+use crate::history::{Listing, Page, Paging};
+use crate::{Error, Store};
+
+/// An entry of the catalogue.
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
+#[non_exhaustive]
+pub struct EventType {
+    pub name: String,
+    pub description: String,
+    /// An `event_data` of this type.
+    #[schema(value_type = Option<Object>)]
+    pub example: Option<Box<RawValue>>,
+    /// What a receiver should do about it.
+    pub recommended_action: Option<String>,
+    pub created_at: DateTime<Utc>,
+}
+
+/// What is left out stays as it is.
+#[derive(Debug, Clone, Default)]
+pub struct EventTypeFields {
+    pub description: Option<String>,
+    pub example: Option<Option<Box<RawValue>>>,
+    pub recommended_action: Option<Option<String>>,
+}
+
+impl EventTypeFields {
+    fn texts(&self) -> [Option<&str>; 3] {
+        let example = self.example.as_ref().and_then(Option::as_deref).map(RawValue::get);
+        [self.description.as_deref(), example, self.recommended_action.as_ref().and_then(Option::as_deref)]
+    }
+}
+
+fn read(row: &Row) -> Result<EventType, Error> {
+    let example = row.try_get::<_, Option<String>>("example")?.map(RawValue::from_string).transpose();
+    Ok(EventType {
+        name: row.try_get("name")?,
+        description: row.try_get("description")?,
+        example: example.map_err(|_| Error::Unexpected("an example that is not JSON"))?,
+        recommended_action: row.try_get("recommended_action")?,
+        created_at: row.try_get("created_at")?,
+    })
+}
+
+impl Store {
+    pub async fn event_type(&self, name: &str) -> Result<Option<EventType>, Error> {
+        let sql = "SELECT * FROM carteiro.event_types WHERE name = $1";
+        self.management.query_opt(sql, &[&name]).await?.as_ref().map(read).transpose()
+    }
+
+    pub async fn event_types(&self, paging: Paging) -> Result<Page<EventType>, Error> {
+        let listing = Listing { columns: "*", from: "carteiro.event_types", condition: all([]), id: "id" };
+        paging.list(&self.history, listing, &Binds::default(), read).await
+    }
+
+    /// `None` if the name is taken.
+    pub async fn create_event_type(
+        &self,
+        name: &str,
+        fields: &EventTypeFields,
+        audit: &NewAuditEntry,
+    ) -> Result<Option<EventType>, Error> {
+        let sql = "INSERT INTO carteiro.event_types (name, description, example, recommended_action)
+                   VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING RETURNING *, NULL::int AS tenant_id";
+        let [description, example, action] = fields.texts();
+        self.change(audit, sql, &[&name, &description, &example, &action]).await?.as_ref().map(read).transpose()
+    }
+
+    pub async fn update_event_type(
+        &self,
+        name: &str,
+        fields: &EventTypeFields,
+        audit: &NewAuditEntry,
+    ) -> Result<Option<EventType>, Error> {
+        let sql = "UPDATE carteiro.event_types
+                   SET description = coalesce($2, description), example = CASE WHEN $3 THEN $4 ELSE example END,
+                       recommended_action = CASE WHEN $5 THEN $6 ELSE recommended_action END
+                   WHERE name = $1 RETURNING *, NULL::int AS tenant_id";
+        let [description, example, action] = fields.texts();
+        let (new_example, new_action) = (fields.example.is_some(), fields.recommended_action.is_some());
+        let changed =
+            self.change(audit, sql, &[&name, &description, &new_example, &example, &new_action, &action]).await?;
+        changed.as_ref().map(read).transpose()
+    }
+
+    /// False if there is none of that name.
+    pub async fn delete_event_type(&self, name: &str, audit: &NewAuditEntry) -> Result<bool, Error> {
+        let sql = "DELETE FROM carteiro.event_types WHERE name = $1 RETURNING NULL::int AS tenant_id";
+        Ok(self.change(audit, sql, &[&name]).await?.is_some())
+    }
+}

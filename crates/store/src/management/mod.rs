@@ -1,0 +1,33 @@
+//! Tenants, and all that is configured for them. Each change commits together with its audit entry.
+
+mod applications;
+mod audit;
+mod endpoint_changes;
+mod endpoints;
+mod event_types;
+mod keys;
+mod profiles;
+mod sessions;
+mod tenants;
+
+pub use applications::Application;
+pub use audit::{Actor, AuditEntry, AuditFilter, NewAuditEntry};
+pub use endpoint_changes::{EndpointFields, EndpointRefusal};
+pub use endpoints::{Endpoint, EndpointFilter};
+pub use event_types::{EventType, EventTypeFields};
+pub use keys::{Key, KeyHash};
+pub use profiles::SavedProfile;
+pub use sessions::{Grant, Guest};
+pub use tenants::{Tenant, TenantFields};
+
+use carteiro_core::TenantId;
+use deadpool_postgres::Transaction;
+
+use crate::Error;
+
+/// Makes the changes that count a tenant's endpoints take turns. Publishing does not wait for it. False if the tenant
+/// is gone.
+async fn lock_tenant(tx: &Transaction<'_>, tenant: TenantId) -> Result<bool, Error> {
+    let sql = "SELECT FROM carteiro.tenants WHERE id = $1 AND NOT erasing FOR NO KEY UPDATE";
+    Ok(tx.execute(sql, &[&tenant]).await? == 1)
+}

@@ -1,0 +1,104 @@
+use carteiro_core::{TenantId, TenantKey, TenantRef};
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use tokio_postgres::Row;
+use tokio_postgres::error::SqlState;
+
+use super::NewAuditEntry;
+use crate::history::sql::{Binds, all};
+use crate::history::{Listing, Page, Paging, containing};
+use crate::{Error, Store};
+
+const COLUMNS: &str = "id AS tenant_id, tenant_key, alias, name, profile, created_at";
+
+/// One customer of the platform.
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
+#[non_exhaustive]
+pub struct Tenant {
+    #[serde(skip)]
+    pub id: TenantId,
+    pub tenant_key: TenantKey,
+    /// Accepted wherever the `tenant_key` is.
+    pub alias: Option<String>,
+    pub name: String,
+    /// What its new endpoints get, unless they name another.
+    pub profile: String,
+    pub created_at: DateTime<Utc>,
+}
+
+/// What is left out stays as it is.
+#[derive(Debug, Clone, Default)]
+pub struct TenantFields {
+    pub name: Option<String>,
+    pub alias: Option<Option<String>>,
+    pub profile: Option<String>,
+}
+
+fn read(row: &Row) -> Result<Tenant, Error> {
+    Ok(Tenant {
+        id: row.try_get("tenant_id")?,
+        tenant_key: row.try_get("tenant_key")?,
+        alias: row.try_get("alias")?,
+        name: row.try_get("name")?,
+        profile: row.try_get("profile")?,
+        created_at: row.try_get("created_at")?,
+    })
+}
+
+impl Store {
+    pub async fn tenant(&self, tenant: &TenantRef) -> Result<Option<Tenant>, Error> {
+        let sql = format!(
+            "SELECT {COLUMNS} FROM carteiro.tenants WHERE (tenant_key = $1 OR alias = $2) AND NOT erasing
+             ORDER BY tenant_key = $1 DESC LIMIT 1"
+        );
+        self.management.query_opt(&sql, &[&tenant.as_key(), &tenant.as_alias()]).await?.as_ref().map(read).transpose()
+    }
+
+    /// `text` is looked for in the name, the alias and the key.
+    pub async fn tenants(
+        &self,
+        only: Option<TenantId>,
+        text: Option<&str>,
+        paging: Paging,
+    ) -> Result<Page<Tenant>, Error> {
+        let mut binds = Binds::default();
+        let search = text.map(|text| containing("concat_ws(E'\\n', name, alias, tenant_key)", text, &mut binds));
+        let condition = all([Some("NOT erasing".to_owned()), binds.equal("id", only), search]);
+        let listing = Listing { columns: COLUMNS, from: "carteiro.tenants", condition, id: "id" };
+        paging.list(&self.history, listing, &binds, read).await
+    }
+
+    /// `None` if the key or the alias is taken.
+    pub async fn create_tenant(
+        &self,
+        key: TenantKey,
+        fields: &TenantFields,
+        audit: &NewAuditEntry,
+    ) -> Result<Option<Tenant>, Error> {
+        let sql = format!(
+            "INSERT INTO carteiro.tenants (tenant_key, alias, name, profile) VALUES ($1, $2, $3, $4)
+             ON CONFLICT DO NOTHING RETURNING {COLUMNS}"
+        );
+        let alias = fields.alias.clone().flatten();
+        self.change(audit, &sql, &[&key, &alias, &fields.name, &fields.profile]).await?.as_ref().map(read).transpose()
+    }
+
+    /// `None` if the alias is taken.
+    pub async fn update_tenant(
+        &self,
+        id: TenantId,
+        fields: &TenantFields,
+        audit: &NewAuditEntry,
+    ) -> Result<Option<Tenant>, Error> {
+        let sql = format!(
+            "UPDATE carteiro.tenants
+             SET name = coalesce($2, name), profile = coalesce($3, profile), alias = CASE WHEN $4 THEN $5 ELSE alias END
+             WHERE id = $1 RETURNING {COLUMNS}"
+        );
+        let (changes_alias, alias) = (fields.alias.is_some(), fields.alias.clone().flatten());
+        match self.change(audit, &sql, &[&id, &fields.name, &fields.profile, &changes_alias, &alias]).await {
+            Err(error) if error.is(&SqlState::UNIQUE_VIOLATION) => Ok(None),
+            changed => changed?.as_ref().map(read).transpose(),
+        }
+    }
+}
