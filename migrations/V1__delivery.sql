@@ -164,7 +164,8 @@ CREATE TABLE carteiro.queue (
     size        int NOT NULL,
     replayed    boolean NOT NULL DEFAULT false
 ) WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 2000, vacuum_truncate = false);
-CREATE INDEX ON carteiro.queue (endpoint_id, replayed, due_at, webhook_id);
+-- lock_key breaks ties. With webhook_id there, the planner could take this index for the primary key while it is small.
+CREATE INDEX ON carteiro.queue (endpoint_id, replayed, due_at, lock_key);
 
 CREATE TABLE carteiro.attempts (
     webhook_id       bigint NOT NULL,

@@ -1,1 +1,116 @@
-fn main() {}
+//! The `carteiro` binary: settings, telemetry, and the wiring of every other crate.
+
+mod doctor;
+mod fleet;
+mod listener;
+mod ops;
+mod settings;
+mod telemetry;
+mod tls;
+mod upkeep;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Args, CommandFactory, Parser, Subcommand};
+
+use crate::fleet::Job;
+use crate::settings::Settings;
+
+/// Each look-up of a name holds a thread, so there must be one for every stalled endpoint.
+const BLOCKING_THREADS: usize = 2048;
+
+/// Carteiro records events and delivers them as signed webhooks.
+#[derive(Parser)]
+#[command(name = "carteiro", version, after_help = "Settings come from --config and from CARTEIRO_<NAME> variables.")]
+struct Cli {
+    /// A TOML file of settings, which CARTEIRO_<NAME> variables override
+    #[arg(long, global = true, value_name = "FILE", display_order = 100)]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Migrate, then run the API and a worker in one process
+    Serve,
+    /// Run the HTTP API, the dashboard and first attempts
+    Api,
+    /// Run queued attempts, the sweep and retention
+    Worker,
+    /// Bring the database up to date
+    Migrate,
+    /// Check the settings, Postgres and RabbitMQ, and say how to mend each fault
+    #[command(after_help = "Exits 0 if all is well, and 1 if not.")]
+    Doctor {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Encrypt every stored secret again under the first of encryption_keys
+    Rekey,
+    /// Publish from a table in the platform's own database
+    #[command(subcommand)]
+    Outbox(Outbox),
+    #[command(flatten)]
+    Client(carteiro_client::Command),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Subcommand)]
+enum Outbox {
+    /// Create the table carteiro_outbox
+    Install(Source),
+    /// Record each committed row as an event, and delete it
+    Relay(Source),
+}
+
+#[derive(Args)]
+struct Source {
+    /// The platform's Postgres
+    #[arg(long, env = "CARTEIRO_OUTBOX_SOURCE", hide_env_values = true, value_name = "POSTGRES_URL")]
+    source: String,
+}
+
+fn main() -> ExitCode {
+    run(Cli::parse()).unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run(cli: Cli) -> anyhow::Result<ExitCode> {
+    tls::install_provider();
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().enable_all().max_blocking_threads(BLOCKING_THREADS).build()?;
+    let settings = || Settings::read(cli.config.as_deref());
+    let run_job = |job| {
+        let settings = settings()?;
+        let _telemetry = telemetry::start()?;
+        runtime.block_on(fleet::run(job, settings))
+    };
+    let ended = match cli.command {
+        Command::Serve => run_job(Job::Serve),
+        Command::Api => run_job(Job::Api),
+        Command::Worker => run_job(Job::Worker),
+        Command::Outbox(Outbox::Relay(Source { source })) => run_job(Job::Relay { source }),
+        Command::Outbox(Outbox::Install(Source { source })) => {
+            runtime.block_on(upkeep::install_outbox(&settings()?, &source))
+        }
+        Command::Migrate => runtime.block_on(upkeep::migrate(&settings()?)),
+        Command::Rekey => runtime.block_on(upkeep::rekey(&settings()?)),
+        Command::Doctor { json } => return Ok(runtime.block_on(doctor::run(settings(), json))),
+        Command::Client(command) => return Ok(runtime.block_on(command.run())),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "carteiro", &mut script);
+            Ok(std::io::Write::write_all(&mut std::io::stdout(), &script)?)
+        }
+    };
+    // A look-up of a name cannot be cancelled, and is not worth waiting for.
+    runtime.shutdown_timeout(Duration::from_millis(100));
+    ended.map(|()| ExitCode::SUCCESS)
+}

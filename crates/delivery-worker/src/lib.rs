@@ -1,0 +1,97 @@
+//! The worker: it drains the endpoints that wake-ups and the sweep mark, and does the fleet's chores. It depends on
+//! `carteiro-sender` and what that depends on.
+
+mod dispatcher;
+mod drains;
+mod gauges;
+mod outages;
+mod retention;
+mod starter;
+mod sweep;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use carteiro_broker::Broker;
+use carteiro_sender::Sender;
+use carteiro_store::{Error, Store};
+use prometheus::{IntCounter, Registry, register_int_counter_vec_with_registry};
+use tokio::time::MissedTickBehavior;
+use tokio_util::sync::CancellationToken;
+
+use crate::dispatcher::Dispatcher;
+use crate::drains::Drains;
+use crate::gauges::Gauges;
+
+pub struct Worker {
+    store: Store,
+    broker: Broker,
+    sender: Sender,
+    drains: Arc<Drains>,
+    gauges: Gauges,
+    woken_by_broker: IntCounter,
+    woken_by_sweep: IntCounter,
+}
+
+impl Worker {
+    pub fn new(store: Store, broker: Broker, sender: Sender, registry: &Registry) -> Result<Self, prometheus::Error> {
+        let wake_ups = register_int_counter_vec_with_registry!(
+            "carteiro_wakeups_total",
+            "Endpoints that this worker was told have work. The sweep counts only overdue work that nobody held.",
+            &["source"],
+            registry
+        )?;
+        let drains = Arc::new(Drains::default());
+        let own = drains.clone();
+        broker.attach(move |wake_up| _ = own.mark(wake_up));
+        Ok(Self {
+            store,
+            broker,
+            sender,
+            drains,
+            gauges: Gauges::register(registry)?,
+            woken_by_broker: wake_ups.with_label_values(&["broker"]),
+            woken_by_sweep: wake_ups.with_label_values(&["sweep"]),
+        })
+    }
+
+    /// Starts attempts until `stop`. Those under way go on; [`Sender::finish`] waits for them. A `sweep_interval` of
+    /// zero turns the sweep off.
+    pub async fn run(&self, sweep_interval: Duration, retention: Duration, stop: &CancellationToken) {
+        let woken = |wake_up| {
+            self.woken_by_broker.inc();
+            self.drains.mark(wake_up);
+        };
+        let chores = async {
+            tokio::join!(
+                self.sweep(sweep_interval),
+                self.refresh_gauges(),
+                self.announce_outages(),
+                self.prune(retention)
+            );
+        };
+        let dispatcher = Dispatcher::new(self.store.clone(), self.sender.clone(), self.drains.clone());
+        // On a task of its own, so that no chore delays a claim.
+        let dispatching = tokio::spawn(dispatcher.run(stop.clone()));
+        let _ = tokio::join!(dispatching, self.broker.consume(woken, stop), stop.run_until_cancelled(chores));
+        // The messages for these were acknowledged long ago, so only this worker knows of them.
+        self.drains.unfinished().into_iter().for_each(|wake_up| self.broker.wake(wake_up));
+    }
+}
+
+/// Does a chore now and at every `period`, for ever. Of a run of failures, the first is logged.
+async fn every<Chore: Future<Output = Result<(), Error>>>(period: Duration, name: &str, chore: impl Fn() -> Chore) {
+    let mut ticks = tokio::time::interval(period);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut failing = false;
+    loop {
+        ticks.tick().await;
+        let done = chore().await;
+        if let Err(error) = &done
+            && !failing
+        {
+            tracing::warn!(%error, chore = name, "a chore failed, and will be tried again");
+        }
+        failing = done.is_err();
+    }
+}

@@ -1,0 +1,135 @@
+//! Publishing: record an event, fan it out, and make its first attempts. Also the outbox relay. It depends on
+//! `carteiro-sender` and what that depends on.
+
+mod budget;
+mod first_attempts;
+mod recorder;
+mod relay;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use budget::Room;
+use carteiro_core::{EventId, NewEvent, Webhook};
+use carteiro_sender::{Sender, trace};
+pub use carteiro_store::Rejection;
+use carteiro_store::{Error, Group, Store};
+use chrono::{DateTime, Utc};
+use prometheus::{Registry, register_int_counter_with_registry};
+use tokio::sync::Semaphore;
+use tracing::{Instrument, Span};
+
+use crate::budget::Budget;
+use crate::recorder::{Accepted, Recorder};
+
+/// A publisher hears of an outage within 5 s.
+const ANSWER_WITHIN: Duration = Duration::from_millis(4500);
+/// Leaves connections for single events and for results.
+const BATCHES_AT_ONCE: usize = 2;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// Makes the first attempts before answering.
+    Sync,
+    /// Leaves them to the workers.
+    Async,
+}
+
+#[derive(Debug)]
+pub struct Published {
+    pub event_id: EventId,
+    pub event_datetime: DateTime<Utc>,
+    pub webhooks: Vec<Webhook>,
+    /// The tenant had this event already, and nothing was sent again.
+    pub duplicate: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PublishError {
+    #[error("event {index} was refused: {reason}")]
+    Refused { index: usize, reason: Rejection },
+    #[error("this process has no room for more events just now")]
+    Busy,
+    #[error(transparent)]
+    Store(#[from] Error),
+}
+
+#[derive(Clone)]
+pub struct Producer(Arc<Shared>);
+
+struct Shared {
+    recorder: Recorder,
+    group: Group<(NewEvent, Mode), Result<Accepted, PublishError>>,
+    budget: Budget,
+    batches: Semaphore,
+}
+
+/// The span of one request to publish. It continues the publisher's trace, if there is one.
+pub fn publish_span(traceparent: Option<&str>) -> Span {
+    let span =
+        tracing::info_span!(target: trace::TARGET, "publish", otel.kind = "server", trace_id = tracing::field::Empty);
+    trace::continue_trace(&span, traceparent);
+    span
+}
+
+impl Producer {
+    pub fn start(store: Store, sender: Sender, registry: &Registry) -> Result<Self, prometheus::Error> {
+        let events = register_int_counter_with_registry!("carteiro_events_total", "Events recorded.", registry)?;
+        let recorder = Recorder { store, sender, events };
+        let for_groups = recorder.clone();
+        let group = Group::start(move |group: Vec<Arc<(NewEvent, Mode)>>| {
+            let recorder = for_groups.clone();
+            async move { recorder.record_each(&group.iter().map(|item| (&item.0, item.1)).collect::<Vec<_>>()).await }
+        });
+        Ok(Self(Arc::new(Shared { recorder, group, budget: Budget::new(), batches: Semaphore::new(BATCHES_AT_ONCE) })))
+    }
+
+    /// Waits a little for memory to hold a request's body, before that is read.
+    pub async fn make_room(&self, bytes: usize) -> Result<Room, PublishError> {
+        self.0.budget.take(bytes).await
+    }
+
+    /// Once the event is committed, the answer is never an error. Dropping the future cancels nothing.
+    pub async fn publish(&self, mut new: NewEvent, mode: Mode, room: Room) -> Result<Published, PublishError> {
+        new.traceparent = trace::traceparent(&Span::current());
+        let (shared, commit) = (self.0.clone(), commit_span());
+        self.detached(async move {
+            let bytes = new.event.data.as_str().len();
+            let submitted = shared.group.submit(Arc::new((new, mode)), bytes).instrument(commit);
+            let accepted = tokio::time::timeout(ANSWER_WITHIN, submitted).await.map_err(Error::from)???;
+            // From here on the slots bound the memory, and a slow receiver must not hold up other publishers.
+            drop(room);
+            Ok(first_attempts::make(&shared.recorder.sender, accepted).await)
+        })
+        .await
+    }
+
+    /// Records all or none. Workers make the first attempts.
+    pub async fn publish_batch(&self, mut events: Vec<NewEvent>, room: Room) -> Result<Vec<Published>, PublishError> {
+        let traceparent = trace::traceparent(&Span::current());
+        events.iter_mut().for_each(|new| new.traceparent.clone_from(&traceparent));
+        let (shared, commit) = (self.0.clone(), commit_span());
+        self.detached(async move {
+            let _room = room;
+            // Nothing is written until the turn has come and the routes are read, so that much can be given up on time.
+            let prepare = async {
+                Ok::<_, PublishError>((shared.batches.acquire().await, shared.recorder.draft_all(&events).await?))
+            };
+            let (_turn, drafts) =
+                tokio::time::timeout(ANSWER_WITHIN, prepare).await.map_err(|_| PublishError::Busy)??;
+            shared.recorder.record_all(&drafts).instrument(commit).await
+        })
+        .await
+    }
+
+    async fn detached<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T, PublishError>> + Send + 'static,
+    ) -> Result<T, PublishError> {
+        self.0.recorder.sender.spawn(work).await.map_err(|_| PublishError::Busy)?
+    }
+}
+
+fn commit_span() -> Span {
+    tracing::info_span!(target: trace::TARGET, "commit", otel.kind = "client", db.system.name = "postgresql")
+}

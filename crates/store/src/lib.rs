@@ -1,0 +1,105 @@
+//! All of Carteiro's SQL: the advisory locks, group commit, the history, and encryption at rest. It depends only on
+//! `carteiro-core`.
+
+mod chores;
+mod database;
+mod delivery;
+mod error;
+mod group;
+pub mod history;
+mod keyring;
+mod locks;
+pub mod management;
+mod outbox;
+mod pool;
+mod pooler;
+mod profiles;
+mod rows;
+mod schema;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use carteiro_core::TenantRef;
+pub use chores::{Backlog, Pruned, Rekeyed};
+pub use database::Database;
+pub use delivery::{
+    Credentials, Delivery, Draft, Recorded, Rejection, Report, Results, Route, Subscriber, Target, Targets, Turns,
+    Written,
+};
+pub use error::Error;
+pub use group::Group;
+pub use keyring::Keyring;
+pub use locks::{Claim, Claimed, Cursor, Haul, Lock, Locks};
+pub use outbox::{Outbox, OutboxRow};
+
+use crate::pool::Pool;
+use crate::profiles::Profiles;
+
+/// How long the delivery path waits for Postgres, so that a publisher hears of an outage within 5 s.
+pub const PATIENCE: Duration = Duration::from_secs(4);
+
+/// A frozen or vanished process must not keep its row locks, nor a query that nobody waits for keep running.
+const EVERY_SESSION: &str = "
+    SET jit = off; SET TimeZone = 'UTC'; SET default_transaction_isolation = 'read committed';
+    SET idle_in_transaction_session_timeout = '10s'; SET client_connection_check_interval = '1s';";
+
+/// The queue is empty one moment and huge the next, so its statistics mislead. Every statement of the delivery path
+/// is written as index look-ups from its own parameters, and planned once.
+const INDEX_LOOK_UPS_ONLY: &str = "
+    SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off;
+    SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_material = off; SET enable_memoize = off;
+    SET max_parallel_workers_per_gather = 0;";
+
+/// Carteiro's database. Each kind of work has its own connections, so that none can starve delivery.
+#[derive(Clone)]
+pub struct Store {
+    database: Arc<Database>,
+    keyring: Arc<Keyring>,
+    profiles: Arc<Profiles>,
+    /// Also gets Carteiro's own events about every other tenant.
+    operator_tenant: Option<Arc<TenantRef>>,
+    tally: Arc<history::tally::Tally>,
+    /// Recording events and results, and loading claimed webhooks.
+    delivery: Pool,
+    /// The sweep, the gauges and retention, one at a time.
+    chores: Pool,
+    /// Short reads and writes for the API.
+    management: Pool,
+    /// Lists and searches, which cost what they scan.
+    history: Pool,
+}
+
+impl Store {
+    /// Connects only when first asked something.
+    pub fn new(database: Database, keyring: Keyring, operator_tenant: Option<TenantRef>) -> Result<Self, Error> {
+        let pool = |name, size, patience, setup: &str| {
+            Pool::new(&database, name, size, patience, [EVERY_SESSION, setup].concat())
+        };
+        // Other processes' results queue behind the rows that these transactions lock.
+        let impatient = "SET idle_in_transaction_session_timeout = '3s';";
+        let scans = "SET statement_timeout = '5s'; SET plan_cache_mode = force_custom_plan;
+                     SET max_parallel_workers_per_gather = 0;";
+        Ok(Self {
+            delivery: pool("delivery", 5, PATIENCE, &[INDEX_LOOK_UPS_ONLY, impatient].concat())?,
+            management: pool("management", 3, PATIENCE, "SET plan_cache_mode = force_custom_plan;")?,
+            history: pool("history", 2, Duration::from_secs(15), scans)?,
+            chores: pool("chores", 1, Duration::from_secs(5), INDEX_LOOK_UPS_ONLY)?,
+            operator_tenant: operator_tenant.map(Arc::new),
+            database: Arc::new(database),
+            keyring: Arc::new(keyring),
+            profiles: Arc::default(),
+            tally: Arc::default(),
+        })
+    }
+
+    /// Whether Postgres answers.
+    pub async fn ping(&self) -> Result<(), Error> {
+        self.delivery.with_patience(Duration::from_secs(2)).query("SELECT 1", &[]).await.map(drop)
+    }
+}
+
+/// One column of a group, as a statement's array parameter.
+fn column<Row, Value>(rows: impl IntoIterator<Item = Row>, value: impl FnMut(Row) -> Value) -> Vec<Value> {
+    rows.into_iter().map(value).collect()
+}

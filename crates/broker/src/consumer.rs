@@ -1,0 +1,59 @@
+//! The loop that consumes the ready queue. It has a connection of its own, which an alarm does not block.
+
+use carteiro_core::WakeUp;
+use chrono::Utc;
+use futures_util::StreamExt;
+use lapin::options::{BasicAckOptions, BasicConsumeOptions, BasicQosOptions};
+use lapin::types::FieldTable;
+use lapin::{Channel, Consumer};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::server::{Error, PATIENCE, RECONNECT_PAUSE};
+use crate::topology::Tier;
+use crate::{SOON, Shared, message};
+
+const PREFETCH: u16 = 32;
+
+pub(crate) async fn run(shared: &Shared, worker: impl Fn(WakeUp), stop: &CancellationToken) {
+    shared.set(&shared.consuming, false);
+    while let Some(connected) = stop.run_until_cancelled(shared.server.connect("consumer")).await {
+        // The publisher's loop tells of a broker that cannot be reached.
+        if let Ok(link) = connected {
+            if let Some(Err(error)) = stop.run_until_cancelled(consume(shared, &link.channel, &worker)).await {
+                tracing::warn!(%error, "stopped consuming wake-ups; connecting again");
+            }
+            shared.set(&shared.consuming, false);
+            // Closing gives back the messages that were fetched and not yet handled.
+            link.close().await;
+        }
+        stop.run_until_cancelled(sleep(RECONNECT_PAUSE)).await;
+    }
+}
+
+async fn consume(shared: &Shared, channel: &Channel, worker: &impl Fn(WakeUp)) -> Result<(), Error> {
+    let mut deliveries = timeout(PATIENCE, subscribe(channel)).await??;
+    shared.set(&shared.consuming, true);
+    while let Some(delivery) = deliveries.next().await {
+        let delivery = delivery?;
+        let wake_ups = message::decode(&delivery.data).unwrap_or_else(|| {
+            tracing::warn!(bytes = delivery.data.len(), "dropped a message that is no wake-up");
+            Vec::new()
+        });
+        for wake_up in wake_ups {
+            match (wake_up.due - Utc::now()).to_std() {
+                Ok(early) if early >= SOON => shared.park(Tier::largest_within(early), wake_up),
+                _ => worker(wake_up),
+            }
+        }
+        timeout(PATIENCE, delivery.ack(BasicAckOptions::default())).await??;
+    }
+    Err(Error::Closed)
+}
+
+async fn subscribe(channel: &Channel) -> lapin::Result<Consumer> {
+    channel.basic_qos(PREFETCH, BasicQosOptions::default()).await?;
+    channel
+        .basic_consume(Tier::READY.queue().into(), "".into(), BasicConsumeOptions::default(), FieldTable::default())
+        .await
+}

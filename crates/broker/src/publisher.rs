@@ -1,0 +1,95 @@
+//! The loop that publishes parked wake-ups.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use lapin::options::{BasicPublishOptions, ConfirmSelectOptions};
+use lapin::{BasicProperties, Channel, Confirmation};
+use tokio::time::{sleep, sleep_until, timeout};
+
+use crate::parked::Parked;
+use crate::server::{Error, PATIENCE, RECONNECT_PAUSE};
+use crate::topology::Tier;
+use crate::{Shared, message};
+
+/// Under load, one message carries all that gathered for its tier in this time. An idle process publishes at once.
+const GATHER: Duration = Duration::from_millis(100);
+const CHECK_CONNECTION: Duration = Duration::from_millis(500);
+const MOST_IN_A_MESSAGE: usize = 2000;
+
+pub(crate) async fn run(shared: Arc<Shared>) {
+    let (mut used, mut told) = (BTreeSet::new(), false);
+    while !shared.closing.is_cancelled() {
+        let ended = match shared.server.connect("publisher").await {
+            Ok(link) => {
+                tracing::info!("connected to RabbitMQ");
+                told = false;
+                let ended = publish_while_connected(&shared, &link.channel, &mut used).await;
+                shared.set(&shared.publishing, false);
+                link.close().await;
+                ended
+            }
+            Err(error) => Err(error),
+        };
+        if let Err(error) = ended {
+            if !std::mem::replace(&mut told, true) {
+                tracing::warn!(%error, "cannot publish to RabbitMQ; retries go on through the sweep");
+            }
+            // A deleted queue is back as soon as it is declared again.
+            let pause = if matches!(error, Error::NotTaken) { GATHER } else { RECONNECT_PAUSE };
+            shared.closing.run_until_cancelled(sleep(pause)).await;
+        }
+    }
+    shared.closed.cancel();
+}
+
+async fn publish_while_connected(shared: &Shared, channel: &Channel, used: &mut BTreeSet<Tier>) -> Result<(), Error> {
+    timeout(PATIENCE, channel.confirm_select(ConfirmSelectOptions::default())).await??;
+    for tier in &*used {
+        timeout(PATIENCE, tier.declare(channel)).await??;
+    }
+    shared.set(&shared.publishing, true);
+    while channel.status().connected() {
+        let (closing, started) = (shared.closing.is_cancelled(), tokio::time::Instant::now());
+        let parked = std::mem::take(&mut *shared.parked.lock());
+        if !parked.is_empty() {
+            let published =
+                timeout(PATIENCE, publish(channel, &parked, used)).await.unwrap_or_else(|late| Err(late.into()));
+            published.inspect_err(|_| shared.parked.lock().restore(parked))?;
+            shared.closing.run_until_cancelled(sleep_until(started + GATHER)).await;
+        }
+        if closing {
+            return Ok(());
+        }
+        shared.closing.run_until_cancelled(timeout(CHECK_CONNECTION, shared.some_parked.notified())).await;
+    }
+    Err(Error::Closed)
+}
+
+async fn publish(channel: &Channel, parked: &Parked, used: &mut BTreeSet<Tier>) -> Result<(), Error> {
+    // Declaring takes a while, and the wait may move a wake-up to another tier.
+    let tiers = loop {
+        let tiers = parked.by_tier();
+        let Some(new) = tiers.keys().find(|&&tier| tier != Tier::READY && !used.contains(&tier)) else { break tiers };
+        new.declare(channel).await?;
+        used.insert(*new);
+    };
+    let mut confirms = Vec::new();
+    for (tier, wake_ups) in tiers {
+        for some in wake_ups.chunks(MOST_IN_A_MESSAGE) {
+            // Without `mandatory`, a message for a deleted queue is confirmed and lost.
+            let options = BasicPublishOptions { mandatory: true, ..BasicPublishOptions::default() };
+            let properties =
+                BasicProperties::default().with_delivery_mode(2).with_content_type("application/json".into());
+            let body = message::encode(some.to_vec());
+            confirms.push(channel.basic_publish("".into(), tier.queue().into(), options, &body, properties).await?);
+        }
+    }
+    for confirm in confirms {
+        if !matches!(confirm.await?, Confirmation::Ack(None)) {
+            return Err(Error::NotTaken);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,98 @@
+//! `carteiro doctor`: every check that a start would make, and a few more, each with its cure.
+
+use std::process::ExitCode;
+
+use anyhow::{anyhow, ensure};
+use serde_json::json;
+
+use crate::settings::Settings;
+
+const MEND_POSTGRES: &str = "Check that Postgres is running, and the host, port, user, password and database in \
+    database_url. For a private certificate authority, set ca_file";
+const MEND_RABBITMQ: &str = "Check that RabbitMQ is running, and the host, port, user, password and vhost in amqp_url. \
+    For a private certificate authority, set ca_file. Until then, retries go on through the sweep, a few seconds late";
+
+type Finding = (&'static str, anyhow::Result<String>);
+
+pub async fn run(settings: anyhow::Result<Settings>, as_json: bool) -> ExitCode {
+    let findings = match settings {
+        Ok(settings) => examine(&settings).await,
+        Err(error) => vec![("settings", Err(error))],
+    };
+    let all_well = findings.iter().all(|(_, finding)| finding.is_ok());
+    let rows = findings.iter().map(|(check, finding)| match finding {
+        Ok(detail) => (check, true, detail.clone()),
+        Err(error) => (check, false, format!("{error:#}")),
+    });
+    if as_json {
+        let checks: Vec<_> =
+            rows.map(|(check, ok, detail)| json!({"check": check, "ok": ok, "detail": detail})).collect();
+        println!("{:#}", json!({"ok": all_well, "checks": checks}));
+    } else {
+        for (check, ok, detail) in rows {
+            let lines: Vec<String> = detail.lines().map(|line| line.replace(char::is_control, " ")).collect();
+            println!("{:<6}{check:<10}{}", if ok { "ok" } else { "FAULT" }, lines.join(&format!("\n{:16}", "")));
+        }
+    }
+    if all_well { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+async fn examine(settings: &Settings) -> Vec<Finding> {
+    let mut findings = vec![("settings", check_settings(settings))];
+    let (database, rabbitmq) = tokio::join!(check_database(settings), check_rabbitmq(settings));
+    findings.extend(database);
+    findings.push(("RabbitMQ", rabbitmq));
+    findings
+}
+
+fn check_settings(settings: &Settings) -> anyhow::Result<String> {
+    settings.keyring()?;
+    let api = if settings.operator_key().is_ok() { "" } else { ", but `api` and `serve` also need operator_key" };
+    Ok(format!("valid{api}"))
+}
+
+/// Each check needs the one before it.
+async fn check_database(settings: &Settings) -> Vec<Finding> {
+    let reached = async {
+        let database = settings.database()?;
+        database.check_server().await.map_err(|error| match error {
+            carteiro_store::Error::Unfit(cure) => anyhow!(cure),
+            error => anyhow!("{error}\n{MEND_POSTGRES}"),
+        })?;
+        anyhow::Ok(database)
+    };
+    let database = match reached.await {
+        Ok(database) => database,
+        Err(error) => return vec![("Postgres", Err(error))],
+    };
+    let mut findings = vec![("Postgres", Ok("answers, with sessions of our own".to_owned()))];
+    match database.check_schema().await {
+        Ok(()) => {
+            findings.extend([("schema", Ok("up to date".to_owned())), ("secrets", check_secrets(settings).await)])
+        }
+        Err(error) => findings.push(("schema", Err(error.into()))),
+    }
+    findings
+}
+
+async fn check_secrets(settings: &Settings) -> anyhow::Result<String> {
+    let secrets = settings.store()?.check_secrets().await?;
+    let lost = &secrets.undecryptable;
+    ensure!(
+        lost.is_empty(),
+        "no key decrypts the secrets of {} endpoints ({} among them), so their webhooks are held\nAdd the missing key to encryption_keys",
+        lost.len(),
+        lost[0]
+    );
+    Ok(match secrets.older {
+        0 => "all under the first of encryption_keys".to_owned(),
+        older => {
+            format!("those of {older} endpoints are under an older key; run `carteiro rekey` before you retire it")
+        }
+    })
+}
+
+async fn check_rabbitmq(settings: &Settings) -> anyhow::Result<String> {
+    settings.amqp()?.check().await.map_err(|error| anyhow!("{error}\n{MEND_RABBITMQ}"))?;
+    Ok("answers, and has the ready queue".to_owned())
+}

@@ -1,0 +1,148 @@
+//! A long-running process, from its start to its last recorded attempt.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use anyhow::Context;
+use carteiro_api::Api;
+use carteiro_broker::Broker;
+use carteiro_delivery_worker::Worker;
+use carteiro_producer::Producer;
+use carteiro_sender::Sender;
+use carteiro_store::{Database, Store};
+use prometheus::Registry;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use crate::listener::Listener;
+use crate::ops::Ops;
+use crate::settings::Settings;
+
+#[derive(PartialEq)]
+pub enum Job {
+    Serve,
+    Api,
+    Worker,
+    Relay { source: String },
+}
+
+pub async fn run(job: Job, settings: Settings) -> anyhow::Result<()> {
+    let (database, store, amqp) = (settings.database()?, settings.store()?, settings.amqp()?);
+    let api = match job {
+        Job::Serve | Job::Api => Some((settings.operator_key()?, Listener::bind("api", "listen", settings.listen)?)),
+        Job::Worker | Job::Relay { .. } => None,
+    };
+    let (registry, stopping, stop) = (Registry::new(), on_signal()?, CancellationToken::new());
+    let ops = Ops {
+        store: store.clone(),
+        registry: registry.clone(),
+        started: Default::default(),
+        stopping: stopping.clone(),
+    };
+    tokio::spawn(
+        Listener::bind("ops", "ops_listen", settings.ops_listen)?.serve(ops.clone().router(), CancellationToken::new()),
+    );
+    raise_open_file_limit(settings.slots);
+    let broker = Broker::start(amqp, &registry)?;
+    let Some(prepared) = stopping.run_until_cancelled(wait_for_database(&database, job == Job::Serve)).await else {
+        return Ok(());
+    };
+    prepared?;
+
+    let sender = Sender::start(store.clone(), broker.clone(), settings.egress(), settings.slots, &registry)?;
+    let producer = Producer::start(store.clone(), sender.clone(), &registry)?;
+    let mut parts: JoinSet<anyhow::Result<()>> = JoinSet::new();
+    if matches!(job, Job::Serve | Job::Worker) {
+        let (worker, stop) = (Worker::new(store.clone(), broker.clone(), sender.clone(), &registry)?, stopping.clone());
+        parts.spawn(async move {
+            worker.run(settings.sweep_interval, settings.retention, &stop).await;
+            Ok(())
+        });
+    }
+    if let Job::Relay { source } = &job {
+        let (source, producer, stop) = (settings.outbox_source(source)?, producer.clone(), stopping.clone());
+        parts.spawn(async move { producer.relay(&source, &stop).await.context("the outbox relay cannot go on") });
+    }
+    if let Some((operator_key, listener)) = api {
+        let api_settings = carteiro_api::Settings {
+            operator_key,
+            public_url: settings.public_url.clone().unwrap_or_else(|| format!("http://{}", listener.address)),
+            egress_addresses: settings.egress_addresses.clone(),
+            tenant_rate_limit: settings.tenant_rate_limit,
+        };
+        let api = Api::new(api_settings, store.clone(), sender.clone(), producer, &registry)?;
+        let serving =
+            listener.serve(carteiro_dashboard::router(api.clone()).merge(carteiro_api::router(api)), stop.clone());
+        parts.spawn(async move {
+            serving.await;
+            Ok(())
+        });
+    }
+    tokio::spawn(flush_tallies(store.clone()));
+    ops.started.store(true, Ordering::Relaxed);
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), "started");
+
+    // No part ends by itself but for a fault, and then the others must not go on without it.
+    let ended = stopping.run_until_cancelled(parts.join_next()).await.flatten();
+    stopping.cancel();
+    tracing::info!("stopping; attempts under way will finish");
+    // Load balancers take a moment to see that readiness has dropped.
+    sleep(settings.shutdown_delay).await;
+    stop.cancel();
+    while parts.join_next().await.is_some() {}
+    sender.finish().await;
+    let _ = tokio::join!(broker.close(), store.flush_tally());
+    tracing::info!("stopped");
+    ended.map_or(Ok(()), |ended| ended?)
+}
+
+fn on_signal() -> std::io::Result<CancellationToken> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let stopping = CancellationToken::new();
+    let on_drop = stopping.clone().drop_guard();
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = terminate.recv() => drop(on_drop),
+            _ = interrupt.recv() => drop(on_drop),
+        }
+    });
+    Ok(stopping)
+}
+
+/// Each slot may have a request under way and an idle connection, beside the API's own clients.
+fn raise_open_file_limit(slots: usize) {
+    let wanted = slots as u64 * 2 + 5000;
+    let limit = rlimit::increase_nofile_limit(u64::MAX).unwrap_or_default();
+    if limit < wanted {
+        tracing::warn!(limit, wanted, "the limit on open files is low; raise it, or lower slots");
+    }
+}
+
+/// Waits out an outage, but not a fault that waiting cannot mend.
+async fn wait_for_database(database: &Database, migrate: bool) -> anyhow::Result<()> {
+    loop {
+        let prepared = async {
+            if migrate {
+                database.migrate().await?.iter().for_each(|migration| tracing::info!(migration, "migrated"));
+            } else {
+                database.check_server().await?;
+            }
+            database.check_schema().await
+        };
+        match prepared.await {
+            Err(error) if error.is_unavailable() => tracing::warn!(%error, "waiting for Postgres at database_url"),
+            prepared => return prepared.context("cannot use the database at database_url"),
+        }
+        sleep(Duration::from_secs(1)).await;
+    }
+}
+
+async fn flush_tallies(store: Store) {
+    loop {
+        sleep(Duration::from_secs(1)).await;
+        // What cannot be written now is kept for the next round, and the outage is logged elsewhere.
+        let _ = store.flush_tally().await;
+    }
+}

@@ -1,0 +1,79 @@
+//! Serving HTTP, with limits on connections and their buffers that no client can push up.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+/// Further ones wait in the kernel's queue.
+const MOST_CONNECTIONS: u32 = 4096;
+const BUFFER_BYTES: usize = 64 << 10;
+/// Also how long an idle connection is kept: longer than load balancers keep theirs, so that they close first.
+const WAIT_FOR_HEADERS: Duration = Duration::from_secs(75);
+/// The longest attempt, its wait for a turn and its recording.
+const DRAIN: Duration = Duration::from_secs(70);
+
+pub struct Listener {
+    socket: TcpListener,
+    service: &'static str,
+    pub address: SocketAddr,
+}
+
+impl Listener {
+    pub fn bind(service: &'static str, setting: &str, address: SocketAddr) -> anyhow::Result<Self> {
+        let bind = || {
+            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            socket.set_reuseaddr(true)?;
+            socket.bind(address)?;
+            let socket = socket.listen(MOST_CONNECTIONS)?;
+            std::io::Result::Ok(Self { address: socket.local_addr()?, socket, service })
+        };
+        bind().with_context(|| format!("cannot listen on {address}; free that port, or set {setting} to another"))
+    }
+
+    /// Serves until `stop`, and then until the requests under way are answered.
+    pub async fn serve(self, router: Router, stop: CancellationToken) {
+        tracing::info!(service = self.service, address = %self.address, "listening");
+        // Builds every route now, and not for each connection.
+        let router = router.with_state(());
+        let places = Arc::new(Semaphore::new(MOST_CONNECTIONS as usize));
+        let next = || async { (places.clone().acquire_owned().await, self.socket.accept().await) };
+        while let Some((place, accepted)) = stop.run_until_cancelled(next()).await {
+            match accepted {
+                Ok((stream, _)) => {
+                    let connection = serve_connection(stream, router.clone(), stop.child_token());
+                    tokio::spawn(async move {
+                        connection.await;
+                        drop(place);
+                    });
+                }
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+            }
+        }
+        drop(self.socket);
+        let _ = tokio::time::timeout(DRAIN, places.acquire_many(MOST_CONNECTIONS)).await;
+    }
+}
+
+async fn serve_connection(stream: TcpStream, router: Router, stop: CancellationToken) {
+    let _ = stream.set_nodelay(true);
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(WAIT_FOR_HEADERS).max_buf_size(BUFFER_BYTES);
+    let mut connection = std::pin::pin!(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
+    // An error here is the client's own hang-up or nonsense.
+    if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        let _ = connection.await;
+    }
+}

@@ -1,0 +1,52 @@
+//! `/healthz`, `/readyz` and `/metrics`.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use axum::routing::get;
+use carteiro_store::Store;
+use prometheus::{Registry, TEXT_FORMAT, TextEncoder};
+use tokio_util::sync::CancellationToken;
+
+#[derive(Clone)]
+pub struct Ops {
+    pub store: Store,
+    pub registry: Registry,
+    pub started: Arc<AtomicBool>,
+    pub stopping: CancellationToken,
+}
+
+impl Ops {
+    pub fn router(self) -> Router {
+        Router::new()
+            .route("/healthz", get("ok\n"))
+            .route("/readyz", get(ready))
+            .route("/metrics", get(metrics))
+            .with_state(self)
+    }
+}
+
+/// RabbitMQ has no part in it: without the broker, webhooks are only a few seconds late.
+async fn ready(State(ops): State<Ops>) -> (StatusCode, &'static str) {
+    let why_not = if ops.stopping.is_cancelled() {
+        "stopping\n"
+    } else if !ops.started.load(Ordering::Relaxed) {
+        "starting\n"
+    } else if ops.store.ping().await.is_err() {
+        "Postgres does not answer\n"
+    } else {
+        return (StatusCode::OK, "ready\n");
+    };
+    (StatusCode::SERVICE_UNAVAILABLE, why_not)
+}
+
+async fn metrics(State(ops): State<Ops>) -> Result<impl IntoResponse, StatusCode> {
+    let text =
+        TextEncoder::new().encode_to_string(&ops.registry.gather()).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+    Ok(([(CONTENT_TYPE, TEXT_FORMAT)], text))
+}

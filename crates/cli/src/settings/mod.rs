@@ -1,0 +1,165 @@
+//! Every setting, its default, and what makes it valid.
+
+mod source;
+
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, ensure};
+use carteiro_broker::Server;
+use carteiro_core::TenantRef;
+use carteiro_sender::{Egress, Guard};
+use carteiro_store::{Database, Keyring, Store};
+use ipnet::IpNet;
+use rustls::ClientConfig;
+use secrecy::SecretString;
+use source::{Source, entries, variable};
+use url::Url;
+
+use crate::tls;
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
+
+pub struct Settings {
+    database: Option<Database>,
+    amqp: Option<Server>,
+    keyring: Option<Keyring>,
+    operator_key: Option<SecretString>,
+    tls: ClientConfig,
+    guard: Guard,
+    egress_proxy: Option<Url>,
+    operator_tenant: Option<TenantRef>,
+    pub listen: SocketAddr,
+    pub ops_listen: SocketAddr,
+    pub public_url: Option<String>,
+    pub egress_addresses: Vec<String>,
+    pub retention: Duration,
+    pub sweep_interval: Duration,
+    pub shutdown_delay: Duration,
+    pub tenant_rate_limit: u32,
+    pub slots: usize,
+}
+
+impl Settings {
+    /// Checks every setting that is given. One that is missing is an error only to a command that needs it.
+    pub fn read(file: Option<&Path>) -> anyhow::Result<Self> {
+        let mut source = Source::open(file)?;
+        let more_roots = source.one("ca_file", |path| {
+            let pem = std::fs::read_to_string(path).with_context(|| format!("cannot read {path}"))?;
+            Ok((tls::client_config(Some(&pem))?, pem))
+        });
+        let (tls, more_roots_pem) = match more_roots {
+            Some((tls, pem)) => (tls, Some(pem)),
+            None => (tls::client_config(None)?, None),
+        };
+        let loopback = |port| SocketAddr::from(([127, 0, 0, 1], port));
+        let settings = Self {
+            database: source.one("database_url", |url| Ok(Database::new(url, tls.clone())?)),
+            amqp: source.one("amqp_url", |url| Ok(Server::new(url, more_roots_pem)?)),
+            keyring: source.one("encryption_keys", |keys| Ok(Keyring::parse(entries(keys))?)),
+            operator_key: source.one("operator_key", operator_key),
+            guard: Guard::new(
+                source.list("allow_networks", network),
+                source.one("allow_http", boolean).unwrap_or(false),
+            ),
+            egress_proxy: source.one("egress_proxy", |text| url(text, &["http"], "http://proxy.example.com:3128")),
+            operator_tenant: source.one("operator_tenant", |text| Ok(TenantRef::parse(text)?)),
+            listen: source.one("listen", address).unwrap_or(loopback(8080)),
+            ops_listen: source.one("ops_listen", address).unwrap_or(loopback(9464)),
+            public_url: source.one("public_url", |text| {
+                Ok(url(text, &["http", "https"], "https://webhooks.example.com")?
+                    .as_str()
+                    .trim_end_matches('/')
+                    .to_owned())
+            }),
+            egress_addresses: source.list("egress_addresses", |text| network(text).map(|_| text.to_owned())),
+            retention: source
+                .one("retention", |text| duration(text, Duration::from_secs(1), DAY * 36_525))
+                .unwrap_or(DAY * 90),
+            sweep_interval: source
+                .one("sweep_interval", |text| duration(text, Duration::ZERO, DAY * 365))
+                .unwrap_or(Duration::from_secs(2)),
+            shutdown_delay: source
+                .one("shutdown_delay", |text| duration(text, Duration::ZERO, DAY))
+                .unwrap_or_default(),
+            tenant_rate_limit: source.one("tenant_rate_limit", |text| number(text, 0, 1_000_000)).unwrap_or(100),
+            slots: source.one("slots", |text| number(text, 1, 100_000)).unwrap_or(1500) as usize,
+            tls,
+        };
+        source.finish()?;
+        Ok(settings)
+    }
+
+    pub fn database(&self) -> anyhow::Result<Database> {
+        required(&self.database, "database_url", "postgres://USER:PASSWORD@HOST/DATABASE")
+    }
+
+    pub fn amqp(&self) -> anyhow::Result<Server> {
+        required(&self.amqp, "amqp_url", "amqp://USER:PASSWORD@HOST/VHOST")
+    }
+
+    pub fn operator_key(&self) -> anyhow::Result<SecretString> {
+        required(&self.operator_key, "operator_key", "the output of `openssl rand -hex 32`")
+    }
+
+    pub fn keyring(&self) -> anyhow::Result<Keyring> {
+        required(&self.keyring, "encryption_keys", "the output of `openssl rand -base64 32`")
+    }
+
+    pub fn store(&self) -> anyhow::Result<Store> {
+        Ok(Store::new(self.database()?, self.keyring()?, self.operator_tenant.clone())?)
+    }
+
+    pub fn outbox_source(&self, url: &str) -> anyhow::Result<Database> {
+        Database::new(url.trim(), self.tls.clone()).context("--source is not valid")
+    }
+
+    pub fn egress(&self) -> Egress {
+        Egress::new(self.guard.clone(), self.tls.clone(), self.egress_proxy.clone())
+    }
+}
+
+fn required<T: Clone>(setting: &Option<T>, key: &str, example: &str) -> anyhow::Result<T> {
+    setting.clone().ok_or_else(|| anyhow!("{key} is required: set {} to {example}", variable(key)))
+}
+
+fn operator_key(text: &str) -> anyhow::Result<SecretString> {
+    ensure!(text.len() >= 32, "it must have 32 characters or more; make one with `openssl rand -hex 32`");
+    ensure!(text.bytes().all(|byte| (b' '..=b'~').contains(&byte)), "it must be printable ASCII, to go in a header");
+    Ok(text.into())
+}
+
+fn boolean(text: &str) -> anyhow::Result<bool> {
+    config::Value::from(text).into_bool().map_err(|_| anyhow!("{text:?} is neither true nor false"))
+}
+
+fn number(text: &str, least: u32, most: u32) -> anyhow::Result<u32> {
+    let number = text.parse().ok().filter(|number| (least..=most).contains(number));
+    number.with_context(|| format!("{text:?} is not a whole number from {least} to {most}"))
+}
+
+fn duration(text: &str, least: Duration, most: Duration) -> anyhow::Result<Duration> {
+    let duration = humantime::parse_duration(text)
+        .map_err(|_| anyhow!("{text:?} is not a duration with a unit, such as 30s, 12h or 90d"))?;
+    let [from, to] = [least, most].map(humantime::format_duration);
+    ensure!((least..=most).contains(&duration), "it must be from {from} to {to}");
+    Ok(duration)
+}
+
+fn address(text: &str) -> anyhow::Result<SocketAddr> {
+    let address = text.to_socket_addrs().ok().and_then(|mut found| found.next());
+    address.with_context(|| format!("{text:?} is not an address with a port, such as 0.0.0.0:8080"))
+}
+
+fn network(text: &str) -> anyhow::Result<IpNet> {
+    let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+    network.map_err(|_| anyhow!("{text:?} is neither an IP address nor a network such as 10.1.0.0/16"))
+}
+
+fn url(text: &str, schemes: &[&str], example: &str) -> anyhow::Result<Url> {
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| schemes.contains(&url.scheme()) && url.query().is_none() && url.fragment().is_none());
+    url.with_context(|| format!("it must be a URL such as {example}"))
+}

@@ -1,0 +1,84 @@
+//! Where settings come from: a TOML file, overridden by variables. No message repeats a value that may be a secret.
+
+use std::env::VarError;
+use std::path::Path;
+
+use anyhow::{Context, anyhow, bail};
+use config::{Config, File, FileFormat, Map, Value, ValueKind};
+
+pub struct Source {
+    /// What the file has that no setting has asked for yet.
+    unread: Map<String, Value>,
+    faults: Vec<String>,
+}
+
+impl Source {
+    pub fn open(file: Option<&Path>) -> anyhow::Result<Self> {
+        let unread = file.map(read_file).transpose()?.unwrap_or_default();
+        Ok(Self { unread, faults: Vec::new() })
+    }
+
+    /// `None` if it is not set, is empty, or is bad. [`Self::finish`] tells of the last.
+    pub fn one<T>(&mut self, key: &str, parse: impl FnOnce(&str) -> anyhow::Result<T>) -> Option<T> {
+        let text = self.text(key)?;
+        parse(&text).map_err(|error| self.fault(key, &format!("{error:#}"))).ok()
+    }
+
+    pub fn list<T>(&mut self, key: &str, parse: impl Fn(&str) -> anyhow::Result<T>) -> Vec<T> {
+        self.one(key, |text| entries(text).map(parse).collect()).unwrap_or_default()
+    }
+
+    /// Fails with every fault at once.
+    pub fn finish(mut self) -> anyhow::Result<()> {
+        let mut unknown: Vec<_> =
+            self.unread.keys().map(|key| format!("the file has an unknown key, {key:?}")).collect();
+        unknown.sort();
+        self.faults.extend(unknown);
+        if self.faults.is_empty() { Ok(()) } else { bail!("{}", self.faults.join("\n")) }
+    }
+
+    fn text(&mut self, key: &str) -> Option<String> {
+        let in_file = self.unread.remove(key);
+        let text = match std::env::var(variable(key)) {
+            Ok(text) => Ok(text),
+            Err(VarError::NotUnicode(_)) => Err("it is not UTF-8"),
+            Err(VarError::NotPresent) => as_text(in_file?).ok_or("it must be a single value or a list"),
+        };
+        let text = text.map_err(|why| self.fault(key, why)).ok()?;
+        Some(text.trim().to_owned()).filter(|text| !text.is_empty())
+    }
+
+    fn fault(&mut self, key: &str, why: &str) {
+        self.faults.push(format!("{key} ({}) is not valid: {why}", variable(key)));
+    }
+}
+
+pub fn variable(key: &str) -> String {
+    format!("CARTEIRO_{}", key.to_uppercase())
+}
+
+pub fn entries(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim).filter(|entry| !entry.is_empty())
+}
+
+fn as_text(value: Value) -> Option<String> {
+    match value.kind {
+        ValueKind::Array(entries) => Some(entries.into_iter().map(as_text).collect::<Option<Vec<_>>>()?.join(",")),
+        _ => value.into_string().ok(),
+    }
+}
+
+fn read_file(path: &Path) -> anyhow::Result<Map<String, Value>> {
+    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let parsed =
+        Config::builder().add_source(File::from_str(&text, FileFormat::Toml)).build().and_then(Config::try_deserialize);
+    parsed.map_err(|error| {
+        // The parser quotes the line at fault. Only its key is safe to show.
+        let error = error.to_string();
+        let (quoted, said): (Vec<_>, Vec<_>) = error.lines().partition(|line| line.contains('|'));
+        let key = quoted.iter().find_map(|line| line.split_once('|')?.1.split_once('=')).map(|(key, _)| key.trim());
+        let near =
+            key.filter(|key| key.chars().all(|c| c.is_ascii_lowercase() || c == '_')).map(|key| format!(" (at {key})"));
+        anyhow!("{} is not valid TOML{}: {}", path.display(), near.unwrap_or_default(), said.join(": "))
+    })
+}

@@ -1,0 +1,37 @@
+//! Commands that do one thing to a database, and end.
+
+use anyhow::{Context, bail};
+use carteiro_store::Outbox;
+
+use crate::settings::Settings;
+
+pub async fn migrate(settings: &Settings) -> anyhow::Result<()> {
+    let applied = settings.database()?.migrate().await.context("cannot migrate the database at database_url")?;
+    applied.iter().for_each(|migration| println!("Applied {migration}."));
+    println!("The database is up to date.");
+    Ok(())
+}
+
+pub async fn rekey(settings: &Settings) -> anyhow::Result<()> {
+    let store = settings.store()?;
+    settings.database()?.check_schema().await.context("cannot use the database at database_url")?;
+    let rekeyed = store.rekey().await.context("rekey did not finish, and is safe to run again")?;
+    println!("Endpoints encrypted again: {}. Already under the first key: {}.", rekeyed.older, rekeyed.current);
+    if !rekeyed.undecryptable.is_empty() {
+        let endpoints: Vec<_> = rekeyed.undecryptable.iter().map(ToString::to_string).collect();
+        bail!(
+            "no key in encryption_keys decrypts the secrets of these endpoints. Retire no key yet: add the missing one \
+             and run rekey again.\n{}",
+            endpoints.join("\n")
+        );
+    }
+    println!("If every process already has this first key first, the other keys can be retired.");
+    Ok(())
+}
+
+pub async fn install_outbox(settings: &Settings, source: &str) -> anyhow::Result<()> {
+    let outbox = Outbox::connect(&settings.outbox_source(source)?).await.context("cannot connect to --source")?;
+    outbox.install().await.context("cannot create carteiro_outbox")?;
+    println!("The table carteiro_outbox is ready.");
+    Ok(())
+}

@@ -1,0 +1,70 @@
+//! The fleet's backlog. Every worker exports the same values, so take their maximum and never their sum.
+
+use std::time::Duration;
+
+use prometheus::{
+    Gauge, IntGauge, IntGaugeVec, Registry, register_gauge_with_registry, register_int_gauge_vec_with_registry,
+    register_int_gauge_with_registry,
+};
+
+use crate::{Worker, every};
+
+pub(crate) struct Gauges {
+    due: IntGauge,
+    oldest_due: Gauge,
+    held: IntGaugeVec,
+    failing_endpoints: IntGauge,
+}
+
+impl Gauges {
+    pub fn register(registry: &Registry) -> Result<Self, prometheus::Error> {
+        let gauges = Self {
+            due: register_int_gauge_with_registry!(
+                "carteiro_due_webhooks",
+                "Webhooks that one more worker could take now, across the fleet. Capped.",
+                registry
+            )?,
+            oldest_due: register_gauge_with_registry!(
+                "carteiro_oldest_due_seconds",
+                "How long the oldest of the due webhooks has been due.",
+                registry
+            )?,
+            held: register_int_gauge_vec_with_registry!(
+                "carteiro_held_webhooks",
+                "Webhooks that are due but wait for their endpoint, across the fleet. Capped.",
+                &["reason"],
+                registry
+            )?,
+            failing_endpoints: register_int_gauge_with_registry!(
+                "carteiro_failing_endpoints",
+                "Endpoints whose last attempt failed, across the fleet.",
+                registry
+            )?,
+        };
+        gauges.set(&carteiro_store::Backlog::default());
+        Ok(gauges)
+    }
+
+    fn set(&self, backlog: &carteiro_store::Backlog) {
+        self.due.set(backlog.due);
+        self.oldest_due.set(backlog.oldest_due_seconds);
+        self.failing_endpoints.set(backlog.failing_endpoints);
+        for (reason, count) in [
+            ("disabled", backlog.disabled),
+            ("limited", backlog.limited),
+            ("timing_out", backlog.timing_out),
+            ("undecryptable", backlog.undecryptable),
+        ] {
+            self.held.with_label_values(&[reason]).set(count);
+        }
+    }
+}
+
+impl Worker {
+    pub(crate) async fn refresh_gauges(&self) {
+        every(Duration::from_secs(2), "gauges", || async {
+            self.store.backlog().await.map(|backlog| self.gauges.set(&backlog))
+        })
+        .await;
+    }
+}

@@ -1,0 +1,34 @@
+//! Retention, and the other deleting that is left to workers.
+
+use std::time::Duration;
+
+use carteiro_store::Error;
+
+use crate::{Worker, every};
+
+impl Worker {
+    pub(crate) async fn prune(&self, retention: Duration) {
+        let events = every(Duration::from_secs(5), "retention", || self.prune_events(retention));
+        let leftovers = every(Duration::from_secs(60), "leftovers", || async {
+            self.store.finish_erasures().await?;
+            self.store.forget_old_dashboard_rows().await
+        });
+        tokio::join!(events, leftovers);
+    }
+
+    async fn prune_events(&self, retention: Duration) -> Result<(), Error> {
+        let mut next = Some(0);
+        while let Some(after) = next {
+            let pruned = self.store.prune(retention, after).await?;
+            if pruned.expired > 0 {
+                tracing::warn!(
+                    webhooks = pruned.expired,
+                    "webhooks that a disabled endpoint held past retention expired"
+                );
+            }
+            tracing::debug!(events = pruned.events, "deleted events past retention");
+            next = pruned.next;
+        }
+        Ok(())
+    }
+}

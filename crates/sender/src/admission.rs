@@ -1,0 +1,62 @@
+//! An endpoint's own limits, which hold across the fleet. Only endpoints that have them pay for this.
+
+use std::time::Duration;
+
+use carteiro_store::{Error, Lock, Locks, Target};
+use tokio::time::Instant;
+
+use crate::Sender;
+
+/// How soon to look again for a seat that another process holds.
+const SEAT_POLL: Duration = Duration::from_millis(50);
+
+/// Leave for one attempt.
+#[derive(Default)]
+pub struct Pass {
+    /// One of `max_in_flight` advisory locks.
+    _seat: Option<Lock>,
+    /// Its turn under `rate_limit`.
+    pub(crate) turn: Option<Instant>,
+}
+
+pub struct Admission {
+    pub passes: Vec<Pass>,
+    /// If there are fewer than were wanted: how long until asking again is worthwhile.
+    pub retry_in: Option<Duration>,
+}
+
+impl Sender {
+    /// Up to `wanted` passes, for attempts that can start within `horizon`. It does not wait for any.
+    pub async fn admit(
+        &self,
+        locks: &Locks,
+        target: &Target,
+        wanted: usize,
+        horizon: Duration,
+    ) -> Result<Admission, Error> {
+        let mut passes: Vec<Pass> = match target.max_in_flight {
+            None => (0..wanted).map(|_| Pass::default()).collect(),
+            Some(most) => {
+                let seats = (target.id.first_seat_key()..).take(most as usize).collect();
+                locks
+                    .try_lock(seats, wanted)
+                    .await?
+                    .into_iter()
+                    .map(|seat| Pass { _seat: Some(seat), turn: None })
+                    .collect()
+            }
+        };
+        let mut retry_in = (passes.len() < wanted).then_some(SEAT_POLL);
+        if let Some(per_second) = target.rate_limit.filter(|_| !passes.is_empty()) {
+            let turns = self.0.store.take_turns(target.id, per_second, passes.len(), horizon).await?;
+            let (now, spacing) = (Instant::now(), Duration::from_secs(1) / per_second);
+            let wait = |place: usize| turns.first_in + spacing * place as u32;
+            if turns.count < passes.len() {
+                passes.truncate(turns.count);
+                retry_in = Some(wait(turns.count).saturating_sub(horizon / 2));
+            }
+            passes.iter_mut().enumerate().for_each(|(place, pass)| pass.turn = Some(now + wait(place)));
+        }
+        Ok(Admission { passes, retry_in })
+    }
+}

@@ -1,0 +1,105 @@
+//! The start of a response's body, as text that is safe to store and show.
+
+use std::time::Duration;
+
+use carteiro_core::CustomHeaders;
+use carteiro_core::limits::EXCERPT_BYTES;
+use http_body_util::BodyExt;
+
+use super::request::MASK;
+
+const READ_FOR: Duration = Duration::from_secs(1);
+
+/// Whatever the body does changes nothing. One that has not ended is dropped with its connection.
+pub(super) async fn read(mut body: reqwest::Body, headers: &CustomHeaders) -> String {
+    if hyper::body::Body::is_end_stream(&body) {
+        return String::new();
+    }
+    let secrets = spellings(headers);
+    // Enough to see the whole of a secret or a character that starts within the excerpt.
+    let enough = EXCERPT_BYTES + secrets.first().map_or(0, String::len) + 4;
+    let mut bytes = Vec::new();
+    let ended = tokio::time::timeout(READ_FOR, async {
+        while bytes.len() < enough {
+            let Some(frame) = body.frame().await else { return true };
+            let Ok(frame) = frame else { break };
+            bytes.extend(frame.data_ref().into_iter().flatten().take(enough - bytes.len()));
+        }
+        false
+    });
+    let whole = ended.await.unwrap_or(false);
+    excerpt(&bytes, whole, &secrets)
+}
+
+/// The ways in which a receiver may echo a custom header's value, longest first.
+fn spellings(headers: &CustomHeaders) -> Vec<String> {
+    let values = headers.iter().flat_map(|(_, value)| {
+        // The token of `Bearer TOKEN` is echoed alone as often as not.
+        [Some(value), value.split_once(' ').map(|(_, token)| token.trim()).filter(|token| token.len() >= 8)]
+    });
+    let mut spellings = Vec::new();
+    for value in values.flatten().filter(|value| !value.is_empty()) {
+        let quoted = serde_json::Value::from(value).to_string();
+        let json = &quoted[1..quoted.len() - 1];
+        let in_url = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
+        spellings.extend([value.to_owned(), json.to_owned(), json.replace('/', "\\/"), in_url]);
+    }
+    spellings.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
+    spellings.dedup();
+    spellings
+}
+
+fn excerpt(bytes: &[u8], whole: bool, secrets: &[String]) -> String {
+    let (mut shown, mut at) = (Vec::new(), 0);
+    // A character that crosses the mark is taken whole here, and cut off below.
+    while let Some(&byte) = bytes.get(at).filter(|&&byte| at < EXCERPT_BYTES || byte & 0xC0 == 0x80) {
+        let rest = &bytes[at..];
+        let cut_short = |secret: &[u8]| !whole && secret.starts_with(rest);
+        match secrets.iter().map(String::as_bytes).find(|secret| rest.starts_with(secret) || cut_short(secret)) {
+            Some(secret) => {
+                shown.extend(MASK.bytes());
+                at += secret.len();
+            }
+            None => {
+                shown.push(byte);
+                at += 1;
+            }
+        }
+    }
+    let mut text = String::from_utf8_lossy(&shown).replace('\0', "\u{FFFD}");
+    text.truncate(text.floor_char_boundary(EXCERPT_BYTES));
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn masked(body: &str, whole: bool) -> String {
+        let headers = CustomHeaders::parse([("Authorization".into(), "Bearer a/b\"c-12345".into())].into()).unwrap();
+        excerpt(body.as_bytes(), whole, &spellings(&headers))
+    }
+
+    #[test]
+    fn an_echoed_value_is_masked_however_it_is_spelled() {
+        assert_eq!(
+            masked(r#"Bearer a/b"c-12345 {"t":"a\/b\"c-12345"} a%2Fb%22c-12345"#, true),
+            r#"*** {"t":"***"} ***"#
+        );
+    }
+
+    #[test]
+    fn a_value_is_masked_where_the_excerpt_or_the_body_is_cut() {
+        let padding = "x".repeat(EXCERPT_BYTES - 10);
+        assert_eq!(masked(&format!("{padding}Bearer a/b\"c-12345"), true), format!("{padding}***"));
+        assert_eq!(masked("got Bearer a/b\"c", false), "got ***");
+    }
+
+    #[test]
+    fn any_bytes_become_text_within_the_limit() {
+        assert_eq!(excerpt(b"a\0b\xffc", true, &[]), "a\u{FFFD}b\u{FFFD}c");
+        let padding = "x".repeat(EXCERPT_BYTES - 1);
+        assert_eq!(excerpt(format!("{padding}ção").as_bytes(), true, &[]), padding);
+        assert!(excerpt(&[0xff; 5000], true, &[]).len() <= EXCERPT_BYTES);
+    }
+}

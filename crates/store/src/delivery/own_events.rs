@@ -1,0 +1,69 @@
+//! Carteiro's events about deliveries, recorded in the transaction that causes them.
+
+use carteiro_core::{
+    ClientId, EndpointKey, Event, EventData, EventId, NewEvent, TenantKey, TenantRef, WakeUp, WebhookKey,
+};
+use chrono::Utc;
+use deadpool_postgres::Transaction;
+
+use super::{Draft, Recorded, Target, record, routes};
+use crate::{Error, column};
+
+pub(crate) struct OwnEvent {
+    pub event_type: &'static str,
+    pub tenant_key: TenantKey,
+    pub client_id: Option<ClientId>,
+    pub endpoint_key: EndpointKey,
+    pub webhook_key: Option<WebhookKey>,
+}
+
+impl OwnEvent {
+    pub(super) fn about(event_type: &'static str, target: &Target) -> Self {
+        let Target { tenant_key, client_id, key: endpoint_key, .. } = *target;
+        Self { event_type, tenant_key, client_id, endpoint_key, webhook_key: None }
+    }
+
+    /// One for the tenant concerned and one for the operator's, with one id: were they the same tenant, the second
+    /// would be a duplicate. Erasing a tenant finds the operator's copies by their `item_id`.
+    fn copies(&self, operator: Option<&TenantRef>) -> impl Iterator<Item = NewEvent> {
+        let Self { tenant_key, endpoint_key, .. } = self;
+        let webhook = self.webhook_key.map(|key| format!(r#","webhook_key":"{key}""#)).unwrap_or_default();
+        let event = Event {
+            event_id: EventId::random(),
+            event_type: self.event_type.to_owned(),
+            event_datetime: Utc::now(),
+            data: EventData::trusted(&format!(
+                r#"{{"tenant_key":"{tenant_key}","endpoint_key":"{endpoint_key}"{webhook}}}"#
+            )),
+        };
+        let for_operator =
+            operator.map(|operator| NewEvent::new(operator.clone(), event.clone(), None, Some(tenant_key.to_string())));
+        [NewEvent::new((*tenant_key).into(), event, self.client_id, None)].into_iter().chain(for_operator).flatten()
+    }
+}
+
+/// Records only those that some endpoint asked for, so that an outage does not double the history for nobody.
+pub(crate) async fn publish_own(
+    tx: &Transaction<'_>,
+    events: &[OwnEvent],
+    operator: Option<&TenantRef>,
+) -> Result<Vec<WakeUp>, Error> {
+    if events.is_empty() {
+        return Ok(Vec::new());
+    }
+    let copies: Vec<NewEvent> = events.iter().flat_map(|event| event.copies(operator)).collect();
+    let routes = routes::routes(tx, &column(&copies, |copy| copy)).await?;
+    let wanted = copies.iter().zip(routes).filter_map(|(copy, route)| Some(Draft::new(copy, route.ok()?)));
+    let drafts: Vec<Draft<'_>> = wanted.filter(|draft| !draft.route.subscribers.is_empty()).collect();
+    let mut wake_ups = Vec::new();
+    if !drafts.is_empty() {
+        for (draft, recorded) in drafts.iter().zip(record::insert(tx, &drafts).await?) {
+            if let Recorded::New { created_at, .. } = recorded {
+                wake_ups.extend(
+                    draft.webhooks().map(|(_, subscriber)| WakeUp { endpoint: subscriber.id, due: created_at }),
+                );
+            }
+        }
+    }
+    Ok(wake_ups)
+}

@@ -1,0 +1,70 @@
+use std::sync::Arc;
+
+use tokio_postgres::error::{DbError, SqlState};
+
+/// Cloneable, since one fault can fail a whole group. No variant's text holds a payload or a secret.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("Postgres did not answer in time")]
+    TimedOut,
+    #[error("too much work is waiting for Postgres")]
+    Busy,
+    #[error("the session that holds this process's locks is not connected")]
+    NoLockSession,
+    #[error("{}", describe(.0))]
+    Postgres(Arc<tokio_postgres::Error>),
+    #[error("no key in encryption_keys decrypts a stored secret")]
+    Undecryptable,
+    #[error("the database holds {0}")]
+    Unexpected(&'static str),
+    /// The settings or the database are not fit to start with. The text says what to do.
+    #[error("{0}")]
+    Unfit(String),
+}
+
+impl Error {
+    /// Whether the same request may succeed once Postgres is back, as opposed to being at fault itself.
+    pub fn is_unavailable(&self) -> bool {
+        match self {
+            Self::TimedOut | Self::Busy | Self::NoLockSession => true,
+            // Connection, read-only standby, rollback, resources, locks, shutdown and I/O.
+            Self::Postgres(error) => error.code().is_none_or(|state| {
+                ["08", "25", "40", "53", "55", "57", "58"].iter().any(|class| state.code().starts_with(class))
+            }),
+            Self::Undecryptable | Self::Unexpected(_) | Self::Unfit(_) => false,
+        }
+    }
+
+    pub(crate) fn db(&self) -> Option<&DbError> {
+        match self {
+            Self::Postgres(error) => error.as_db_error(),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is(&self, state: &SqlState) -> bool {
+        self.db().is_some_and(|error| error.code() == state)
+    }
+}
+
+impl From<tokio_postgres::Error> for Error {
+    fn from(error: tokio_postgres::Error) -> Self {
+        Self::Postgres(Arc::new(error))
+    }
+}
+
+impl From<tokio::time::error::Elapsed> for Error {
+    fn from(_: tokio::time::error::Elapsed) -> Self {
+        Self::TimedOut
+    }
+}
+
+/// Leaves out the server's DETAIL, which can quote a whole row.
+fn describe(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), std::error::Error::source(error)) {
+        (Some(db), _) => format!("Postgres says: {} ({})", db.message(), db.code().code()),
+        (None, Some(cause)) => format!("Postgres: {error}: {cause}"),
+        (None, None) => format!("Postgres: {error}"),
+    }
+}

@@ -1,0 +1,120 @@
+//! The table `carteiro_outbox`, in the platform's own database.
+
+use carteiro_core::{EventId, limits};
+use chrono::{DateTime, Utc};
+use tokio::time::timeout;
+use tokio_postgres::Row;
+
+use crate::database::Dedicated;
+use crate::{Database, Error, PATIENCE, column};
+
+/// The columns take nearly anything, since a refusal here would fail the platform's own transaction.
+const INSTALL: &str = "
+    BEGIN;
+    SELECT pg_advisory_xact_lock(hashtext('carteiro'), 3);
+    CREATE TABLE IF NOT EXISTS carteiro_outbox (
+        id             bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+        tenant_key     text NOT NULL,
+        event_type     text NOT NULL,
+        event_data     json NOT NULL,
+        event_id       uuid,
+        event_datetime timestamptz,
+        client_id      text,
+        item_id        text,
+        error          text,
+        inserted_at    timestamptz NOT NULL DEFAULT clock_timestamp(),
+        -- Stands in for a missing event_id, so that a row that is relayed twice is recorded once.
+        default_event_id uuid NOT NULL DEFAULT gen_random_uuid()
+    ) WITH (autovacuum_vacuum_scale_factor = 0.01, vacuum_truncate = false);
+    CREATE INDEX IF NOT EXISTS carteiro_outbox_waiting ON carteiro_outbox (id) WHERE error IS NULL;
+    COMMIT";
+
+/// Up to 500 rows, and about 8 MiB. Data past the limit is not even fetched.
+const TAKE: &str = "
+    WITH taken AS MATERIALIZED (
+        SELECT *, octet_length(btrim(event_data::text, E' \\t\\r\\n')) AS size FROM carteiro_outbox
+        WHERE error IS NULL ORDER BY id LIMIT 500 FOR UPDATE SKIP LOCKED),
+    running AS (SELECT *, sum(size) OVER (ORDER BY id) - size AS bytes_before FROM taken)
+    SELECT id, left(tenant_key, 256) AS tenant_key, left(event_type, 256) AS event_type, left(client_id, 256) AS client_id,
+           left(item_id, 256) AS item_id, coalesce(event_id, default_event_id) AS event_id,
+           coalesce(event_datetime, inserted_at) AS event_datetime,
+           CASE WHEN size <= $1 THEN event_data::text END AS event_data
+    FROM running WHERE bytes_before < 8 << 20 ORDER BY id";
+
+/// One connection to the platform's database. After an error, drop it: that frees the rows that it took.
+pub struct Outbox {
+    db: Dedicated,
+}
+
+#[non_exhaustive]
+pub struct OutboxRow {
+    pub id: i64,
+    pub tenant_key: String,
+    pub event_type: String,
+    /// `None` if it is past the limit.
+    pub event_data: Option<String>,
+    pub event_id: EventId,
+    /// `None` if it is no time that a calendar has, such as `infinity`.
+    pub event_datetime: Option<DateTime<Utc>>,
+    pub client_id: Option<String>,
+    pub item_id: Option<String>,
+}
+
+impl Outbox {
+    pub async fn connect(source: &Database) -> Result<Self, Error> {
+        Ok(Self { db: source.connect("outbox").await? })
+    }
+
+    /// Safe to run twice.
+    pub async fn install(&self) -> Result<(), Error> {
+        Ok(self.db.client.batch_execute(INSTALL).await?)
+    }
+
+    /// Locks the oldest rows that no other relay has, until [`Self::settle`]. A frozen relay loses them after 30 s.
+    pub async fn take(&self) -> Result<Vec<OutboxRow>, Error> {
+        let take = async {
+            let begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '30s'";
+            self.db.client.batch_execute(begin).await?;
+            let limit = (&(limits::DATA_BYTES as i32) as _, tokio_postgres::types::Type::INT4);
+            self.db.client.query_typed(TAKE, &[limit]).await
+        };
+        match timeout(PATIENCE * 4, take).await? {
+            Err(error) if error.code() == Some(&tokio_postgres::error::SqlState::UNDEFINED_TABLE) => {
+                Err(Error::Unfit("the source has no table carteiro_outbox; run `carteiro outbox install`".into()))
+            }
+            rows => rows?.iter().map(outbox_row).collect(),
+        }
+    }
+
+    /// Deletes the rows that were recorded, marks those that were refused, and lets go of the rest.
+    pub async fn settle(&self, recorded: &[i64], refused: &[(i64, String)]) -> Result<(), Error> {
+        let settle = async {
+            if !recorded.is_empty() {
+                self.db.client.execute("DELETE FROM carteiro_outbox WHERE id = ANY ($1)", &[&recorded]).await?;
+            }
+            if !refused.is_empty() {
+                let mark = "UPDATE carteiro_outbox o SET error = r.error
+                            FROM unnest($1::bigint[], $2::text[]) AS r (id, error) WHERE o.id = r.id";
+                self.db
+                    .client
+                    .execute(mark, &[&column(refused, |(id, _)| id), &column(refused, |(_, why)| why)])
+                    .await?;
+            }
+            self.db.client.batch_execute("COMMIT").await
+        };
+        Ok(timeout(PATIENCE * 4, settle).await??)
+    }
+}
+
+fn outbox_row(row: &Row) -> Result<OutboxRow, Error> {
+    Ok(OutboxRow {
+        id: row.try_get("id")?,
+        tenant_key: row.try_get("tenant_key")?,
+        event_type: row.try_get("event_type")?,
+        event_data: row.try_get("event_data")?,
+        event_id: row.try_get("event_id")?,
+        event_datetime: row.try_get("event_datetime").ok(),
+        client_id: row.try_get("client_id")?,
+        item_id: row.try_get("item_id")?,
+    })
+}

@@ -1,0 +1,77 @@
+//! The columns from which webhooks, events and attempts are read, wherever they are read.
+
+use std::collections::BTreeMap;
+
+use carteiro_core::{Attempt, Event, EventData, Webhook};
+use tokio_postgres::Row;
+
+use crate::Error;
+
+/// Of `webhooks w`, left-joined to `queue q`.
+pub(crate) const STATUS: &str =
+    "CASE WHEN w.state <> 'unfinished' THEN w.state WHEN q.due_at > now() THEN 'pending_shipment' ELSE 'on_queue' END";
+
+/// With [`STATUS`] as `status`, and [`WEBHOOK_JOINS`] after `webhooks w`.
+pub(crate) const WEBHOOK_COLUMNS: &str = "
+    w.webhook_key, t.tenant_key, w.failed_attempts, q.due_at, w.created_at, e.event_id, w.event_type, p.endpoint_key,
+    w.client_id, w.item_id, w.profile, w.total_attempts, w.last_http_status, w.failure_reason";
+
+pub(crate) const WEBHOOK_JOINS: &str = "
+    JOIN carteiro.events e ON e.id = w.event
+    JOIN carteiro.tenants t ON t.id = w.tenant_id
+    JOIN carteiro.endpoints p ON p.id = w.endpoint_id
+    LEFT JOIN carteiro.queue q ON q.webhook_id = w.id";
+
+/// Leaves `webhook_data` out.
+pub(crate) fn webhook(row: &Row) -> Result<Webhook, Error> {
+    Ok(Webhook {
+        webhook_key: row.try_get("webhook_key")?,
+        tenant_key: row.try_get("tenant_key")?,
+        status: row.try_get("status")?,
+        number_of_attempts: row.try_get("failed_attempts")?,
+        next_attempt_at: row.try_get("due_at")?,
+        webhook_data: None,
+        created_at: row.try_get("created_at")?,
+        event_id: row.try_get("event_id")?,
+        event_type: row.try_get("event_type")?,
+        endpoint_key: row.try_get("endpoint_key")?,
+        client_id: row.try_get("client_id")?,
+        item_id: row.try_get("item_id")?,
+        profile: row.try_get("profile")?,
+        total_attempts: row.try_get("total_attempts")?,
+        last_http_status: row.try_get("last_http_status")?,
+        failure_reason: row.try_get("failure_reason")?,
+    })
+}
+
+/// From the columns `event_id`, `event_type`, `event_datetime` and `data`.
+pub(crate) fn event(row: &Row) -> Result<Event, Error> {
+    let data = str::from_utf8(row.try_get("data")?).map_err(|_| Error::Unexpected("event data that is not UTF-8"))?;
+    Ok(Event {
+        event_id: row.try_get("event_id")?,
+        event_type: row.try_get("event_type")?,
+        event_datetime: row.try_get("event_datetime")?,
+        data: EventData::trusted(data),
+    })
+}
+
+/// From every column of `attempts`.
+pub(crate) fn attempt(row: &Row) -> Result<Attempt, Error> {
+    let headers = row.try_get::<_, &str>("request_headers")?.lines().filter_map(|line| line.split_once(':'));
+    Ok(Attempt {
+        number: row.try_get("number")?,
+        trigger: row.try_get("trigger")?,
+        started_at: row.try_get("started_at")?,
+        duration_ms: row.try_get("duration_ms")?,
+        url: row.try_get("url")?,
+        outcome: row.try_get("outcome")?,
+        http_status: row.try_get("http_status")?,
+        error: row.try_get("error")?,
+        request_headers: headers.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+        response_excerpt: row.try_get("response_excerpt")?,
+    })
+}
+
+pub(crate) fn header_lines(headers: &BTreeMap<String, String>) -> String {
+    headers.iter().flat_map(|(name, value)| [name, ":", value, "\n"]).collect()
+}
