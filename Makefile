@@ -4,7 +4,7 @@ CARGO_TARGET_DIR ?= target
 export RUST_TEST_THREADS ?= 6
 
 # What the tests run besides Postgres and RabbitMQ, as PROGRAM or PROGRAM:PACKAGE.
-TEST_PROGRAMS = curl pgbouncer tinyproxy:tinyproxy-bin chromium chromedriver:chromium-driver sqlite3 python3 node:nodejs
+TEST_PROGRAMS = curl pgbouncer tinyproxy:tinyproxy-bin chromium chromedriver:chromium-driver npm sqlite3 python3 node:nodejs
 
 .PHONY: run test bench bench-fairness bench-history chaos bench-build dist test-deploy
 
@@ -16,6 +16,8 @@ run:
 # Every test, or those whose names hold ONLY: `make test ONLY=qitech`.
 test:
 	deploy/local/install $(TEST_PROGRAMS)
+	npm install --prefix "$(CARGO_TARGET_DIR)/tmp" --no-audit --no-fund --ignore-scripts --prefer-offline axe-core@4.14.1
+	cd tests/clients && npm ci --no-audit --no-fund --ignore-scripts --prefer-offline
 	cargo build --locked --bins --tests
 	exec deploy/local/services with test cargo test --locked --no-fail-fast $(ONLY)
 

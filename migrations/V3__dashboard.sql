@@ -5,11 +5,10 @@
 CREATE TABLE carteiro.dashboard_links (
     token_hash bytea PRIMARY KEY,
     key_hash   bytea NOT NULL,
-    tenant_id  int REFERENCES carteiro.tenants ON DELETE CASCADE,
-    role       text COLLATE "C" NOT NULL,
+    tenant_id  int NOT NULL REFERENCES carteiro.tenants ON DELETE CASCADE,
+    role       text NOT NULL CHECK (role = ANY ('{member,admin,owner}')),
     user_name  text NOT NULL,
-    expires_at timestamptz NOT NULL,
-    CONSTRAINT only_an_operator_has_no_tenant CHECK ((tenant_id IS NULL) = (role = 'operator'))
+    expires_at timestamptz NOT NULL
 );
 CREATE INDEX ON carteiro.dashboard_links (tenant_id);
 
@@ -17,11 +16,11 @@ CREATE TABLE carteiro.dashboard_sessions (
     token_hash bytea PRIMARY KEY,
     key_hash   bytea NOT NULL,
     tenant_id  int REFERENCES carteiro.tenants ON DELETE CASCADE,
-    role       text COLLATE "C" NOT NULL,
-    -- Null for one who signed in with the key itself.
+    -- These two come from a link. Whoever signs in with a key acts as that key.
+    role       text CHECK (role = ANY ('{member,admin,owner}')),
     user_name  text,
     expires_at timestamptz NOT NULL,
-    CONSTRAINT only_an_operator_has_no_tenant CHECK ((tenant_id IS NULL) = (role = 'operator'))
+    CONSTRAINT a_guest_is_whole CHECK (role IS NULL AND user_name IS NULL OR (role, user_name, tenant_id) IS NOT NULL)
 );
 CREATE INDEX ON carteiro.dashboard_sessions (tenant_id);
 

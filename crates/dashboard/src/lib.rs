@@ -1,5 +1,54 @@
-//! The dashboard: pages, templates and assets over the API's actions. It depends on `carteiro-api`.
+//! The dashboard: server-rendered pages, with their templates and assets, over the API's actions. It may depend on
+//! `carteiro-api`, and on `carteiro-store` and `carteiro-core` for the types that the actions give.
 
-pub fn router(_api: carteiro_api::Api) -> axum::Router {
-    axum::Router::new()
+mod assets;
+mod clock;
+mod cookies;
+mod fields;
+mod json;
+mod language;
+mod notice;
+mod page_filters;
+mod pages;
+mod problem;
+mod viewer;
+mod visit;
+mod words;
+
+use axum::Router;
+use axum::middleware::{from_fn, from_fn_with_state};
+use axum::routing::{any, get, post};
+use carteiro_api::Api;
+
+use crate::pages::{
+    audit, endpoint, endpoint_form, endpoints, events, overview, reference, replay, sign_in, tenants, webhook,
+};
+
+/// Everything under `/dashboard`. A form posts to the address of the page that it is on.
+pub fn router(api: Api) -> Router {
+    let signed_in = Router::new()
+        .route("/dashboard", get(events::show))
+        .route("/dashboard/", get(events::show))
+        .route("/dashboard/webhooks/{key}", get(webhook::show).post(webhook::act))
+        .route("/dashboard/webhooks/{key}/body", get(webhook::raw_body))
+        .route("/dashboard/overview", get(overview::show))
+        .route("/dashboard/endpoints", get(endpoints::show))
+        .route("/dashboard/endpoints/new", get(endpoint_form::blank).post(endpoint_form::create))
+        .route("/dashboard/endpoints/{key}", get(endpoint::show).post(endpoint::act))
+        .route("/dashboard/endpoints/{key}/edit", get(endpoint_form::filled).post(endpoint_form::update))
+        .route("/dashboard/endpoints/{key}/replay", get(replay::count).post(replay::start))
+        .route("/dashboard/catalogue", get(reference::catalogue))
+        .route("/dashboard/egress", get(reference::egress))
+        .route("/dashboard/audit", get(audit::show))
+        .route("/dashboard/tenants", get(tenants::show))
+        .route("/dashboard/sign-out", post(sign_in::sign_out))
+        .route("/dashboard/{*rest}", any(async || problem::Problem::NoSuchPage))
+        .method_not_allowed_fallback(async || problem::Problem::NoSuchPage)
+        .route_layer(from_fn(viewer::admit));
+    Router::new()
+        .route("/dashboard/sign-in", get(sign_in::key_form).post(sign_in::by_key))
+        .route("/dashboard/link", get(sign_in::link_form).post(sign_in::by_link))
+        .merge(signed_in)
+        .route_layer(from_fn_with_state(api, visit::receive))
+        .merge(assets::router())
 }

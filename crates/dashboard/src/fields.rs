@@ -1,0 +1,55 @@
+//! The fields of a query string or of a form.
+
+use carteiro_core::Invalid;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Fields(Vec<(String, String)>);
+
+impl Fields {
+    /// Drops the spaces that come along with a pasted value.
+    pub fn parse(encoded: &[u8]) -> Self {
+        let pairs = form_urlencoded::parse(encoded);
+        Self(pairs.map(|(name, value)| (name.into_owned(), value.trim().to_owned())).collect())
+    }
+
+    /// Empty if it is missing.
+    pub fn text(&self, name: &str) -> &str {
+        self.0.iter().find(|(known, _)| known == name).map_or("", |(_, value)| value)
+    }
+
+    /// `None` if it is empty.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        Some(self.text(name)).filter(|value| !value.is_empty())
+    }
+
+    pub fn number(&self, name: &str) -> Result<Option<i64>, Invalid> {
+        let number = self.get(name).map(str::parse).transpose();
+        number.map_err(|_| Invalid::new(name, "must be a whole number", "deve ser um número inteiro"))
+    }
+
+    pub fn with(self, name: &str, value: impl ToString) -> Self {
+        let mut fields = self.without(&[name]);
+        fields.0.push((name.to_owned(), value.to_string()));
+        fields
+    }
+
+    pub fn without(mut self, names: &[&str]) -> Self {
+        self.0.retain(|(name, _)| !names.contains(&name.as_str()));
+        self
+    }
+
+    pub fn only(&self, names: &[&str]) -> Self {
+        Self(self.0.iter().filter(|(name, _)| names.contains(&name.as_str())).cloned().collect())
+    }
+
+    /// Those that are not empty.
+    pub fn filled(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str())).filter(|(_, value)| !value.is_empty())
+    }
+
+    /// `path`, with these as its query.
+    pub fn at(&self, path: &str) -> String {
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(self.filled()).finish();
+        if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
+    }
+}

@@ -1,0 +1,85 @@
+use askama::Template;
+use axum::Extension;
+use axum::extract::Path;
+use carteiro_api::{EndpointChange, Fault, Filters, Rotation};
+use carteiro_core::{Rules, Status};
+use carteiro_store::history::{EndpointLabel, Paging};
+use carteiro_store::management::Endpoint;
+
+use super::events::Row;
+use super::{Outcome, SignedIn, redirect, refused, render};
+use crate::notice::Notice;
+use crate::problem::Problem;
+use crate::viewer::Viewer;
+
+const LATEST: Paging = Paging::Cursor { after: None, size: 5 };
+
+#[derive(Template)]
+#[template(path = "endpoint.html")]
+struct EndpointPage<'a> {
+    v: &'a Viewer,
+    endpoint: Endpoint,
+    label: EndpointLabel,
+    schedule: String,
+    rows: Vec<Row>,
+    notice: Option<Notice>,
+    /// In the answer to the form that made it, and never again.
+    secret: Option<String>,
+}
+
+pub(crate) async fn show(Extension(v): SignedIn, Path(key): Path<String>) -> Outcome {
+    page(&v, &key, Notice::of_redirect(&v), None).await
+}
+
+pub(crate) async fn act(Extension(v): SignedIn, Path(key): Path<String>) -> Outcome {
+    match perform(&v, &key).await {
+        Err(problem) => refused(&problem, page(&v, &key, Some(problem.notice(&v)), None).await),
+        done => done,
+    }
+}
+
+async fn perform(v: &Viewer, key: &str) -> Outcome {
+    let (api, caller) = (&v.api, v.caller());
+    match v.form.text("action") {
+        "test" => page(v, key, Some(Notice::of_attempt(v, &api.test_endpoint(caller, key).await?)), None).await,
+        action @ ("enable" | "disable") => {
+            let change = EndpointChange { disabled: Some(action == "disable"), ..EndpointChange::default() };
+            api.update_endpoint(caller, key, change).await?;
+            redirect(&v.address_with("done", if action == "enable" { "enabled" } else { "" }))
+        }
+        "rotate" => {
+            let rotation = Rotation { overlap_seconds: v.form.number("overlap_seconds")? };
+            page(v, key, None, Some(api.rotate_secret(caller, key, rotation).await?.secret)).await
+        }
+        "delete" => {
+            api.delete_endpoint(caller, key).await?;
+            redirect(&v.scope().with("done", "deleted").at("/dashboard/endpoints"))
+        }
+        _ => Err(Problem::NoSuchPage),
+    }
+}
+
+pub(super) async fn page(v: &Viewer, key: &str, notice: Option<Notice>, secret: Option<String>) -> Outcome {
+    let endpoint = v.api.endpoint(v.caller(), key).await?;
+    let mut labels = v.api.endpoint_labels(v.caller(), &[endpoint.endpoint_key]).await?;
+    let label = labels.remove(&endpoint.endpoint_key).ok_or(Fault::EndpointNotFound)?;
+    let schedule = in_words(v, &v.api.profile(v.caller(), &endpoint.profile).await?.rules);
+    let filters = Filters { endpoint_key: Some(key.to_owned()), ..Filters::default() };
+    let (rows, _) = Row::list(v, &filters, LATEST).await?;
+    Ok(render(EndpointPage { v, endpoint, label, schedule, rows, notice, secret }))
+}
+
+fn in_words(v: &Viewer, rules: &Rules) -> String {
+    let gap = |&seconds: &u32| {
+        let unit =
+            [(86_400, "d"), (3600, "h"), (60, "min")].into_iter().find(|(size, _)| seconds > 0 && seconds % size == 0);
+        let (size, name) = unit.unwrap_or((1, "s"));
+        format!("{}\u{a0}{name}", seconds / size)
+    };
+    let gaps = rules.gaps_seconds.iter().map(gap).collect::<Vec<_>>().join(", ");
+    let retries = match gaps.as_str() {
+        "" => v.t("No retries", "Sem reenvios").to_owned(),
+        gaps => format!("{} {gaps}", v.t("Retries after", "Reenvia após")),
+    };
+    format!("{} {}\u{a0}s. {retries}.", v.t("Waits up to", "Espera até"), rules.timeout_seconds)
+}

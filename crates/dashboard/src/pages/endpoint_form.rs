@@ -1,0 +1,125 @@
+//! Adding and editing an endpoint. The form has no field for custom headers, so saving leaves them as they are.
+
+use askama::Template;
+use axum::Extension;
+use axum::extract::Path;
+use carteiro_api::{CreatedEndpoint, EndpointChange, NewEndpoint, Permission};
+use carteiro_core::event_type;
+use carteiro_store::history::Paging;
+
+use super::{Outcome, SignedIn, endpoint, redirect, refused, render, require};
+use crate::fields::Fields;
+use crate::notice::Notice;
+use crate::problem::Problem;
+use crate::viewer::Viewer;
+
+#[derive(Template)]
+#[template(path = "endpoint_form.html")]
+struct FormPage<'a> {
+    v: &'a Viewer,
+    is_new: bool,
+    back: String,
+    values: &'a Fields,
+    profiles: Vec<String>,
+    notice: Option<Notice>,
+}
+
+impl FormPage<'_> {
+    fn title(&self) -> &'static str {
+        if self.is_new {
+            self.v.t("Add endpoint", "Novo endpoint")
+        } else {
+            self.v.t("Edit endpoint", "Editar endpoint")
+        }
+    }
+}
+
+pub(crate) async fn blank(Extension(v): SignedIn) -> Outcome {
+    let Some(tenant) = &v.tenant else { return redirect("/dashboard/tenants") };
+    page(&v, None, &Fields::default().with("event_types", event_type::ALL).with("profile", &tenant.profile), None).await
+}
+
+pub(crate) async fn filled(Extension(v): SignedIn, Path(key): Path<String>) -> Outcome {
+    let endpoint = v.api.endpoint(v.caller(), &key).await?;
+    let limit = |limit: Option<i32>| limit.map(|limit| limit.to_string()).unwrap_or_default();
+    let values = Fields::default()
+        .with("url", endpoint.url)
+        .with("description", endpoint.description.unwrap_or_default())
+        .with("event_types", endpoint.event_types.join("\n"))
+        .with("profile", endpoint.profile)
+        .with("max_in_flight", limit(endpoint.max_in_flight))
+        .with("rate_limit", limit(endpoint.rate_limit));
+    page(&v, Some(&key), &values, None).await
+}
+
+pub(crate) async fn create(Extension(v): SignedIn) -> Outcome {
+    let created = match create_from(&v, &v.form).await {
+        Ok(created) => created,
+        Err(problem) => return refused(&problem, page(&v, None, &v.form, Some(problem.notice(&v))).await),
+    };
+    // The secret cannot wait for a redirect, so this answer takes the address of the endpoint's page.
+    let (key, mut there) = (created.endpoint.endpoint_key.to_string(), Viewer::clone(&v));
+    there.visit.path = format!("/dashboard/endpoints/{key}");
+    endpoint::page(&there, &key, None, Some(created.secret)).await
+}
+
+pub(crate) async fn update(Extension(v): SignedIn, Path(key): Path<String>) -> Outcome {
+    match update_from(&v, &key, &v.form).await {
+        Ok(path) => redirect(&v.scope().with("done", "saved").at(&path)),
+        Err(problem) => refused(&problem, page(&v, Some(&key), &v.form, Some(problem.notice(&v))).await),
+    }
+}
+
+async fn create_from(v: &Viewer, form: &Fields) -> Result<CreatedEndpoint, Problem> {
+    let new = NewEndpoint {
+        tenant_key: v.tenant_key(),
+        url: form.text("url").to_owned(),
+        description: form.get("description").map(str::to_owned),
+        event_types: Some(event_types(form, &[])),
+        client_id: form.get("client_id").map(str::to_owned),
+        profile: form.get("profile").map(str::to_owned),
+        max_in_flight: form.number("max_in_flight")?,
+        rate_limit: form.number("rate_limit")?,
+        ..NewEndpoint::default()
+    };
+    Ok(v.api.create_endpoint(v.caller(), new).await?)
+}
+
+/// Gives only what differs, so that the audit trail names what was changed.
+async fn update_from(v: &Viewer, key: &str, form: &Fields) -> Result<String, Problem> {
+    let now = v.api.endpoint(v.caller(), key).await?;
+    let change = EndpointChange {
+        url: if_other(form.text("url").to_owned(), &now.url),
+        description: if_other(form.get("description").map(str::to_owned), &now.description),
+        event_types: if_other(event_types(form, &now.event_types), &now.event_types),
+        profile: if_other(form.text("profile").to_owned(), &now.profile),
+        max_in_flight: if_other(form.number("max_in_flight")?, &now.max_in_flight.map(i64::from)),
+        rate_limit: if_other(form.number("rate_limit")?, &now.rate_limit.map(i64::from)),
+        ..EndpointChange::default()
+    };
+    Ok(format!("/dashboard/endpoints/{}", v.api.update_endpoint(v.caller(), key, change).await?.endpoint_key))
+}
+
+fn if_other<T: PartialEq>(typed: T, saved: &T) -> Option<T> {
+    (typed != *saved).then_some(typed)
+}
+
+/// People also put commas between names. A saved name that holds one stays whole.
+fn event_types(form: &Fields, saved: &[String]) -> Vec<String> {
+    let lines = form.text("event_types").lines().map(str::trim);
+    let names = lines.flat_map(|line| line.split(move |mark| mark == ',' && !saved.iter().any(|name| name == line)));
+    names.map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned).collect()
+}
+
+async fn page(v: &Viewer, key: Option<&str>, values: &Fields, notice: Option<Notice>) -> Outcome {
+    require(v, Permission::Administer)?;
+    let back = match key {
+        Some(key) => v.endpoint_link(&v.api.endpoint(v.caller(), key).await?.endpoint_key, ""),
+        None => v.link("/endpoints"),
+    };
+    let listed = v.api.profiles(v.caller(), Paging::FIRST).await?.data.into_iter().map(|profile| profile.name);
+    let mut profiles: Vec<_> = listed.chain(values.get("profile").map(str::to_owned)).collect();
+    profiles.sort();
+    profiles.dedup();
+    Ok(render(FormPage { v, is_new: key.is_none(), back, values, profiles, notice }))
+}

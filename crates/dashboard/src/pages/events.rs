@@ -1,0 +1,107 @@
+use std::collections::BTreeSet;
+
+use askama::Template;
+use axum::Extension;
+use carteiro_api::{EndpointFilters, Filters};
+use carteiro_core::{Status, Webhook};
+use carteiro_store::history::{EndpointLabel, Pagination, Paging};
+
+use super::paging::Pages;
+use super::{Outcome, SignedIn, refused, render};
+use crate::notice::Notice;
+use crate::page_filters::PageFilters;
+use crate::problem::Problem;
+use crate::viewer::Viewer;
+
+#[derive(Template)]
+#[template(path = "events.html")]
+struct EventsPage<'a> {
+    v: &'a Viewer,
+    filters: PageFilters,
+    choices: Choices,
+    rows: Vec<Row>,
+    pages: Pages,
+    notice: Option<Notice>,
+}
+
+pub(super) struct Row {
+    pub webhook: Webhook,
+    pub endpoint: EndpointLabel,
+}
+
+/// What the filters offer. The lists are pairs of a value and its text.
+struct Choices {
+    statuses: Vec<(String, String)>,
+    endpoints: Vec<(String, String)>,
+    event_types: BTreeSet<String>,
+    client_ids: BTreeSet<String>,
+    item_ids: BTreeSet<String>,
+}
+
+pub(crate) async fn show(Extension(v): SignedIn) -> Outcome {
+    let filters = PageFilters::of(&v);
+    let found = async { Row::list(&v, &filters.for_api(), Pages::wanted(&v)?).await };
+    match found.await {
+        Ok((rows, pagination)) => page(&v, filters, rows, Pages::around(&v, &pagination), None).await,
+        Err(problem) => refused(&problem, page(&v, filters, vec![], Pages::default(), Some(problem.notice(&v))).await),
+    }
+}
+
+async fn page(v: &Viewer, filters: PageFilters, rows: Vec<Row>, pages: Pages, notice: Option<Notice>) -> Outcome {
+    let choices = Choices::gather(v, &filters, &rows).await?;
+    Ok(render(EventsPage { v, filters, choices, rows, pages, notice }))
+}
+
+impl Row {
+    pub async fn list(v: &Viewer, filters: &Filters, paging: Paging) -> Result<(Vec<Self>, Pagination), Problem> {
+        let page = v.api.webhooks(v.caller(), filters, paging).await?;
+        let keys: Vec<_> = page.data.iter().map(|webhook| webhook.endpoint_key).collect();
+        let labels = v.api.endpoint_labels(v.caller(), &keys).await?;
+        let row = |webhook: Webhook| Some(Self { endpoint: labels.get(&webhook.endpoint_key)?.clone(), webhook });
+        Ok((page.data.into_iter().filter_map(|stored| row(stored.value)).collect(), page.pagination))
+    }
+}
+
+impl Choices {
+    async fn gather(v: &Viewer, filters: &PageFilters, rows: &[Row]) -> Result<Self, Problem> {
+        let wanted = EndpointFilters { tenant_key: v.tenant_key(), ..EndpointFilters::default() };
+        let endpoints = v.api.endpoints(v.caller(), &wanted, Paging::FIRST).await?.data;
+        let catalogue = v.api.event_types(v.caller(), Paging::FIRST).await?.data;
+        let webhooks = || rows.iter().map(|row| &row.webhook);
+
+        let mut keys: Vec<_> = endpoints.iter().map(|endpoint| endpoint.endpoint_key).collect();
+        keys.extend(webhooks().map(|webhook| webhook.endpoint_key).chain(filters.text("endpoint_key").parse().ok()));
+        let labels = v.api.endpoint_labels(v.caller(), &keys).await?;
+        let mut named: Vec<_> = labels.iter().map(|(key, label)| (key.to_string(), option_text(v, label))).collect();
+        named.sort_by_cached_key(|(key, text)| (text.to_lowercase(), key.clone()));
+
+        let mut statuses: Vec<_> =
+            Status::ALL.iter().map(|status| (status.to_string(), v.status(status).text)).collect();
+        statuses.push((MISSED.to_owned(), v.t("Failed or pending retry", "Falhou ou aguarda reenvio").to_owned()));
+        let client_ids = webhooks().map(|webhook| webhook.client_id).chain(endpoints.iter().map(|e| e.client_id));
+        let listed_types = webhooks().map(|webhook| webhook.event_type.clone());
+        Ok(Self {
+            statuses: including(statuses, filters.text("status")),
+            endpoints: including(named, filters.text("endpoint_key")),
+            event_types: catalogue.into_iter().map(|entry| entry.name).chain(listed_types).collect(),
+            client_ids: client_ids.flatten().map(|id| id.to_string()).collect(),
+            item_ids: webhooks().filter_map(|webhook| webhook.item_id.clone()).collect(),
+        })
+    }
+}
+
+/// The statuses that a replay takes.
+pub(super) const MISSED: &str = "failed,pending_shipment";
+
+fn option_text(v: &Viewer, label: &EndpointLabel) -> String {
+    let name: String = label.name().chars().take(80).collect();
+    if v.tenant.is_some() { name } else { format!("{} · {name}", label.tenant_name) }
+}
+
+/// A filter that came in the address must show, and must survive the next search.
+fn including(mut choices: Vec<(String, String)>, chosen: &str) -> Vec<(String, String)> {
+    if !chosen.is_empty() && choices.iter().all(|(value, _)| value != chosen) {
+        choices.push((chosen.to_owned(), chosen.to_owned()));
+    }
+    choices
+}

@@ -1,0 +1,91 @@
+mod next_step;
+
+use askama::Template;
+use axum::Extension;
+use axum::extract::Path;
+use axum::response::IntoResponse;
+use carteiro_api::Fault;
+use carteiro_core::{Attempt, Webhook};
+use carteiro_store::history::EndpointLabel;
+
+use super::{Outcome, SignedIn, redirect, refused, render};
+use crate::json;
+use crate::notice::Notice;
+use crate::problem::Problem;
+use crate::viewer::Viewer;
+
+/// Each token is an element, and a browser lays out only so many at once.
+const SHOWN_BYTES: usize = 32 << 10;
+
+#[derive(Template)]
+#[template(path = "webhook.html")]
+struct WebhookPage<'a> {
+    v: &'a Viewer,
+    webhook: &'a Webhook,
+    endpoint: EndpointLabel,
+    /// Newest first.
+    attempts: Vec<Attempt>,
+    body: Body<'a>,
+    notice: Option<Notice>,
+}
+
+struct Body<'a> {
+    shown: &'a str,
+    bytes: i64,
+    is_cut: bool,
+}
+
+pub(crate) async fn show(Extension(v): SignedIn, Path(key): Path<String>) -> Outcome {
+    page(&v, &key, Notice::of_redirect(&v)).await
+}
+
+pub(crate) async fn act(Extension(v): SignedIn, Path(key): Path<String>) -> Outcome {
+    let done = match v.form.text("action") {
+        "redeliver" => v.api.redeliver(v.caller(), &key).await.map(|attempt| v.address_with("attempt", attempt.number)),
+        "cancel" => v.api.cancel(v.caller(), &key).await.map(|_| v.address_with("done", "cancelled")),
+        _ => return Err(Problem::NoSuchPage),
+    };
+    match done.map_err(Problem::from) {
+        Ok(address) => redirect(&address),
+        Err(problem) => refused(&problem, page(&v, &key, Some(problem.notice(&v))).await),
+    }
+}
+
+/// As plain text, which a browser neither reformats nor runs.
+pub(crate) async fn raw_body(Extension(v): SignedIn, Path(key): Path<String>) -> Outcome {
+    Ok(body_of(&v.api.webhook(v.caller(), &key).await?).to_owned().into_response())
+}
+
+async fn page(v: &Viewer, key: &str, notice: Option<Notice>) -> Outcome {
+    let webhook = &v.api.webhook(v.caller(), key).await?;
+    let attempts = v.api.latest_attempts(v.caller(), key).await?;
+    let mut labels = v.api.endpoint_labels(v.caller(), &[webhook.endpoint_key]).await?;
+    let endpoint = labels.remove(&webhook.endpoint_key).ok_or(Fault::WebhookNotFound)?;
+    let just_made = attempts.iter().find(|attempt| v.query.text("attempt").parse() == Ok(attempt.number));
+    let notice = notice.or(just_made.map(|attempt| Notice::of_attempt(v, attempt)));
+    let whole = body_of(webhook);
+    let body =
+        Body { shown: json::start(whole, SHOWN_BYTES), bytes: whole.len() as i64, is_cut: whole.len() > SHOWN_BYTES };
+    Ok(render(WebhookPage { v, webhook, endpoint, attempts, body, notice }))
+}
+
+fn body_of(webhook: &Webhook) -> &str {
+    webhook.webhook_data.as_deref().map_or("", |body| body.get())
+}
+
+impl WebhookPage<'_> {
+    /// Eight failures of one kind need their advice once.
+    fn new_advice(&self, attempt: &Attempt) -> Option<&'static str> {
+        let advice = self.v.advice(attempt)?;
+        let mut later = self.attempts.iter().filter(|other| other.number > attempt.number);
+        later.all(|other| self.v.advice(other) != Some(advice)).then_some(advice)
+    }
+
+    fn excerpt<'a>(&self, attempt: &'a Attempt) -> Option<&'a str> {
+        attempt.response_excerpt.as_deref().filter(|excerpt| !excerpt.is_empty())
+    }
+
+    fn hides_attempts(&self) -> bool {
+        self.attempts.last().is_some_and(|oldest| oldest.number > 1)
+    }
+}

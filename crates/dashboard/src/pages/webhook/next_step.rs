@@ -1,0 +1,66 @@
+//! The answer to "where is my webhook?".
+
+use carteiro_core::{FailureReason, Status};
+
+use super::WebhookPage;
+use crate::notice::Notice;
+use crate::words::Badge;
+
+impl WebhookPage<'_> {
+    pub(super) fn what_is_next(&self) -> Notice {
+        let (v, webhook) = (self.v, self.webhook);
+        match (webhook.failure_reason, webhook.next_attempt_at) {
+            (Some(reason), _) => self.given_up(reason),
+            (None, None) => Notice::good(
+                v.t("Delivered", "Entregue"),
+                v.t(
+                    "The receiver accepted it, and no more attempts follow. Redelivering sends the same event ID again.",
+                    "O receptor aceitou, e não haverá outras tentativas. Reentregar envia de novo o mesmo ID de evento.",
+                ),
+            ),
+            (None, Some(_)) if self.endpoint.disabled => Notice::new(
+                Badge::new("warn", "pause", v.t("Held: its endpoint is disabled", "Retido: o endpoint está desativado")),
+                v.t(
+                    "It goes on once the endpoint is enabled. Redelivering sends it now all the same.",
+                    "Ele segue quando o endpoint for ativado. Reentregar o envia agora mesmo assim.",
+                ),
+            ),
+            (None, Some(due)) if webhook.status == Status::PendingShipment => {
+                let title = format!("{} {}", v.t("Next retry", "Próxima tentativa"), v.clock.relative(&due));
+                let advice = v.t("Redeliver it if the receiver is ready sooner.", "Reentregue se o receptor ficar pronto antes.");
+                Notice::new(Badge::new("warn", "again", title), format!("{}. {advice}", v.clock.moment(&due)))
+            }
+            (None, Some(due)) => {
+                let title = format!("{} {}", v.t("On the queue since", "Na fila desde"), v.clock.moment(&due));
+                let detail = v.t(
+                    "It is being sent, or waits for its turn at the endpoint. This page refreshes by itself.",
+                    "Ele está sendo enviado ou espera a vez no endpoint. Esta página se atualiza sozinha.",
+                );
+                Notice::new(Badge::new("info", "clock", title), detail)
+            }
+        }
+    }
+
+    fn given_up(&self, reason: FailureReason) -> Notice {
+        let v = self.v;
+        let detail = match reason {
+            _ if self.endpoint.deleted => v.t(
+                "Its endpoint was deleted, so it cannot be sent again.",
+                "O endpoint foi excluído, então ele não pode mais ser enviado.",
+            ),
+            FailureReason::Expired => v.t(
+                "This type of event is retried only for a short while. Redeliver it if it is still of use.",
+                "Este tipo de evento só é reenviado por pouco tempo. Reentregue se ele ainda for útil.",
+            ),
+            FailureReason::Cancelled => v.t(
+                "An admin stopped it, and replays skip it. Redelivering still sends it.",
+                "Um administrador o interrompeu, e reenvios em lote o ignoram. Reentregar ainda o envia.",
+            ),
+            FailureReason::Exhausted | FailureReason::EndpointDeleted => v.t(
+                "Nothing more is sent by itself. Mend the receiver, then redeliver this or replay the endpoint.",
+                "Nada mais será enviado sozinho. Corrija o receptor e reentregue, ou reenvie os perdidos do endpoint.",
+            ),
+        };
+        Notice::bad(v.failure_reason(&reason), detail)
+    }
+}

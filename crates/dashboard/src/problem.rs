@@ -1,0 +1,97 @@
+//! Why a page cannot be shown. A handler returns one, and the layer that knows the viewer draws it.
+
+use askama::Template;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use carteiro_api::Fault;
+
+use crate::notice::Notice;
+use crate::pages::render;
+use crate::viewer::Viewer;
+use crate::visit::Visit;
+
+#[derive(Clone)]
+pub(crate) enum Problem {
+    Refused(carteiro_api::Error),
+    NoSuchPage,
+    Forged,
+    FormTooLarge { most_bytes: usize },
+}
+
+#[derive(Template)]
+#[template(path = "problem.html")]
+struct ProblemPage<'a> {
+    v: &'a Viewer,
+    notice: Notice,
+}
+
+#[derive(Template)]
+#[template(path = "problem_door.html")]
+struct ProblemDoor<'a> {
+    v: &'a Visit,
+    notice: Notice,
+}
+
+impl Problem {
+    pub fn status(&self) -> StatusCode {
+        match self {
+            Self::Refused(error) => error.status(),
+            Self::NoSuchPage => StatusCode::NOT_FOUND,
+            Self::Forged => StatusCode::FORBIDDEN,
+            Self::FormTooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,
+        }
+    }
+
+    pub fn notice(&self, v: &Visit) -> Notice {
+        match self {
+            Self::Refused(error) => Notice::of_error(v, error),
+            Self::NoSuchPage => Notice::bad(
+                v.t("Page not found", "Página não encontrada"),
+                v.t("Check the address, or start from Events.", "Confira o endereço ou comece por Eventos."),
+            ),
+            Self::Forged => Notice::bad(
+                v.t("The form was not accepted", "O formulário não foi aceito"),
+                v.t(
+                    "It came from another site or from an earlier session, and changed nothing. Reload its page and try again.",
+                    "Ele veio de outro site ou de uma sessão anterior, e nada mudou. Recarregue a página e tente de novo.",
+                ),
+            ),
+            Self::FormTooLarge { most_bytes } => Notice::bad(
+                v.t("The form is too large", "O formulário é grande demais"),
+                &format!("{} {} KiB.", v.t("The limit is", "O limite é"), most_bytes >> 10),
+            ),
+        }
+    }
+
+    pub fn page(&self, v: &Viewer) -> Response {
+        (self.status(), render(ProblemPage { v, notice: self.notice(v) })).into_response()
+    }
+
+    pub fn page_for_stranger(&self, v: &Visit) -> Response {
+        (self.status(), render(ProblemDoor { v, notice: self.notice(v) })).into_response()
+    }
+}
+
+impl From<carteiro_api::Error> for Problem {
+    fn from(error: carteiro_api::Error) -> Self {
+        Self::Refused(error)
+    }
+}
+
+impl From<carteiro_core::Invalid> for Problem {
+    fn from(invalid: carteiro_core::Invalid) -> Self {
+        Self::Refused(invalid.into())
+    }
+}
+
+impl From<Fault> for Problem {
+    fn from(fault: Fault) -> Self {
+        Self::Refused(fault.into())
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        (self.status(), axum::Extension(self)).into_response()
+    }
+}

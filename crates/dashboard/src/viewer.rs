@@ -1,0 +1,128 @@
+//! Someone who is signed in, and the links that keep them in the tenant that they are looking at.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::extract::Request;
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Redirect, Response};
+use carteiro_api::{Caller, Fault, Permission, Session};
+use carteiro_core::{EndpointKey, WebhookKey};
+use carteiro_store::management::Tenant;
+
+use crate::fields::Fields;
+use crate::problem::Problem;
+use crate::visit::Visit;
+
+#[derive(Clone)]
+pub(crate) struct Viewer {
+    pub visit: Visit,
+    pub session: Session,
+    /// `None` for an operator who looks at all of them.
+    pub tenant: Option<Tenant>,
+}
+
+pub(crate) struct Section {
+    pub path: &'static str,
+    pub icon: &'static str,
+    pub name: &'static str,
+    pub is_current: bool,
+}
+
+pub(crate) async fn admit(
+    Extension(visit): Extension<Arc<Visit>>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response, Problem> {
+    let session = match visit.api.session(&visit.session_token).await {
+        Err(error) if error.fault == Fault::NoValidKey => return Ok(to_sign_in(&visit)),
+        session => session?,
+    };
+    if visit.is_post && !session.accepts(visit.form.text("csrf")) {
+        return Err(Problem::Forged);
+    }
+    let own = session.caller.tenant_key().map(|key| key.to_string());
+    let tenant = match visit.query.get("tenant_key").or(own.as_deref()) {
+        Some(named) => Some(visit.api.tenant(&session.caller, named).await?),
+        None => None,
+    };
+    let viewer = Arc::new(Viewer { visit: Visit::clone(&visit), session, tenant });
+    request.extensions_mut().insert(viewer.clone());
+    let mut response = next.run(request).await;
+    Ok(response.extensions_mut().remove::<Problem>().map_or(response, |problem| problem.page(&viewer)))
+}
+
+fn to_sign_in(visit: &Visit) -> Response {
+    let next =
+        Some(visit.address()).filter(|address| !["/dashboard", "/dashboard/sign-out"].contains(&address.as_str()));
+    Redirect::to(&Fields::default().with("next", next.unwrap_or_default()).at("/dashboard/sign-in")).into_response()
+}
+
+impl Viewer {
+    pub fn caller(&self) -> &Caller {
+        &self.session.caller
+    }
+
+    pub fn own_role(&self) -> &'static str {
+        self.role(&self.caller().role())
+    }
+
+    pub fn is_operator(&self) -> bool {
+        self.caller().may(Permission::Operate)
+    }
+
+    pub fn may_manage(&self) -> bool {
+        self.caller().may(Permission::Administer)
+    }
+
+    /// As the API's actions take it.
+    pub fn tenant_key(&self) -> Option<String> {
+        self.tenant.as_ref().filter(|_| self.is_operator()).map(|tenant| tenant.tenant_key.to_string())
+    }
+
+    pub fn scope(&self) -> Fields {
+        Fields::default().with("tenant_key", self.tenant_key().unwrap_or_default())
+    }
+
+    /// `path` is what follows `/dashboard`.
+    pub fn link(&self, path: &str) -> String {
+        self.scope().at(&format!("/dashboard{path}"))
+    }
+
+    pub fn webhook_link(&self, key: &WebhookKey) -> String {
+        self.link(&format!("/webhooks/{key}"))
+    }
+
+    pub fn endpoint_link(&self, key: &EndpointKey, page: &str) -> String {
+        self.link(&format!("/endpoints/{key}{page}"))
+    }
+
+    pub fn events_with(&self, filter: &str, value: impl ToString) -> String {
+        self.scope().with(filter, value).at("/dashboard")
+    }
+
+    pub fn sections(&self) -> Vec<Section> {
+        let here = self.path.split('/').nth(2).filter(|name| *name != "webhooks").unwrap_or_default();
+        let sections = [
+            ("", "mail", self.t("Events", "Eventos"), Permission::Read),
+            ("/overview", "chart", self.t("Overview", "Visão geral"), Permission::Read),
+            ("/endpoints", "target", "Endpoints", Permission::Read),
+            ("/catalogue", "book", self.t("Event catalogue", "Catálogo de eventos"), Permission::Read),
+            ("/egress", "out", self.t("Egress addresses", "Endereços de saída"), Permission::Read),
+            ("/audit", "list", self.t("Audit trail", "Trilha de auditoria"), Permission::Administer),
+            ("/tenants", "tenants", "Tenants", Permission::Operate),
+        ];
+        let allowed = sections.into_iter().filter(|(.., permission)| self.caller().may(*permission));
+        let is_here = |path: &str| path.trim_start_matches('/') == here;
+        allowed.map(|(path, icon, name, _)| Section { path, icon, name, is_current: is_here(path) }).collect()
+    }
+}
+
+impl Deref for Viewer {
+    type Target = Visit;
+
+    fn deref(&self) -> &Visit {
+        &self.visit
+    }
+}

@@ -1,0 +1,69 @@
+//! A chromedriver on loopback, and the Chromium that it starts.
+
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+use carteiro_testkit::eventually;
+use fantoccini::{Client, ClientBuilder};
+use hyper_util::client::legacy::connect::HttpConnector;
+use serde_json::json;
+use tempfile::TempDir;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+/// Three hours behind UTC all year.
+pub const ZONE: &str = "America/Sao_Paulo";
+
+/// Browsers are heavy enough to starve the tests that run beside them.
+static BROWSERS: Semaphore = Semaphore::const_new(2);
+
+pub struct Chromedriver {
+    pub url: String,
+    process: Child,
+    home: TempDir,
+    _turn: SemaphorePermit<'static>,
+}
+
+impl Chromedriver {
+    pub async fn start() -> Self {
+        let turn = BROWSERS.acquire().await.unwrap();
+        let home = tempfile::tempdir().unwrap();
+        let log = home.path().join("log");
+        let mut command = Command::new("chromedriver");
+        command.arg("--port=0").env("TZ", ZONE).env("HOME", home.path()).env("TMPDIR", home.path()).process_group(0);
+        command.stdout(std::fs::File::create(&log).unwrap()).stderr(Stdio::null());
+        let process = command.spawn().expect("chromedriver, which `make test` installs");
+        let mut driver = Self { url: String::new(), process, home, _turn: turn };
+        driver.url = eventually("chromedriver's port", async || {
+            let log = std::fs::read_to_string(&log).ok()?;
+            let (port, _) = log.split_once("started successfully on port ")?.1.split_once('.')?;
+            Some(format!("http://127.0.0.1:{port}"))
+        })
+        .await;
+        driver
+    }
+
+    pub async fn chromium(&self, language: &str) -> Client {
+        let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
+                     --disable-component-update --disable-sync --disable-dev-shm-usage --no-proxy-server \
+                     --window-size=1400,900";
+        let mut flags: Vec<_> = flags.split_whitespace().map(str::to_owned).collect();
+        flags.push(format!("--accept-lang={language}"));
+        flags.push("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1".to_owned());
+        // Chromium refuses to start as root with its sandbox.
+        if self.home.path().metadata().unwrap().uid() == 0 {
+            flags.push("--no-sandbox".to_owned());
+        }
+        let capabilities = json!({"goog:chromeOptions": {"args": flags}, "goog:loggingPrefs": {"browser": "ALL"}});
+        let mut builder = ClientBuilder::new(HttpConnector::new());
+        builder.capabilities(serde_json::from_value(capabilities).unwrap()).connect(&self.url).await.unwrap()
+    }
+}
+
+impl Drop for Chromedriver {
+    /// Ends its whole process group, which holds Chromium.
+    fn drop(&mut self) {
+        let _ = Command::new("sh").arg("-c").arg(format!("kill -KILL -{}", self.process.id())).status();
+        let _ = self.process.wait();
+    }
+}

@@ -1,0 +1,94 @@
+use carteiro_testkit::{Fields, Receiver, Reply, Scene, until};
+use fantoccini::actions::{InputSource, KeyAction, KeyActions};
+use fantoccini::key::Key;
+use serde_json::json;
+
+use super::browser::Browser;
+
+const AXE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/node_modules/axe-core/axe.min.js");
+
+const SERIOUS_FINDINGS: &str = "return axe.run({resultTypes: ['violations']}).then(({violations}) => violations
+    .filter(({impact}) => ['serious', 'critical'].includes(impact))
+    .map(({id, nodes}) => [id, nodes[0].html, nodes[0].failureSummary]))";
+
+const SIDEWAYS: &str = "const width = document.documentElement.clientWidth;
+    return [...document.querySelectorAll('main, main *')]
+        .filter(it => it.checkVisibility() && it.getBoundingClientRect().right > width + 1)
+        .map(it => it.outerHTML.slice(0, 100)).slice(0, 3)";
+
+/// The open page, on a wide light screen and on a narrow dark one.
+async fn inspect(browser: &Browser) {
+    let address = browser.address().await;
+    for (width, scheme) in [(1400, "light"), (320, "dark")] {
+        let screen = json!({"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false});
+        browser.devtools("Emulation.setDeviceMetricsOverride", screen).await;
+        let media = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
+        browser.devtools("Emulation.setEmulatedMedia", media).await;
+        assert_eq!(browser.run(SERIOUS_FINDINGS).await, json!([]), "{address}, {scheme}");
+        assert_eq!(browser.run(SIDEWAYS).await, json!([]), "{address} is wider than {width}");
+    }
+}
+
+#[tokio::test]
+async fn every_page_is_accessible_and_fits_a_phone() {
+    let long = "x".repeat(200);
+    let receiver = Receiver::script([Reply::status(200), Reply::status(500).body(long.clone())]).await;
+    let endpoint = json!({"description": long, "event_types": ["all", long]});
+    let scene = Scene::with(&[("egress_addresses", "203.0.113.7,2001:db8::7")], endpoint, receiver).await;
+    let entry = json!({"name": long, "description": long, "example": {"a": [1, long]}, "recommended_action": long});
+    scene.api.post("/v1/event-types", entry).await.expect(201);
+    scene.publish().await;
+    let webhook = scene.publish_with(json!({"event_type": long, "item_id": long, "event_data": {"a": long}})).await;
+    let browser = Browser::start(&scene.api, "pt-BR").await;
+    let axe = std::fs::read_to_string(AXE).expect("axe-core, which `make test` installs");
+    browser.devtools("Page.addScriptToEvaluateOnNewDocument", json!({"source": axe})).await;
+
+    for door in [super::link(&scene.api, &scene.tenant, "owner").await.as_str(), "/dashboard/sign-in"] {
+        browser.open(door).await;
+        inspect(&browser).await;
+    }
+    browser.sign_in_with(scene.api.bearer()).await;
+    until("a chart", async || {
+        browser.open("/dashboard/overview").await;
+        browser.has(".chart").await
+    })
+    .await;
+    let (webhook, endpoint) =
+        (format!("/webhooks/{}", webhook.text("webhook_key")), format!("/endpoints/{}", scene.endpoint.key));
+    let (edit, replay) = (format!("{endpoint}/edit"), format!("{endpoint}/replay"));
+    let sections = ["", "/overview", "/endpoints", "/catalogue", "/egress", "/audit", "/tenants", "/missing"];
+    for path in sections.into_iter().chain([webhook.as_str(), &endpoint, &edit, &replay]) {
+        browser.open(&format!("/dashboard{path}?tenant_key={}", scene.tenant)).await;
+        assert_eq!(browser.text("h1").await == "Página não encontrada", path == "/missing", "{path}");
+        browser.run("for (const details of document.querySelectorAll('details')) details.open = true").await;
+        inspect(&browser).await;
+    }
+    assert_eq!(json!(browser.complaints().await), json!([]));
+}
+
+#[tokio::test]
+async fn the_language_is_the_browsers_until_switched_and_the_keyboard_reaches_a_webhook() {
+    let scene = Scene::with(&[("egress_addresses", "203.0.113.7")], json!({}), Receiver::start(200).await).await;
+    let key = scene.publish().await;
+    let browser = Browser::start(&scene.api, "pt-BR").await;
+    browser.follow_link(&scene, "member").await;
+    browser.open("/dashboard?status=sent").await;
+    assert_eq!([browser.text("h1").await, browser.text(".badge").await], ["Eventos", "Enviado"]);
+    browser.press("#language").await;
+    assert_eq!([browser.text("h1").await, browser.address().await], ["Events", "/dashboard?status=sent"]);
+    browser.open("/dashboard/egress").await;
+    assert_eq!([browser.text("h1").await, browser.text("#addresses").await], ["Egress addresses", "203.0.113.7"]);
+
+    let strike = async |key: Key| {
+        let keys = KeyActions::new("keyboard".to_owned()).then(KeyAction::Down { value: key.into() });
+        browser.client.perform_actions(keys.then(KeyAction::Up { value: key.into() })).await.unwrap();
+    };
+    browser.open("/dashboard").await;
+    until("the focus on the first row", async || {
+        strike(Key::Tab).await;
+        browser.has(".opens:focus").await
+    })
+    .await;
+    browser.leave_by(strike(Key::Enter)).await;
+    assert_eq!(browser.address().await, format!("/dashboard/webhooks/{key}"));
+}
