@@ -6,6 +6,8 @@ mod batches;
 mod history;
 mod idempotency;
 mod limits;
+mod long_lists;
 mod management;
 mod paging;
 mod publishing;
+mod tenant_rate_limit;
