@@ -1,4 +1,4 @@
-// What the pages cannot do by themselves: learn the viewer's time zone, refresh in place, and copy.
+// What the pages cannot do by themselves: learn the viewer's time zone, refresh in place, peek and copy.
 
 const REFRESH_MS = 60_000;
 
@@ -29,19 +29,55 @@ function replace(region, newer) {
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
 }
 
+/**
+ * Gives nothing if the server, or the session, is gone.
+ * @param {string} address
+ */
+async function fetchPage(address) {
+  try {
+    const answer = await fetch(address, { signal: AbortSignal.timeout(REFRESH_MS / 2) });
+    // A page whose filter is refused comes with a 400, and says why itself.
+    const isPage = (answer.ok || answer.status === 400) && !answer.redirected;
+    if (isPage) return new DOMParser().parseFromString(await answer.text(), "text/html");
+  } catch {
+    return undefined;
+  }
+}
+
 /** Redraws the regions marked `data-live`. Fields are outside them, so no typing is lost. */
 async function refresh() {
-  const answer = await fetch(location.href, { signal: AbortSignal.timeout(REFRESH_MS / 2) }).catch(() => undefined);
-  const html = answer?.ok && !answer.redirected ? await answer.text().catch(() => undefined) : undefined;
-  document.getElementById("stale")?.toggleAttribute("hidden", html !== undefined);
-  if (html === undefined) return;
-  const page = new DOMParser().parseFromString(html, "text/html");
+  const page = await fetchPage(location.href);
+  document.getElementById("stale")?.toggleAttribute("hidden", page !== undefined);
+  if (!page) return;
   const top = scrollY;
   for (const region of document.querySelectorAll("[data-live]")) {
     const newer = page.getElementById(region.id);
     if (newer) replace(region, newer);
   }
   scrollTo({ top });
+}
+
+/**
+ * Shows a row's body and latest headers without leaving the list.
+ * @param {HTMLElement} button
+ */
+async function peek(button) {
+  const link = button.closest("tr")?.querySelector("a");
+  if (!link) return;
+  const page = await fetchPage(link.href);
+  if (!page) return link.click();
+  document.getElementById("peek-title")?.replaceChildren(link.text);
+  document.getElementById("peek-link")?.setAttribute("href", link.href);
+  const parts = ["#cut", "#body", ".request"].flatMap((part) => page.querySelector(part) ?? []);
+  document.getElementById("peek-content")?.replaceChildren(...parts);
+  document.querySelector("dialog")?.showModal();
+}
+
+/** The way back from a webhook leads to the filters that found it. */
+function rememberList() {
+  if (document.getElementById("webhooks")) sessionStorage.setItem("list", location.pathname + location.search);
+  const list = sessionStorage.getItem("list");
+  if (list) document.getElementById("to-list")?.setAttribute("href", list);
 }
 
 /** @param {HTMLElement} button */
@@ -81,7 +117,12 @@ reportZone();
 // Reloading the answer to a form must not send the form again, nor repeat its notice.
 if (document.body.dataset.address) history.replaceState(null, "", document.body.dataset.address + location.hash);
 
-if (document.querySelector("[data-live]")) setInterval(refresh, REFRESH_MS);
+// A forgotten tab must not repeat a costly search all day.
+if (document.querySelector("[data-live]")) {
+  const refreshIfSeen = () => document.hidden || refresh();
+  setInterval(refreshIfSeen, REFRESH_MS);
+  document.addEventListener("visibilitychange", refreshIfSeen);
+}
 
 if (matchMedia("(width < 52rem)").matches) document.querySelector("details[data-unused]")?.removeAttribute("open");
 
@@ -90,8 +131,10 @@ document.addEventListener("formdata", (event) => event instanceof FormDataEvent 
 document.addEventListener("click", ({ target }) => {
   const button = target instanceof Element ? target.closest("button") : null;
   if (button?.dataset.copy) copy(button);
+  if (button?.hasAttribute("data-peek")) peek(button);
   if (button?.id === "refresh") refresh();
 });
 addEventListener("pageshow", () => {
   for (const form of document.forms) form.ariaBusy = null;
+  rememberList();
 });

@@ -12,6 +12,7 @@ const STYLE: &str = concat!(
     include_str!("../assets/base.css"),
     include_str!("../assets/controls.css"),
     include_str!("../assets/content.css"),
+    include_str!("../assets/tables.css"),
     include_str!("../assets/figures.css"),
 );
 const SCRIPT: &str = include_str!("../assets/dashboard.js");

@@ -61,7 +61,7 @@ impl Notice {
             Outcome::Success => Self::good(format!("{}: {outcome}, {duration}", v.t("Delivered", "Entregue")), ""),
             _ => {
                 let title = format!("{}: {outcome}", v.t("The attempt failed", "A tentativa falhou"));
-                Self::bad(title, v.advice(attempt).unwrap_or_default())
+                Self::bad(title, v.explanation(attempt).unwrap_or_default())
             }
         }
     }

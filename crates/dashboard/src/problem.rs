@@ -8,14 +8,14 @@ use carteiro_api::Fault;
 use crate::notice::Notice;
 use crate::pages::render;
 use crate::viewer::Viewer;
-use crate::visit::Visit;
+use crate::visit::{FORM_BYTES, FORM_SECONDS, Visit};
 
 #[derive(Clone)]
 pub(crate) enum Problem {
     Refused(carteiro_api::Error),
     NoSuchPage,
     Forged,
-    FormTooLarge { most_bytes: usize },
+    FormPastLimits,
 }
 
 #[derive(Template)]
@@ -38,7 +38,7 @@ impl Problem {
             Self::Refused(error) => error.status(),
             Self::NoSuchPage => StatusCode::NOT_FOUND,
             Self::Forged => StatusCode::FORBIDDEN,
-            Self::FormTooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::FormPastLimits => StatusCode::PAYLOAD_TOO_LARGE,
         }
     }
 
@@ -56,9 +56,9 @@ impl Problem {
                     "Ele veio de outro site ou de uma sessão anterior, e nada mudou. Recarregue a página e tente de novo.",
                 ),
             ),
-            Self::FormTooLarge { most_bytes } => Notice::bad(
-                v.t("The form is too large", "O formulário é grande demais"),
-                &format!("{} {} KiB.", v.t("The limit is", "O limite é"), most_bytes >> 10),
+            Self::FormPastLimits => Notice::bad(
+                v.t("The form was too large or too slow", "O formulário era grande ou lento demais"),
+                &format!("{}: {} KiB, {FORM_SECONDS} s.", v.t("Limits", "Limites"), FORM_BYTES >> 10),
             ),
         }
     }

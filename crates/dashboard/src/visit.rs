@@ -1,6 +1,7 @@
 //! What every request for a page goes through, signed in or not.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::body::{Body, to_bytes};
 use axum::extract::{Request, State};
@@ -12,6 +13,7 @@ use axum::response::{IntoResponse, Response};
 use carteiro_api::Api;
 use chrono::{TimeDelta, Utc};
 use chrono_tz::Tz;
+use tokio::time::timeout;
 
 use crate::clock::Clock;
 use crate::cookies;
@@ -19,7 +21,8 @@ use crate::fields::Fields;
 use crate::language::Language;
 use crate::problem::Problem;
 
-const FORM_BYTES: usize = 128 << 10;
+pub(crate) const FORM_BYTES: usize = 256 << 10;
+pub(crate) const FORM_SECONDS: u64 = 30;
 
 /// Parameters that have their effect once, and then leave the address.
 const PASSING: &[&str] = &["lang", "done", "attempt", "replayed"];
@@ -114,7 +117,8 @@ async fn read_form(visit: &Visit, headers: &HeaderMap, body: Body) -> Result<Fie
     if is_from_another_site(headers, visit.api.public_url()) {
         return Err(Problem::Forged);
     }
-    let body = to_bytes(body, FORM_BYTES).await.map_err(|_| Problem::FormTooLarge { most_bytes: FORM_BYTES })?;
+    let read = timeout(Duration::from_secs(FORM_SECONDS), to_bytes(body, FORM_BYTES)).await;
+    let body = read.ok().and_then(Result::ok).ok_or(Problem::FormPastLimits)?;
     Ok(Fields::parse(&body))
 }
 

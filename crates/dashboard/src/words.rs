@@ -85,8 +85,12 @@ impl Visit {
         format!("HTTP {code} {}", known.unwrap_or_default()).trim_end().to_owned()
     }
 
-    /// What to look at after a failed attempt. Its own `error` is more exact, but is only in English.
-    pub fn advice(&self, attempt: &Attempt) -> Option<&'static str> {
+    /// Why an attempt failed, and what to look at. Its own `error` is the more exact, but is only in English.
+    pub fn explanation<'a>(&self, attempt: &'a Attempt) -> Option<&'a str> {
+        self.language.pick(attempt.error.as_deref(), None).or(self.advice(attempt))
+    }
+
+    fn advice(&self, attempt: &Attempt) -> Option<&'static str> {
         let (english, portuguese) = match (attempt.outcome, attempt.http_status.unwrap_or_default()) {
             (Outcome::Success, _) => return None,
             (Outcome::HttpStatus, 300..=399) => (

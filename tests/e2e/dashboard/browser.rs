@@ -76,8 +76,8 @@ impl Browser {
 
     /// For a list or a date, whose keystrokes depend on the browser's locale.
     pub async fn choose(&self, selector: &str, value: &str) {
-        let chosen = self.run(&format!("const field = {}; field.value = {value:?}; return field.value", one(selector)));
-        assert_eq!(chosen.await, value, "{selector} does not offer it");
+        let script = format!("const field = {}; field.value = {value:?}; return field.value", one(selector));
+        assert_eq!(self.run(&script).await, value, "{selector} does not offer it");
     }
 
     /// As it is drawn.

@@ -56,6 +56,19 @@ async fn each_filter_narrows_the_rows_and_stays_in_the_address() {
     }
     browser.shows(".empty", "Widen the dates").await;
 
+    browser.open("/dashboard?status=sent").await;
+    browser.click("[data-peek]").await;
+    until("the row's body and headers", async || browser.has("#peek[open]").await).await;
+    assert_eq!(browser.each("#peek #body", "textContent").await, [scene.receiver.requests()[0].text()]);
+    browser.shows("#peek .request", paid.text("event_id")).await;
+    browser.press("#peek-link").await;
+    browser.press("#to-list").await;
+    assert_eq!(browser.address().await, "/dashboard?status=sent");
+
+    let unwanted = api.publish(&scene.tenant, json!({"event_type": "nobody.asked"})).await.expect(201);
+    browser.open(&format!("/dashboard?q={}", unwanted.text("event_id"))).await;
+    browser.shows("#notice", "recorded, but has no webhook\nnobody.asked").await;
+
     browser.open("/dashboard?created_after=2026-05-05T12:00&zone=Europe/Lisbon").await;
     assert_eq!(browser.each("#created_after", "value").await, ["2026-05-05T08:00"], "a colleague's link");
     browser.open("/dashboard?client_id=oops&q=kept").await;

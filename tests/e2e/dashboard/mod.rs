@@ -14,9 +14,9 @@ mod webhook;
 use carteiro_testkit::{Api, Fields};
 use serde_json::json;
 
-/// A new sign-in link for the user "ana", as a path that any replica takes.
+/// A new sign-in link for the user "helpdesk", as a path that any replica takes.
 async fn link(api: &Api, tenant: &str, role: &str) -> String {
-    let link = api.post("/v1/dashboard-links", json!({"tenant_key": tenant, "role": role, "user": "ana"})).await;
+    let link = api.post("/v1/dashboard-links", json!({"tenant_key": tenant, "role": role, "user": "helpdesk"})).await;
     let link = link.expect(201);
     link.text("url").strip_prefix(&api.url).expect("a link to this server").to_owned()
 }

@@ -16,16 +16,20 @@ const SIDEWAYS: &str = "const width = document.documentElement.clientWidth;
         .filter(it => it.checkVisibility() && it.getBoundingClientRect().right > width + 1)
         .map(it => it.outerHTML.slice(0, 100)).slice(0, 3)";
 
-/// The open page, on a wide light screen and on a narrow dark one.
+async fn fits(browser: &Browser, width: u32) {
+    let screen = json!({"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false});
+    browser.devtools("Emulation.setDeviceMetricsOverride", screen).await;
+    assert_eq!(browser.run(SIDEWAYS).await, json!([]), "{} is wider than {width}", browser.address().await);
+}
+
+/// The open page, light on the narrowest screen that has the side menu, and dark on a small phone.
 async fn inspect(browser: &Browser) {
     let address = browser.address().await;
-    for (width, scheme) in [(1400, "light"), (320, "dark")] {
-        let screen = json!({"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false});
-        browser.devtools("Emulation.setDeviceMetricsOverride", screen).await;
+    for (width, scheme) in [(1200, "light"), (320, "dark")] {
+        fits(browser, width).await;
         let media = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
         browser.devtools("Emulation.setEmulatedMedia", media).await;
         assert_eq!(browser.run(SERIOUS_FINDINGS).await, json!([]), "{address}, {scheme}");
-        assert_eq!(browser.run(SIDEWAYS).await, json!([]), "{address} is wider than {width}");
     }
 }
 
@@ -53,6 +57,12 @@ async fn every_page_is_accessible_and_fits_a_phone() {
         browser.has(".chart").await
     })
     .await;
+    let bars =
+        browser.each(".chart :is(.delivered, .failed):not([height^='0'])", "x.baseVal.valueInSpecifiedUnits").await;
+    assert!(
+        !bars.is_empty() && bars.iter().all(|left| left.parse::<f64>().unwrap() > 90.0),
+        "the present is at the right"
+    );
     let (webhook, endpoint) =
         (format!("/webhooks/{}", webhook.text("webhook_key")), format!("/endpoints/{}", scene.endpoint.key));
     let (edit, replay) = (format!("{endpoint}/edit"), format!("{endpoint}/replay"));

@@ -17,7 +17,7 @@ async fn a_link_survives_previews_and_signs_in_once_and_a_key_signs_in_after_tha
     assert_eq!((preview.status, preview.header("set-cookie")), (200, None));
     browser.open(&link).await;
     browser.press("#continue").await;
-    assert_eq!(browser.text("#who").await, "ana\nMember");
+    assert_eq!(browser.text("#who").await, "helpdesk\nMember");
     assert_eq!(browser.webhooks().await, [webhook.as_str()]);
     assert!(!browser.run("return document.cookie").await.to_string().contains("session"));
 
@@ -66,7 +66,7 @@ async fn a_session_works_on_any_replica_until_sign_out_expiry_or_the_end_of_its_
 async fn only_an_owner_or_operator_makes_a_link_and_only_one_of_a_race_uses_it() {
     let scene = Scene::with(&[("public_url", "https://hooks.example")], json!({}), Receiver::start(200).await).await;
     let ask = async |api: &Api, role: &str| {
-        api.post("/v1/dashboard-links", json!({"tenant_key": scene.tenant, "role": role, "user": "ana"})).await
+        api.post("/v1/dashboard-links", json!({"tenant_key": scene.tenant, "role": role, "user": "helpdesk"})).await
     };
     ask(&scene.api.as_role("admin", &scene.tenant).await, "member").await.expect(403);
     ask(&scene.api.as_role("owner", &scene.api.tenant().await).await, "member").await.expect(400);

@@ -40,7 +40,7 @@ async fn redeliver_works_in_any_status_and_says_what_came_of_it() {
     browser.client.refresh().await.unwrap();
     assert_eq!((browser.each(".attempt", "id").await.len(), scene.receiver.count()), (5, 5));
     browser.open("/dashboard/audit").await;
-    browser.shows("tbody tr", "ana").await;
+    browser.shows("tbody tr", "helpdesk").await;
 }
 
 #[tokio::test]

@@ -88,9 +88,11 @@ async fn create_from(v: &Viewer, form: &Fields) -> Result<CreatedEndpoint, Probl
 /// Gives only what differs, so that the audit trail names what was changed.
 async fn update_from(v: &Viewer, key: &str, form: &Fields) -> Result<String, Problem> {
     let now = v.api.endpoint(v.caller(), key).await?;
+    // The field has one line, so a description written through the API comes back without its breaks.
+    let shown = now.description.as_ref().map(|text| text.replace(['\r', '\n'], "").trim().to_owned());
     let change = EndpointChange {
         url: if_other(form.text("url").to_owned(), &now.url),
-        description: if_other(form.get("description").map(str::to_owned), &now.description),
+        description: if_other(form.get("description").map(str::to_owned), &shown),
         event_types: if_other(event_types(form, &now.event_types), &now.event_types),
         profile: if_other(form.text("profile").to_owned(), &now.profile),
         max_in_flight: if_other(form.number("max_in_flight")?, &now.max_in_flight.map(i64::from)),

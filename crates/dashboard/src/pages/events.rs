@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use askama::Template;
 use axum::Extension;
 use carteiro_api::{EndpointFilters, Filters};
-use carteiro_core::{Status, Webhook};
+use carteiro_core::{EventId, Status, Webhook};
 use carteiro_store::history::{EndpointLabel, Pagination, Paging};
 
 use super::paging::Pages;
@@ -12,6 +12,7 @@ use crate::notice::Notice;
 use crate::page_filters::PageFilters;
 use crate::problem::Problem;
 use crate::viewer::Viewer;
+use crate::words::Badge;
 
 #[derive(Template)]
 #[template(path = "events.html")]
@@ -42,9 +43,30 @@ pub(crate) async fn show(Extension(v): SignedIn) -> Outcome {
     let filters = PageFilters::of(&v);
     let found = async { Row::list(&v, &filters.for_api(), Pages::wanted(&v)?).await };
     match found.await {
+        Ok((rows, _)) if rows.is_empty() => {
+            let notice = event_without_webhooks(&v, &filters).await;
+            page(&v, filters, rows, Pages::default(), notice).await
+        }
         Ok((rows, pagination)) => page(&v, filters, rows, Pages::around(&v, &pagination), None).await,
         Err(problem) => refused(&problem, page(&v, filters, vec![], Pages::default(), Some(problem.notice(&v))).await),
     }
+}
+
+/// The one case in which a webhook is nowhere to be found although its event was published.
+async fn event_without_webhooks(v: &Viewer, filters: &PageFilters) -> Option<Notice> {
+    let event_id: EventId = ["event_id", "q"].into_iter().find_map(|name| filters.text(name).parse().ok())?;
+    let by_id = Filters { tenant_key: v.tenant_key(), event_id: Some(event_id.to_string()), ..Filters::default() };
+    let event = v.api.events(v.caller(), &by_id, Paging::FIRST).await.ok()?.data.pop()?;
+    if !v.api.webhooks(v.caller(), &by_id, Paging::FIRST).await.ok()?.data.is_empty() {
+        return None;
+    }
+    let title = v.t("This event was recorded, but has no webhook", "Este evento foi registrado, mas não tem webhook");
+    let cause = v.t(
+        "No endpoint asked for its type, or for its application's events, at that time.",
+        "Nenhum endpoint assinava esse tipo, ou os eventos dessa aplicação, naquele momento.",
+    );
+    let detail = format!("{} · {}. {cause}", event.event_type, v.clock.moment(&event.created_at));
+    Some(Notice::new(Badge::new("info", "info", title), detail))
 }
 
 async fn page(v: &Viewer, filters: PageFilters, rows: Vec<Row>, pages: Pages, notice: Option<Notice>) -> Outcome {

@@ -50,6 +50,7 @@ fn shift(clock: &Clock) -> i64 {
 }
 
 pub(super) struct Bar {
+    pub index: i32,
     pub start: DateTime<Utc>,
     pub sums: Sums,
     /// Its text on the axis, and whether a narrow screen leaves that out.
@@ -65,8 +66,7 @@ pub(super) struct Chart {
 
 impl Chart {
     pub fn new(period: Period, clock: &Clock, tallies: &[(DateTime<Utc>, Sums)]) -> Self {
-        let (start, width) = (period.start(clock), TimeDelta::minutes(period.bar_minutes));
-        let mut bars: Vec<_> = (0..period.bars).map(|index| Bar::new(period, clock, start + width * index)).collect();
+        let mut bars: Vec<_> = (0..period.bars).map(|index| Bar::new(period, clock, index)).collect();
         let mut total = Sums::default();
         for (time, sums) in tallies {
             if let Some(bar) = bars.iter_mut().rfind(|bar| bar.start <= *time) {
@@ -80,8 +80,8 @@ impl Chart {
     }
 
     /// A place along the axis, counted in bars, as a percentage.
-    pub fn across(&self, index: impl Borrow<usize>, within: f64) -> String {
-        format!("{:.2}%", (*index.borrow() as f64 + within) * 100.0 / self.bars.len() as f64)
+    pub fn across(&self, index: impl Borrow<i32>, within: f64) -> String {
+        format!("{:.2}%", (f64::from(*index.borrow()) + within) * 100.0 / self.bars.len() as f64)
     }
 
     /// The top and the height of a bar's successes, and of the failures that stand on them.
@@ -95,6 +95,12 @@ impl Chart {
 
     pub fn answers(&self) -> i64 {
         self.total.answers.iter().sum()
+    }
+
+    /// As a percentage, rounded up so that a rare class shows.
+    pub fn share_of_largest(&self, count: impl Borrow<i64>) -> u64 {
+        let largest = self.total.answers.into_iter().fold(1, i64::max);
+        (count.borrow().unsigned_abs() * 100).div_ceil(largest.unsigned_abs())
     }
 
     /// The time within which this percentage of the answers came.
@@ -117,7 +123,8 @@ impl Chart {
 }
 
 impl Bar {
-    fn new(period: Period, clock: &Clock, start: DateTime<Utc>) -> Self {
+    fn new(period: Period, clock: &Clock, index: i32) -> Self {
+        let start = period.start(clock) + TimeDelta::minutes(period.bar_minutes) * index;
         let minute = start.timestamp() / 60 + shift(clock);
         let label = (minute % period.label_minutes == 0).then(|| {
             // Noon, because summer time may have moved an earlier midnight by an hour.
@@ -125,7 +132,7 @@ impl Bar {
             let text = if period.label_minutes < DAY { clock.format(&start, "%H:%M") } else { day };
             (text, minute / period.label_minutes % 2 == 1)
         });
-        Self { start, sums: Sums::default(), label }
+        Self { index, start, sums: Sums::default(), label }
     }
 }
 

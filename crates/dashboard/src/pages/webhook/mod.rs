@@ -74,11 +74,9 @@ fn body_of(webhook: &Webhook) -> &str {
 }
 
 impl WebhookPage<'_> {
-    /// Eight failures of one kind need their advice once.
-    fn new_advice(&self, attempt: &Attempt) -> Option<&'static str> {
-        let advice = self.v.advice(attempt)?;
-        let mut later = self.attempts.iter().filter(|other| other.number > attempt.number);
-        later.all(|other| self.v.advice(other) != Some(advice)).then_some(advice)
+    /// The attempt's own `error`, where the explanation above it is a more general one.
+    fn exact_error<'a>(&self, attempt: &'a Attempt) -> Option<&'a str> {
+        attempt.error.as_deref().filter(|error| self.v.explanation(attempt) != Some(error))
     }
 
     fn excerpt<'a>(&self, attempt: &'a Attempt) -> Option<&'a str> {
