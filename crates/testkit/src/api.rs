@@ -1,6 +1,6 @@
 //! A client of the HTTP API. Its shortcuts for everyday objects are in `shortcuts`.
 
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Body, Method, RequestBuilder};
 use serde_json::Value;
 
@@ -35,7 +35,8 @@ impl Api {
 
     pub fn with_header(&self, name: &str, value: &str) -> Self {
         let mut api = self.clone();
-        api.headers.insert(HeaderName::try_from(name).expect("a header name"), value.parse().expect("a header value"));
+        let value = HeaderValue::from_bytes(value.as_bytes()).expect("a header value");
+        api.headers.insert(HeaderName::try_from(name).expect("a header name"), value);
         api
     }
 
