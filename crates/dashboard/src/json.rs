@@ -3,6 +3,9 @@
 
 const DEEPEST_INDENT: usize = 16;
 
+/// Each is an element for the browser to lay out. What follows them is one plain token.
+const MOST_TOKENS: usize = 4000;
+
 pub(crate) struct Token<'a> {
     pub text: &'a str,
     pub class: &'static str,
@@ -19,6 +22,10 @@ pub(crate) fn start(json: &str, bytes: usize) -> &str {
 pub(crate) fn tokens(json: &str) -> Vec<Token<'_>> {
     let (mut tokens, mut rest, mut depth, mut previous) = (Vec::new(), json, 0_usize, ' ');
     while let Some(first) = rest.chars().next() {
+        if tokens.len() == MOST_TOKENS {
+            tokens.push(Token { text: rest, class: "rest", indent: None });
+            break;
+        }
         let (text, after) = rest.split_at(token_length(rest, first));
         rest = after;
         if first.is_ascii_whitespace() {
@@ -72,6 +79,13 @@ mod tests {
         for (at, _) in SAMPLE.char_indices().chain([(SAMPLE.len(), ' ')]) {
             assert_eq!(tokens(&SAMPLE[..at]).iter().map(|token| token.text).collect::<String>(), SAMPLE[..at]);
         }
+    }
+
+    #[test]
+    fn a_long_list_makes_few_tokens_and_loses_no_byte() {
+        let json = format!("[{}1]", "1,".repeat(MOST_TOKENS));
+        let texts: Vec<_> = tokens(&json).iter().map(|token| token.text).collect();
+        assert_eq!((texts.len(), texts.concat()), (MOST_TOKENS + 1, json.clone()));
     }
 
     #[test]

@@ -74,6 +74,9 @@ async fn every_page_is_accessible_and_fits_a_phone() {
         inspect(&browser).await;
     }
     assert_eq!(json!(browser.complaints().await), json!([]));
+
+    browser.run("document.querySelector('main').append(document.createElement('button'))").await;
+    assert_eq!(browser.run(SERIOUS_FINDINGS).await[0][0], "button-name", "the check misses a planted fault");
 }
 
 #[tokio::test]

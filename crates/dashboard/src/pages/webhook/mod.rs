@@ -14,8 +14,8 @@ use crate::notice::Notice;
 use crate::problem::Problem;
 use crate::viewer::Viewer;
 
-/// Each token is an element, and a browser lays out only so many at once.
-const SHOWN_BYTES: usize = 32 << 10;
+/// A browser is slow to wrap much more.
+const SHOWN_BYTES: usize = 64 << 10;
 
 #[derive(Template)]
 #[template(path = "webhook.html")]
