@@ -136,7 +136,7 @@ impl Api {
             if !api.store().delete_endpoint(endpoint.id, &audit).await? {
                 return Err(Fault::EndpointNotFound.into());
             }
-            api.store().fail_webhooks_of(endpoint.id).await?;
+            api.0.sender.count_failed(api.store().fail_webhooks_of(endpoint.id).await?);
             Ok(())
         })
         .await

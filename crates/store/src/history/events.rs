@@ -53,7 +53,6 @@ impl Store {
         let mut binds = Binds::default();
         let period = filter.period("e.id", &mut binds);
         let condition = all(period.into_iter().chain([
-            binds.equal("e.tenant_id", filter.tenant),
             binds.equal("e.event_id", filter.event_id),
             binds.equal("e.event_type", filter.event_type.clone()),
             binds.equal("e.client_id", filter.client_id),
@@ -61,7 +60,7 @@ impl Store {
             filter.text.as_deref().map(|text| search::in_event(text, &mut binds)),
         ]));
         let listing = Listing { columns: COLUMNS, from: "carteiro.events e", condition, id: "e.id" };
-        paging.list(&self.history, listing, &binds, read).await
+        paging.list_of_tenant(&self.history, filter.tenant, listing, &binds, read).await
     }
 
     pub async fn event(&self, tenant: TenantId, event_id: EventId) -> Result<Option<Stored<RecordedEvent>>, Error> {

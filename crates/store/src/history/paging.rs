@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use base64::prelude::*;
+use carteiro_core::TenantId;
 use serde::{Serialize, Serializer};
 use tokio_postgres::Row;
 
@@ -85,15 +86,29 @@ impl Paging {
     pub(crate) async fn list<T>(
         self,
         pool: &Pool,
+        listing: Listing<'_>,
+        binds: &Binds,
+        read: fn(&Row) -> Result<T, Error>,
+    ) -> Result<Page<T>, Error> {
+        self.list_of_tenant(pool, None, listing, binds, read).await
+    }
+
+    /// For a long table with an index on `(tenant_id, id)`, which this holds the planner to as `selection` does.
+    pub(crate) async fn list_of_tenant<T>(
+        self,
+        pool: &Pool,
+        tenant: Option<TenantId>,
         Listing { columns, from, condition, id }: Listing<'_>,
         binds: &Binds,
         read: fn(&Row) -> Result<T, Error>,
     ) -> Result<Page<T>, Error> {
+        let condition = all([Some(condition), tenant.map(|TenantId(id)| format!("tenant_id = ANY (ARRAY[{id}])"))]);
+        let leading = if tenant.is_some() { "tenant_id DESC, " } else { "" };
         let rest = all([self.after().map(|Cursor(after)| format!("{id} < ({after})::bigint"))]);
         let (offset, limit) = (self.offset(), self.limit());
         let page = format!(
             "SELECT ({id})::bigint AS row_id, {columns} FROM {from} WHERE {condition} AND {rest}
-             ORDER BY {id} DESC OFFSET {offset} LIMIT {limit}"
+             ORDER BY {leading}{id} DESC OFFSET {offset} LIMIT {limit}"
         );
         let count = format!("SELECT count(*) FROM {from} WHERE {condition}");
         self.page(binds.query(pool, &page).await?, binds.query(pool, &count), read).await

@@ -93,14 +93,17 @@ impl Store {
 
     pub async fn audit(&self, filter: &AuditFilter, paging: Paging) -> Result<Page<AuditEntry>, Error> {
         let mut binds = Binds::default();
-        let condition = all([
-            binds.equal("a.tenant_id", filter.tenant),
-            binds.equal("a.action", filter.action.clone()),
-            binds.equal("a.target", filter.target.clone()),
-        ]);
+        let condition =
+            all([binds.equal("a.action", filter.action.clone()), binds.equal("a.target", filter.target.clone())]);
         let columns = "a.*, (SELECT tenant_key FROM carteiro.tenants WHERE id = a.tenant_id)";
         paging
-            .list(&self.history, Listing { columns, from: "carteiro.audit a", condition, id: "a.id" }, &binds, read)
+            .list_of_tenant(
+                &self.history,
+                filter.tenant,
+                Listing { columns, from: "carteiro.audit a", condition, id: "a.id" },
+                &binds,
+                read,
+            )
             .await
     }
 }
