@@ -1,7 +1,9 @@
 //! RabbitMQ goes away, or its queues and messages are tampered with.
 
 use carteiro_testkit::{Process, Proxy, Receiver, Scene, Stack, eventually, until};
-use lapin::options::{BasicGetOptions, BasicPublishOptions, QueueDeleteOptions, QueuePurgeOptions};
+use lapin::options::{
+    BasicGetOptions, BasicPublishOptions, QueueDeclareOptions, QueueDeleteOptions, QueuePurgeOptions,
+};
 use serde_json::json;
 
 use super::{Customer, assert_not_early, wait_for_metric};
@@ -9,7 +11,7 @@ use crate::schedule::outwait;
 
 const READY_QUEUE: &str = "carteiro.v1.ready";
 /// Longer than a worker keeps a timer of its own.
-const LONG_GAP: u32 = 6;
+const LONG_GAP: u32 = 12;
 
 async fn wakeups(server: &Process, source: &str) -> f64 {
     server.metrics().await.sum("carteiro_wakeups_total", &[("source", source)])
@@ -66,17 +68,25 @@ async fn neither_a_publish_nor_a_shutdown_waits_for_a_silent_broker() {
     server.stop().await.expect(0);
 }
 
-async fn scene_with_a_parked_wakeup() -> (Scene, String, lapin::Connection, lapin::Channel) {
+/// Gives the webhook that waits for its retry, and the delay queue that holds its wake-up.
+async fn scene_with_a_parked_wakeup() -> (Scene, String, String) {
     let scene = Scene::with_gaps(&[LONG_GAP], Receiver::script([500, 200]).await).await;
     scene.server.wait_for_broker().await;
-    let (connection, channel) = scene.stack.amqp().await;
     let key = scene.publish().await;
-    until("the delay queue", async || scene.stack.queues().await.contains(&delay_queue())).await;
-    (scene, key, connection, channel)
+    let queue = eventually("a parked wake-up", async || delay_queue_in_use(&scene.stack).await).await;
+    (scene, key, queue)
 }
 
-fn delay_queue() -> String {
-    format!("carteiro.v1.delay.{LONG_GAP}s")
+/// A queue is listed before it answers, and asking it too soon costs the connection.
+async fn delay_queue_in_use(stack: &Stack) -> Option<String> {
+    let (_connection, channel) = stack.amqp().await;
+    for name in stack.queues().await.into_iter().filter(|name| name != READY_QUEUE) {
+        let passive = QueueDeclareOptions { passive: true, ..QueueDeclareOptions::default() };
+        if channel.queue_declare(name.as_str().into(), passive, Default::default()).await.ok()?.message_count() > 0 {
+            return Some(name);
+        }
+    }
+    None
 }
 
 async fn expect_one_punctual_retry(scene: &Scene, key: &str) {
@@ -88,10 +98,10 @@ async fn expect_one_punctual_retry(scene: &Scene, key: &str) {
 
 #[tokio::test]
 async fn a_purged_wakeup_only_leaves_its_retry_to_the_sweep() {
-    let (scene, key, _connection, channel) = scene_with_a_parked_wakeup().await;
+    let (scene, key, queue) = scene_with_a_parked_wakeup().await;
+    let (_connection, channel) = scene.stack.amqp().await;
 
-    let purge = async || channel.queue_purge(delay_queue().into(), QueuePurgeOptions::default()).await.unwrap() > 0;
-    until("the wake-up to be purged", purge).await;
+    assert_eq!(channel.queue_purge(queue.into(), QueuePurgeOptions::default()).await.unwrap(), 1);
 
     scene.api.wait_for_status(&key, "sent").await;
     assert!(wakeups(&scene.server, "sweep").await >= 1.0);
@@ -100,7 +110,8 @@ async fn a_purged_wakeup_only_leaves_its_retry_to_the_sweep() {
 
 #[tokio::test]
 async fn deleted_queues_lose_nothing_and_come_back() {
-    let (scene, key, _connection, channel) = scene_with_a_parked_wakeup().await;
+    let (scene, key, _) = scene_with_a_parked_wakeup().await;
+    let (_connection, channel) = scene.stack.amqp().await;
 
     for queue in scene.stack.queues().await {
         channel.queue_delete(queue.into(), QueueDeleteOptions::default()).await.unwrap();
@@ -111,13 +122,14 @@ async fn deleted_queues_lose_nothing_and_come_back() {
     wait_for_a_wakeup_by_broker(&scene.server).await;
     scene.receiver.answer(500);
     scene.publish().await;
-    until("the delay queue", async || scene.stack.queues().await.contains(&delay_queue())).await;
+    eventually("a delay queue to take wake-ups again", async || delay_queue_in_use(&scene.stack).await).await;
 }
 
 #[tokio::test]
 async fn a_doubled_early_or_unreadable_wakeup_causes_no_early_or_extra_attempt() {
-    let (scene, key, _connection, channel) = scene_with_a_parked_wakeup().await;
-    let take = async || channel.basic_get(delay_queue().into(), BasicGetOptions { no_ack: true }).await.unwrap();
+    let (scene, key, queue) = scene_with_a_parked_wakeup().await;
+    let (_connection, channel) = scene.stack.amqp().await;
+    let take = async || channel.basic_get(queue.as_str().into(), BasicGetOptions { no_ack: true }).await.unwrap();
     let wakeup = eventually("the parked wake-up", take).await.delivery.data;
     let (cut_short, foreign) = (&wakeup[..wakeup.len() / 2], json!({"endpoint": -1}).to_string());
 

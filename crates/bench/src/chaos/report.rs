@@ -64,7 +64,7 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(out, "acknowledged     {:7}\nlost             {:7}", self.acknowledged, self.lost)?;
-        writeln!(out, "retries on time  {:7}", self.retries)?;
+        writeln!(out, "retries          {:7}", self.retries)?;
         for (name, Tally { all, unexplained }) in self.tallies() {
             writeln!(out, "{name:16} {all:7}  ({} that no fault explains)", unexplained.len())?;
             for [one, other] in unexplained.iter().take(EXAMPLES_SHOWN) {

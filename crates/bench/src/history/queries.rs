@@ -28,7 +28,7 @@ pub async fn run(rig: &Rig<'_>, size: usize, table: &mut Table) -> Result<()> {
         table.add(format!("At {size}: {title}"), slowest, " ms", Target::Under(50.0));
     }
     let browser = sign_in(&operator, rare.text("tenant_key")).await?;
-    for (title, path) in [("overview", "/dashboard"), ("Events page", "/dashboard/events")] {
+    for (title, path) in [("overview", "/dashboard/overview"), ("Events page", "/dashboard")] {
         table.add(format!("At {size}: dashboard's {title}"), time(&browser, path).await?, " ms", Target::Under(300.0));
     }
     Ok(())
@@ -74,7 +74,8 @@ async fn sign_in(operator: &Api, tenant: &str) -> Result<Api> {
     let link = json!({"tenant_key": tenant, "role": "member", "user": "bench"});
     let link: reqwest::Url = operator.post("/v1/dashboard-links", link).await.expect(201).text("url").parse()?;
     let browser = Api::new(&operator.url);
-    let answer = browser.get(&format!("{}?{}", link.path(), link.query().unwrap_or_default())).await;
+    let path = format!("{}?{}", link.path(), link.query().unwrap_or_default());
+    let answer = browser.with_header("sec-fetch-site", "same-origin").post(&path, Value::Null).await;
     let cookie = answer.header("set-cookie").and_then(|cookie| cookie.split(';').next());
     Ok(browser.with_header("cookie", cookie.context("the sign-in link set no cookie")?))
 }

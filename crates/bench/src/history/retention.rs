@@ -24,7 +24,7 @@ pub async fn run(options: &Options, table: &mut Table) -> Result<()> {
     flow.settle(&rig.sql).await?;
 
     let case = format!("Retention of {RETENTION_SECONDS} s at {RATE} a second");
-    let overdue = percentile(&ages, 100) - RETENTION_SECONDS;
+    let overdue = (percentile(&ages, 100) - RETENTION_SECONDS).max(0.0);
     table.add(format!("{case}, longest kept past its age"), overdue, " s", Target::Under(60.0));
     let (half, all) = (percentile(&sizes[..SAMPLES / 2], 100), percentile(&sizes, 100));
     table.add(format!("{case}, largest size in {} s", duration.as_secs()), all, " MiB", Target::None);

@@ -14,8 +14,10 @@ pub async fn run(options: &Options) -> Result<f64> {
     let sql = stack.sql().await;
     sql.batch_execute(include_str!("../../baseline/schema.sql")).await?;
     sql.batch_execute("CHECKPOINT").await?;
+    // Its time includes opening the connections, which a shorter run could spend it all on.
+    let seconds = options.count(10).max(5);
     let mut pgbench = Command::new("pgbench");
-    pgbench.args(["-n", "-M", "prepared", "-c", "64", "-j", "2", "-T", &options.count(10).to_string()]);
+    pgbench.args(["-n", "-M", "prepared", "-c", "64", "-j", "2", "-T", &seconds.to_string()]);
     pgbench.args(["-f", EVENT_SCRIPT, &stack.database_url()]).kill_on_drop(true);
     let output = pgbench.output().await.context("could not run pgbench")?;
     ensure!(output.status.success(), "pgbench failed: {}", String::from_utf8_lossy(&output.stderr));
