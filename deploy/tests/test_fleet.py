@@ -63,7 +63,7 @@ def test_scaling_workers_from_one_to_three_and_back_loses_and_repeats_nothing(fl
             fleet.upgrade({"worker": {"replicas": replicas}})
             assert len(fleet.node.running("worker")) == replicas
             wait_for_more_traffic(tenant)
-            budget = sum({"api": 12, "worker": 7, "relay": 5}[pod.component] for pod in fleet.node.running())
+            budget = sum({"api": 11, "worker": 8, "relay": 5}[pod.component] for pod in fleet.node.running())
             connections = sql(fleet.outbox_url, "SELECT numbackends FROM pg_stat_database WHERE datname = 'carteiro'")
             assert 0 < int(connections) <= budget
     assert_nothing_lost_or_repeated(tenant)
