@@ -32,10 +32,10 @@ impl Tier {
         let mut set = |name: &str, value: &str| _ = arguments.insert(name.into(), AMQPValue::LongString(value.into()));
         set("x-queue-type", "quorum");
         if self != Self::READY {
+            // Not `at-least-once`: in RabbitMQ 3.10, deleting such a queue as it starts can end dead-lettering on the
+            // whole node. The sweep covers for a lost wake-up.
             set("x-dead-letter-exchange", "");
             set("x-dead-letter-routing-key", &Self::READY.queue());
-            set("x-dead-letter-strategy", "at-least-once");
-            set("x-overflow", "reject-publish");
             arguments.insert("x-message-ttl".into(), AMQPValue::LongLongInt(i64::from(self.0) * 1000));
         }
         let durable = QueueDeclareOptions { durable: true, ..QueueDeclareOptions::default() };

@@ -55,10 +55,10 @@ impl Clock {
     pub fn relative(&self, time: &DateTime<Utc>) -> String {
         let span = (*time - self.now).abs();
         let amount = match span.num_seconds() {
-            0 => return self.language.pick("now", "agora").to_owned(),
-            seconds @ ..60 => format!("{seconds} s"),
-            ..7200 => format!("{} min", span.num_minutes()),
-            ..172_800 => format!("{} h", span.num_hours()),
+            ..=0 => return self.language.pick("now", "agora").to_owned(),
+            seconds @ 1..60 => format!("{seconds} s"),
+            60..7200 => format!("{} min", span.num_minutes()),
+            7200..172_800 => format!("{} h", span.num_hours()),
             _ => format!("{} {}", span.num_days(), self.language.pick("days", "dias")),
         };
         if *time > self.now {

@@ -3,30 +3,32 @@
 use std::time::Duration;
 
 use prometheus::{
-    Gauge, IntGauge, IntGaugeVec, Registry, register_gauge_with_registry, register_int_gauge_vec_with_registry,
-    register_int_gauge_with_registry,
+    GaugeVec, IntGaugeVec, Registry, register_gauge_vec_with_registry, register_int_gauge_vec_with_registry,
 };
 
 use crate::{Worker, every};
 
+/// Vectors, even those with no label, because only a vector can be absent.
 pub(crate) struct Gauges {
-    due: IntGauge,
-    oldest_due: Gauge,
+    due: IntGaugeVec,
+    oldest_due: GaugeVec,
     held: IntGaugeVec,
-    failing_endpoints: IntGauge,
+    failing_endpoints: IntGaugeVec,
 }
 
 impl Gauges {
     pub fn register(registry: &Registry) -> Result<Self, prometheus::Error> {
         let gauges = Self {
-            due: register_int_gauge_with_registry!(
+            due: register_int_gauge_vec_with_registry!(
                 "carteiro_due_webhooks",
                 "Webhooks that one more worker could take now, across the fleet. Capped.",
+                &[],
                 registry
             )?,
-            oldest_due: register_gauge_with_registry!(
+            oldest_due: register_gauge_vec_with_registry!(
                 "carteiro_oldest_due_seconds",
                 "How long the oldest of the due webhooks has been due.",
+                &[],
                 registry
             )?,
             held: register_int_gauge_vec_with_registry!(
@@ -35,9 +37,10 @@ impl Gauges {
                 &["reason"],
                 registry
             )?,
-            failing_endpoints: register_int_gauge_with_registry!(
+            failing_endpoints: register_int_gauge_vec_with_registry!(
                 "carteiro_failing_endpoints",
                 "Endpoints whose last attempt failed, across the fleet.",
+                &[],
                 registry
             )?,
         };
@@ -46,9 +49,9 @@ impl Gauges {
     }
 
     fn set(&self, backlog: &carteiro_store::Backlog) {
-        self.due.set(backlog.due);
-        self.oldest_due.set(backlog.oldest_due_seconds);
-        self.failing_endpoints.set(backlog.failing_endpoints);
+        self.due.with_label_values::<&str>(&[]).set(backlog.due);
+        self.oldest_due.with_label_values::<&str>(&[]).set(backlog.oldest_due_seconds);
+        self.failing_endpoints.with_label_values::<&str>(&[]).set(backlog.failing_endpoints);
         for (reason, count) in [
             ("disabled", backlog.disabled),
             ("limited", backlog.limited),
@@ -58,12 +61,20 @@ impl Gauges {
             self.held.with_label_values(&[reason]).set(count);
         }
     }
+
+    /// A stale value would tell the alerts and the autoscaler that a worker cut off from Postgres is keeping up.
+    fn forget(&self) {
+        self.due.reset();
+        self.oldest_due.reset();
+        self.held.reset();
+        self.failing_endpoints.reset();
+    }
 }
 
 impl Worker {
     pub(crate) async fn refresh_gauges(&self) {
         every(Duration::from_secs(2), "gauges", || async {
-            self.store.backlog().await.map(|backlog| self.gauges.set(&backlog))
+            self.store.backlog().await.map(|backlog| self.gauges.set(&backlog)).inspect_err(|_| self.gauges.forget())
         })
         .await;
     }

@@ -13,7 +13,7 @@ async fn a_member_is_offered_only_redelivery_and_an_operator_finds_any_tenant() 
     browser.open(&format!("/dashboard/webhooks/{webhook}")).await;
     assert!(browser.has("#redeliver").await && !browser.has("#cancel").await);
     browser.open(&format!("/dashboard/endpoints/{}", scene.endpoint.key)).await;
-    assert!(browser.has("#health").await && !browser.has("main form, #edit, #replay").await);
+    assert!(browser.has("#health").await && !browser.has("main form[method=post], #edit, #replay").await);
 
     let other = scene.api.post("/v1/tenants", json!({"name": "Padaria São João"})).await.expect(201);
     let other = other.text("tenant_key");

@@ -1,6 +1,6 @@
 //! The gauges tell work that one more worker could take from work that no number of workers would speed up.
 
-use carteiro_testkit::{Gate, Receiver, Reply, until};
+use carteiro_testkit::{Gate, Proxy, Receiver, Reply, until};
 use serde_json::json;
 
 use super::{Customer, lone_api, wait_for_metric};
@@ -50,4 +50,22 @@ async fn webhooks_of_disabled_limited_and_timing_out_endpoints_are_held_and_not_
     until("the timeouts to show", async || worker.metrics().await.sum(HELD, &[("reason", "timing_out")]) > 0.0).await;
     let metrics = worker.metrics().await;
     assert_eq!([metrics.sum(DUE, &[]), metrics.sum(OLDEST, &[])], [0.0, 0.0]);
+}
+
+#[tokio::test]
+async fn a_worker_that_cannot_read_the_backlog_exports_none_until_it_can() {
+    let (stack, _api) = lone_api().await;
+    let postgres = Proxy::to(&stack.database_url()).await;
+    let worker = stack.command(&["worker"]).set("database_url", postgres.url()).start().await;
+    let exported = async || {
+        let text = worker.ops().get("/metrics").await.text;
+        [DUE, OLDEST, HELD, "carteiro_failing_endpoints"].map(|gauge| text.contains(gauge))
+    };
+    until("the gauges", async || exported().await == [true; 4]).await;
+
+    postgres.refuse();
+    until("the gauges to go", async || exported().await == [false; 4]).await;
+
+    postgres.restore();
+    until("the gauges to return", async || exported().await == [true; 4]).await;
 }

@@ -31,6 +31,7 @@ pub struct NewEndpoint {
     #[schema(format = Uuid)]
     pub client_id: Option<String>,
     /// The tenant's by default.
+    #[schema(min_length = 1, max_length = 255)]
     pub profile: Option<String>,
     #[schema(max_length = 2000)]
     pub description: Option<String>,
@@ -60,6 +61,7 @@ pub struct EndpointChange {
     #[schema(value_type = Option<String>, format = Uuid)]
     pub client_id: Option<Option<String>>,
     /// For webhooks created from now on.
+    #[schema(min_length = 1, max_length = 255)]
     pub profile: Option<String>,
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<String>, max_length = 2000)]

@@ -23,6 +23,7 @@ pub struct NewTenant {
     #[schema(min_length = 1, max_length = 255)]
     pub alias: Option<String>,
     /// `qitech` by default.
+    #[schema(min_length = 1, max_length = 255)]
     pub profile: Option<String>,
 }
 
@@ -36,6 +37,7 @@ pub struct TenantChange {
     #[schema(value_type = Option<String>, min_length = 1, max_length = 255)]
     pub alias: Option<Option<String>>,
     /// For endpoints created from now on.
+    #[schema(min_length = 1, max_length = 255)]
     pub profile: Option<String>,
 }
 

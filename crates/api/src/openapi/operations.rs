@@ -55,7 +55,8 @@ fn parameters(operation: &Operation) -> Vec<Value> {
 
 fn schema_of(kind: Kind) -> Value {
     match kind {
-        Kind::Text | Kind::Header => json!({"type": "string"}),
+        Kind::Text => json!({"type": "string"}),
+        Kind::Header => json!({"type": "string", "minLength": 1}),
         Kind::Uuid => json!({"type": "string", "format": "uuid"}),
         Kind::Count => json!({"type": "integer", "minimum": 1}),
         Kind::Boolean => json!({"type": "boolean"}),

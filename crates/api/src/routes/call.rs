@@ -66,10 +66,18 @@ impl Call {
         }
     }
 
-    /// No body reads as `{}`.
     pub async fn json<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
-        let too_large = || json::too_large("body", &format!("{BODY_KIB} KiB"));
-        json::parse(&self.body.read(BODY_KIB << 10, too_large).await?)
+        json::parse(&self.read_body().await?)
+    }
+
+    /// For a route whose body may be left out.
+    pub async fn json_or_default<T: DeserializeOwned + Default>(&mut self) -> Result<T, Error> {
+        let body = self.read_body().await?;
+        if body.is_empty() { Ok(T::default()) } else { json::parse(&body) }
+    }
+
+    async fn read_body(&mut self) -> Result<Vec<u8>, Error> {
+        self.body.read(BODY_KIB << 10, || json::too_large("body", &format!("{BODY_KIB} KiB"))).await
     }
 }
 

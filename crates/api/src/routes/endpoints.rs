@@ -99,7 +99,7 @@ async fn delete(caller: Caller, call: Call) -> Answer {
 }
 
 async fn rotate(caller: Caller, mut call: Call) -> Answer {
-    let rotation = call.json().await?;
+    let rotation = call.json_or_default().await?;
     ok(call.api.rotate_secret(&caller, &call.key, rotation).await?)
 }
 

@@ -66,7 +66,9 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
 /// Whatever its `Content-Type`, since `curl -d` sends another.
 pub(crate) fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Error> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-    let body = if body.is_empty() { b"{}" } else { body };
+    if body.is_empty() {
+        return Err(Error::invalid("body", "is required, as a JSON object", "é obrigatório, como um objeto JSON"));
+    }
     serde_json::from_slice(body).map(|Object(value)| value).map_err(|error| {
         // Keeping track of the path costs time, so only a refused body pays for it.
         let tracked = serde_path_to_error::deserialize::<_, Object<T>>(&mut serde_json::Deserializer::from_slice(body));
@@ -127,7 +129,8 @@ mod tests {
     #[test]
     fn a_refusal_names_the_field_in_both_languages() {
         for (body, english, portuguese) in [
-            ("", "name is required.", "name é obrigatório."),
+            ("", "body is required", "body é obrigatório"),
+            ("{}", "name is required.", "name é obrigatório."),
             (r#"{"name":"a","name":"b"}"#, "name is given twice.", "name foi informado duas vezes."),
             (r#"{"hmac":{}}"#, "hmac.header is required.", "hmac.header é obrigatório."),
             (r#"{"colour":1}"#, "colour is an unknown field; the fields are name, ", "colour não é um campo conhecido"),

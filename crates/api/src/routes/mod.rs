@@ -5,6 +5,7 @@ mod answers;
 pub(crate) mod body;
 mod call;
 mod catalogues;
+mod dashboard_links;
 mod endpoints;
 mod events;
 pub(crate) mod json;
@@ -37,6 +38,7 @@ pub(crate) fn operations() -> Vec<(&'static str, Vec<Operation>)> {
         ("Endpoints", endpoints::operations()),
         ("Tenants and applications", tenants::operations()),
         ("Keys and audit", access::operations()),
+        ("Dashboard", dashboard_links::operations()),
         ("Profiles and event types", catalogues::operations()),
         ("Pluggy-style API", pluggy::operations()),
     ]

@@ -26,7 +26,17 @@ pub fn check(log: &Log, episodes: &[Episode], gap: f64) -> Report {
     for episode in episodes {
         checker.report.recoveries.entry(episode.fault).or_default().times += 1;
     }
-    checker.report
+    Report { slowest_503: log.slowest_unavailable, slowest_abort: slowest_abort(log, episodes), ..checker.report }
+}
+
+/// The longest that a request went on after its lock session was ended.
+fn slowest_abort(log: &Log, episodes: &[Episode]) -> f64 {
+    let ends = episodes.iter().filter(|episode| episode.fault == Fault::LockSessionsEnded);
+    let outlasting = ends.flat_map(|episode| {
+        let earlier = log.requests.iter().filter(|request| request.arrived < episode.start);
+        earlier.map(|request| request.ended - episode.start)
+    });
+    outlasting.fold(0.0, f64::max)
 }
 
 struct Checker<'a> {

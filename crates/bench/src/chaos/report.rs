@@ -20,6 +20,9 @@ pub struct Report {
     pub overlapping: Tally,
     pub early: Tally,
     pub recoveries: BTreeMap<Fault, Recovery>,
+    /// These two are in seconds.
+    pub slowest_503: f64,
+    pub slowest_abort: f64,
 }
 
 #[derive(Default)]
@@ -73,13 +76,18 @@ impl fmt::Display for Report {
                 writeln!(out, "    event {}: {}, then {}", one.serial, shown(one), shown(other))?;
             }
         }
+        writeln!(out, "slowest 503      {:7.1} s, {}", self.slowest_503, against(self.slowest_503, 5.0))?;
+        writeln!(out, "slowest abort    {:7.1} s, {}", self.slowest_abort, against(self.slowest_abort, 1.0))?;
         let slowest = self.recoveries.values().map(|recovery| recovery.slowest).fold(0.0, f64::max);
         writeln!(out, "slowest recovery {slowest:7.1} s")?;
         for (fault, Recovery { times, slowest }) in &self.recoveries {
-            let (name, bound) = (format!("{fault:?}"), fault.recovery_bound());
-            let verdict = if *slowest <= bound { "within" } else { "OVER" };
-            writeln!(out, "    {name:20} {times:2}× {slowest:5.1} s, {verdict} {bound} s")?;
+            let (name, verdict) = (format!("{fault:?}"), against(*slowest, fault.recovery_bound()));
+            writeln!(out, "    {name:20} {times:2}× {slowest:5.1} s, {verdict}")?;
         }
         Ok(())
     }
+}
+
+fn against(seconds: f64, bound: f64) -> String {
+    format!("{} {bound} s", if seconds <= bound { "within" } else { "OVER" })
 }

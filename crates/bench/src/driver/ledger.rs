@@ -44,6 +44,8 @@ pub struct Log {
     pub acceptances: usize,
     /// Publishes answered with 503.
     pub unavailable: usize,
+    /// The longest that a publish waited for its 503.
+    pub slowest_unavailable: f64,
     /// Publishes that got no answer.
     pub unanswered: usize,
 }
@@ -76,6 +78,12 @@ impl Ledger {
 
     pub fn acknowledge(&self, serials: Range<usize>) {
         self.log().events[serials].iter_mut().for_each(|event| event.acknowledged = true);
+    }
+
+    pub fn unavailable(&self, asked: f64) {
+        let mut log = self.log();
+        log.unavailable += 1;
+        log.slowest_unavailable = log.slowest_unavailable.max(self.now() - asked);
     }
 
     /// Gives the request's place in the log, and how many came before it for the same event.

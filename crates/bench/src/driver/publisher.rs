@@ -107,12 +107,13 @@ impl Publisher {
         let (request, start) = (self.request(mode, serials.clone()), Instant::now());
         let mut patience = if self.hanging_up.load(Ordering::Relaxed) { HANG_UP_AFTER } else { ANSWER_PATIENCE };
         while start.elapsed() < GIVE_UP_AFTER {
+            let asked = self.ledger.now();
             match timeout(patience, self.exchange(&request)).await {
                 Ok(Ok((200..=202, _))) => {
                     self.ledger.acknowledge(serials);
                     return Ok(());
                 }
-                Ok(Ok((503, _))) => self.ledger.log().unavailable += 1,
+                Ok(Ok((503, _))) => self.ledger.unavailable(asked),
                 Ok(Ok((status, error))) => bail!("a publish was answered {status}: {error}"),
                 Ok(Err(_)) | Err(_) => self.ledger.log().unanswered += 1,
             }

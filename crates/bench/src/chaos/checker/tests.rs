@@ -72,3 +72,9 @@ fn recovery_counts_from_a_kill_and_from_the_end_of_an_outage() {
     assert_eq!(slowest(Fault::WorkerKilled, 1.0), 8.0);
     assert_eq!(slowest(Fault::PostgresCrashed, 6.0), 3.0);
 }
+
+#[test]
+fn a_request_that_outlives_its_lock_session_is_timed() {
+    let report = checked(&[(0.0, 3.0, Abandoned), (4.0, 9.0, Accepted)], &[(Fault::LockSessionsEnded, 1.0, 1.0)]);
+    assert_eq!(report.slowest_abort, 2.0);
+}
