@@ -176,7 +176,7 @@ CREATE TABLE carteiro.attempts (
     trigger          text COLLATE "C" NOT NULL,
     outcome          text COLLATE "C" NOT NULL,
     url              text NOT NULL,
-    -- A `name:value` line for each.
+    -- A `name:value` line for each. A capital letter stands for a usual start: see store's header_lines.rs.
     request_headers  text NOT NULL,
     error            text,
     response_excerpt text,

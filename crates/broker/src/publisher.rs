@@ -18,14 +18,25 @@ const GATHER: Duration = Duration::from_millis(100);
 const CHECK_CONNECTION: Duration = Duration::from_millis(500);
 const MOST_IN_A_MESSAGE: usize = 2000;
 
+/// What outlasts a connection.
+#[derive(Default)]
+struct Memory {
+    used: BTreeSet<Tier>,
+    /// The last fault is not mended yet. Only the first of a run is logged.
+    failing: bool,
+}
+
 pub(crate) async fn run(shared: Arc<Shared>) {
-    let (mut used, mut told) = (BTreeSet::new(), false);
+    let (mut memory, mut was_connected) = (Memory::default(), false);
     while !shared.closing.is_cancelled() {
-        let ended = match shared.server.connect("publisher").await {
+        let link = shared.server.connect("publisher").await;
+        if link.is_ok() && !was_connected {
+            tracing::info!("connected to RabbitMQ");
+        }
+        was_connected = link.is_ok();
+        let ended = match link {
             Ok(link) => {
-                tracing::info!("connected to RabbitMQ");
-                told = false;
-                let ended = publish_while_connected(&shared, &link.channel, &mut used).await;
+                let ended = publish_while_connected(&shared, &link.channel, &mut memory).await;
                 shared.set(&shared.publishing, false);
                 link.close().await;
                 ended
@@ -33,23 +44,26 @@ pub(crate) async fn run(shared: Arc<Shared>) {
             Err(error) => Err(error),
         };
         if let Err(error) = ended {
-            if !std::mem::replace(&mut told, true) {
+            let first = !std::mem::replace(&mut memory.failing, true);
+            if first {
                 tracing::warn!(%error, "cannot publish to RabbitMQ; retries go on through the sweep");
             }
             // A deleted queue is back as soon as it is declared again.
-            let pause = if matches!(error, Error::NotTaken) { GATHER } else { RECONNECT_PAUSE };
+            let pause = if first && matches!(error, Error::NotTaken) { GATHER } else { RECONNECT_PAUSE };
             shared.closing.run_until_cancelled(sleep(pause)).await;
         }
     }
     shared.closed.cancel();
 }
 
-async fn publish_while_connected(shared: &Shared, channel: &Channel, used: &mut BTreeSet<Tier>) -> Result<(), Error> {
+async fn publish_while_connected(shared: &Shared, channel: &Channel, memory: &mut Memory) -> Result<(), Error> {
+    let Memory { used, failing } = memory;
     timeout(PATIENCE, channel.confirm_select(ConfirmSelectOptions::default())).await??;
     for tier in &*used {
         timeout(PATIENCE, tier.declare(channel)).await??;
     }
     shared.set(&shared.publishing, true);
+    *failing &= !shared.parked.lock().is_empty();
     while channel.status().connected() {
         let (closing, started) = (shared.closing.is_cancelled(), tokio::time::Instant::now());
         let parked = std::mem::take(&mut *shared.parked.lock());
@@ -57,6 +71,7 @@ async fn publish_while_connected(shared: &Shared, channel: &Channel, used: &mut 
             let published =
                 timeout(PATIENCE, publish(channel, &parked, used)).await.unwrap_or_else(|late| Err(late.into()));
             published.inspect_err(|_| shared.parked.lock().restore(parked))?;
+            *failing = false;
             shared.closing.run_until_cancelled(sleep_until(started + GATHER)).await;
         }
         if closing {

@@ -6,6 +6,7 @@ mod database;
 mod delivery;
 mod error;
 mod group;
+mod header_lines;
 pub mod history;
 mod keyring;
 mod locks;

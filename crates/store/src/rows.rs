@@ -1,11 +1,9 @@
 //! The columns from which webhooks, events and attempts are read, wherever they are read.
 
-use std::collections::BTreeMap;
-
 use carteiro_core::{Attempt, Event, EventData, Webhook};
 use tokio_postgres::Row;
 
-use crate::Error;
+use crate::{Error, header_lines};
 
 /// Of `webhooks w`, left-joined to `queue q`.
 pub(crate) const STATUS: &str =
@@ -57,7 +55,6 @@ pub(crate) fn event(row: &Row) -> Result<Event, Error> {
 
 /// From every column of `attempts`.
 pub(crate) fn attempt(row: &Row) -> Result<Attempt, Error> {
-    let headers = row.try_get::<_, &str>("request_headers")?.lines().filter_map(|line| line.split_once(':'));
     Ok(Attempt {
         number: row.try_get("number")?,
         trigger: row.try_get("trigger")?,
@@ -67,11 +64,7 @@ pub(crate) fn attempt(row: &Row) -> Result<Attempt, Error> {
         outcome: row.try_get("outcome")?,
         http_status: row.try_get("http_status")?,
         error: row.try_get("error")?,
-        request_headers: headers.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+        request_headers: header_lines::read(row.try_get("request_headers")?),
         response_excerpt: row.try_get("response_excerpt")?,
     })
-}
-
-pub(crate) fn header_lines(headers: &BTreeMap<String, String>) -> String {
-    headers.iter().flat_map(|(name, value)| [name, ":", value, "\n"]).collect()
 }

@@ -3,3 +3,4 @@
 mod observing;
 mod secrecy;
 mod settings;
+mod traces;

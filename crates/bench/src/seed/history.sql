@@ -34,7 +34,7 @@ WITH numbered AS (
     INSERT INTO carteiro.attempts (webhook_id, started_at, number, duration_ms, http_status, trigger, outcome, url,
                                    request_headers)
     SELECT id, at, 1, 20, CASE state WHEN 'sent' THEN 200 ELSE 500 END, 'first',
-           CASE state WHEN 'sent' THEN 'success' ELSE 'http_status' END, url, 'signature:' || repeat('s', 450)
+           CASE state WHEN 'sent' THEN 'success' ELSE 'http_status' END, url, 'J' || repeat('s', 370)
     FROM seeded
 )
 INSERT INTO carteiro.queue (webhook_id, due_at, lock_key, endpoint_id, size)

@@ -1,3 +1,6 @@
+use carteiro_core::TenantId;
+
+use super::ledger::WIDEST_WINDOW;
 use super::*;
 
 fn want(endpoint: i32) -> Want {

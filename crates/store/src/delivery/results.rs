@@ -8,7 +8,7 @@ use chrono::{DateTime, Utc};
 use deadpool_postgres::Transaction;
 
 use super::{Delivery, OwnEvent, health, publish_own};
-use crate::{Error, Group, Store, column, rows};
+use crate::{Error, Group, Store, column, header_lines};
 
 /// What happened to a webhook. The attempt's `number` is given when it is written.
 pub struct Report {
@@ -158,7 +158,7 @@ async fn write_rows(tx: &Transaction<'_>, reports: &[&Report]) -> Result<HashMap
         &column(&attempts, |attempt| attempt.map(|attempt| attempt.trigger)),
         &column(&attempts, |attempt| attempt.map(|attempt| attempt.outcome)),
         &column(&attempts, |attempt| attempt.map(|attempt| &attempt.url)),
-        &column(&attempts, |attempt| attempt.map(|attempt| rows::header_lines(&attempt.request_headers))),
+        &column(&attempts, |attempt| attempt.map(|attempt| header_lines::write(&attempt.request_headers))),
         &column(&attempts, |attempt| attempt.and_then(|attempt| attempt.error.as_ref())),
         &column(&attempts, |attempt| attempt.and_then(|attempt| attempt.response_excerpt.as_ref())),
     ];
