@@ -115,6 +115,9 @@ CREATE TABLE carteiro.events (
     UNIQUE (event_id, tenant_id)
 );
 CREATE INDEX ON carteiro.events (tenant_id, id);
+-- Erasing a tenant also erases what the operator's tenant was told about it. Those events have its key as their item.
+CREATE INDEX ON carteiro.events (item_id) WHERE event_type IN (
+    'carteiro.webhook.failed', 'carteiro.endpoint.disabled', 'carteiro.endpoint.failing', 'carteiro.endpoint.recovered');
 
 -- No index covers a column that a success changes, and each page leaves room for its rows' next versions. So
 -- recording a success touches no index.

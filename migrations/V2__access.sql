@@ -38,7 +38,3 @@ CREATE TABLE carteiro.event_types (
     recommended_action text,
     created_at         timestamptz NOT NULL DEFAULT now()
 );
-
--- Erasing a tenant also erases what the operator's tenant was told about it. Those events have its key as their item.
-CREATE INDEX ON carteiro.events (item_id) WHERE event_type IN (
-    'carteiro.webhook.failed', 'carteiro.endpoint.disabled', 'carteiro.endpoint.failing', 'carteiro.endpoint.recovered');

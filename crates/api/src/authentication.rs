@@ -36,13 +36,13 @@ impl KnownKeys {
         look_up
     }
 
-    pub fn forget_all(&self) {
+    pub(crate) fn forget_all(&self) {
         self.0.lock().clear();
     }
 }
 
 impl Api {
-    pub async fn authenticate(&self, key: &str) -> Result<Caller, Error> {
+    pub(crate) async fn authenticate(&self, key: &str) -> Result<Caller, Error> {
         self.authenticate_hash(KeyHash::of(key.trim())).await
     }
 

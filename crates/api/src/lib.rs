@@ -26,9 +26,8 @@ use prometheus::Registry;
 use secrecy::{ExposeSecret, SecretString};
 
 pub use actions::{
-    ApplicationChange, AuditFilters, CreatedApplication, CreatedEndpoint, CreatedKey, DashboardLink, EndpointChange,
-    EndpointFilters, EventTypeChange, EventWithWebhooks, NewApplication, NewDashboardLink, NewEndpoint, NewEventType,
-    NewKey, NewProfile, NewSecret, NewTenant, Replay, Replayed, Rotation, Session, TenantChange,
+    AuditFilters, CreatedEndpoint, EndpointChange, EndpointFilters, NewEndpoint, NewSecret, Replay, Replayed, Rotation,
+    Session,
 };
 pub use caller::{Caller, Permission};
 pub use catalogue::Fault;

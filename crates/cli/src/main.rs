@@ -55,7 +55,7 @@ enum Command {
     #[command(subcommand)]
     Outbox(Outbox),
     #[command(flatten)]
-    Client(carteiro_client::Command),
+    Client(Box<carteiro_client::Command>),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }

@@ -8,8 +8,8 @@ use http::{HeaderName, HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::limits::{CUSTOM_HEADER_BYTES, CUSTOM_HEADERS, check_range};
-use crate::{Invalid, Rules, Signature, profile};
+use crate::limits::{CUSTOM_HEADER_BYTES, CUSTOM_HEADERS, check_range, too_many};
+use crate::{Invalid, Rules, Signature};
 
 /// Each adds a signature to every request.
 const MOST_RETIRING: usize = 4;
@@ -81,7 +81,7 @@ struct CustomHeader {
 impl CustomHeaders {
     pub fn parse(headers: BTreeMap<String, String>) -> Result<Self, Invalid> {
         if headers.len() > CUSTOM_HEADERS {
-            return Err(profile::too_many("headers", CUSTOM_HEADERS));
+            return Err(too_many("headers", CUSTOM_HEADERS));
         }
         if headers.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>() > CUSTOM_HEADER_BYTES {
             return Err(Invalid::new("headers", "must be at most 8 KiB in all", "deve ter no máximo 8 KiB no total"));

@@ -58,6 +58,14 @@ impl NewEvent {
         item_id: Option<String>,
     ) -> Result<Self, Invalid> {
         event_type::check("event_type", &event.event_type)?;
+        // One that passed for Carteiro's would silently get no retries, or miss the endpoints that want `all`.
+        if event_type::is_own(&event.event_type) || event.event_type == event_type::TEST {
+            return Err(Invalid::new(
+                "event_type",
+                "is reserved for Carteiro's own events",
+                "é reservado aos eventos do próprio Carteiro",
+            ));
+        }
         if !(1..=9999).contains(&event.event_datetime.year()) {
             return Err(Invalid::new(
                 "event_datetime",
@@ -72,6 +80,17 @@ impl NewEvent {
             None => event.data.item_id().filter(|found| limits::check_name("item_id", found).is_ok()),
         };
         Ok(Self { tenant, event, client_id, item_id, traceparent: None })
+    }
+
+    /// One of Carteiro's own, which happens now. `data` is a JSON object.
+    pub fn own(tenant: TenantKey, client_id: Option<ClientId>, event_type: &str, data: &str) -> Self {
+        let event = Event {
+            event_id: EventId::random(),
+            event_type: event_type.to_owned(),
+            event_datetime: Utc::now().trunc_subsecs(0),
+            data: EventData::trusted(data),
+        };
+        Self { tenant: tenant.into(), event, client_id, item_id: None, traceparent: None }
     }
 }
 

@@ -9,22 +9,17 @@ pub const ENDPOINT_DISABLED: &str = "carteiro.endpoint.disabled";
 pub const ENDPOINT_FAILING: &str = "carteiro.endpoint.failing";
 pub const ENDPOINT_RECOVERED: &str = "carteiro.endpoint.recovered";
 
-/// Whether it is one of the events that Carteiro publishes about deliveries.
+/// The events that Carteiro publishes about deliveries.
+pub const OWN: &[&str] = &[WEBHOOK_FAILED, ENDPOINT_DISABLED, ENDPOINT_FAILING, ENDPOINT_RECOVERED];
+
 pub fn is_own(event_type: &str) -> bool {
-    [WEBHOOK_FAILED, ENDPOINT_DISABLED, ENDPOINT_FAILING, ENDPOINT_RECOVERED].contains(&event_type)
+    OWN.contains(&event_type)
 }
 
 pub fn check(field: &str, event_type: &str) -> Result<(), Invalid> {
     limits::check_name(field, event_type)?;
     // Such an event would be recorded, and would silently miss the endpoints that asked for it.
-    if event_type.trim() != event_type {
-        return Err(Invalid::new(
-            field,
-            "must not start or end with a space",
-            "não pode começar nem terminar com espaço",
-        ));
-    }
-    Ok(())
+    limits::check_trimmed(field, event_type)
 }
 
 /// Checks one of an endpoint's `event_types`, and gives it as it is stored.

@@ -3,13 +3,13 @@
 use crate::Invalid;
 
 pub const DATA_BYTES: usize = 1 << 20;
-pub const DATA_DEPTH: usize = 64;
+pub(crate) const DATA_DEPTH: usize = 64;
 pub const BATCH_EVENTS: usize = 1000;
 pub const BATCH_BYTES: usize = 16 << 20;
-pub const NAME_CHARS: usize = 255;
+pub(crate) const NAME_CHARS: usize = 255;
 pub const URL_CHARS: usize = 2048;
-pub const CUSTOM_HEADERS: usize = 20;
-pub const CUSTOM_HEADER_BYTES: usize = 8 << 10;
+pub(crate) const CUSTOM_HEADERS: usize = 20;
+pub(crate) const CUSTOM_HEADER_BYTES: usize = 8 << 10;
 pub const ENDPOINTS_PER_TENANT: usize = 100;
 pub const EXCERPT_BYTES: usize = 4 << 10;
 /// Each attempt under `max_in_flight` is an advisory lock, and these must stay apart from the webhooks' locks.
@@ -31,6 +31,17 @@ pub fn check_name(field: &str, value: &str) -> Result<(), Invalid> {
         return Err(Invalid::new(field, "must not hold control characters", "não pode conter caracteres de controle"));
     }
     Ok(())
+}
+
+pub fn check_trimmed(field: &str, value: &str) -> Result<(), Invalid> {
+    if value.trim() == value {
+        return Ok(());
+    }
+    Err(Invalid::new(field, "must not start or end with a space", "não pode começar nem terminar com espaço"))
+}
+
+pub fn too_many(field: &str, most: usize) -> Invalid {
+    Invalid::new(field, format!("must have at most {most} entries"), format!("deve ter no máximo {most} itens"))
 }
 
 pub fn check_range(field: &str, value: i64, least: i64, most: i64) -> Result<(), Invalid> {

@@ -5,7 +5,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::limits::{check_name, check_range};
+use crate::limits::{check_name, check_range, too_many};
 use crate::{Encoding, Envelope, Invalid, Signature, credentials, event_type};
 
 const MOST_GAPS: usize = 50;
@@ -150,8 +150,4 @@ fn check_gaps(gaps: &[u32]) -> Result<(), Invalid> {
 
 fn check_period(field: &str, seconds: Option<u32>) -> Result<(), Invalid> {
     seconds.map_or(Ok(()), |seconds| check_range(field, seconds.into(), 1, i32::MAX.into()))
-}
-
-pub(crate) fn too_many(field: &str, most: usize) -> Invalid {
-    Invalid::new(field, format!("must have at most {most} entries"), format!("deve ter no máximo {most} itens"))
 }

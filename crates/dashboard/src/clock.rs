@@ -1,6 +1,6 @@
 //! Times as the viewer reads and types them.
 
-use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone, Utc};
+use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone, Timelike, Utc};
 use chrono_tz::Tz;
 
 use crate::language::Language;
@@ -75,9 +75,18 @@ impl Clock {
 /// The minute that a date field's value names in `zone`.
 pub(crate) fn parse_field(text: &str, zone: Tz, end: End) -> Option<DateTime<Utc>> {
     let time_of_day = if end == End::First { NaiveTime::MIN } else { NaiveTime::from_hms_opt(23, 59, 0)? };
-    let local = NaiveDateTime::parse_from_str(&text.replace(' ', "T"), FIELD)
+    // An address copied from the API may have seconds, and a zone of its own.
+    let text = text.replacen(' ', "T", 1).replace(' ', "+");
+    let zoned = ["%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M%#z"].map(|form| DateTime::parse_from_str(&text, form).ok());
+    let (text, zone) = match zoned.into_iter().flatten().next() {
+        Some(time) => (time.to_utc().format(FIELD).to_string(), Tz::UTC),
+        None => (text, zone),
+    };
+    let local = NaiveDateTime::parse_from_str(&text, FIELD)
+        .or_else(|_| text.parse::<NaiveDateTime>())
         .or_else(|_| text.parse::<NaiveDate>().map(|date| date.and_time(time_of_day)))
         .ok()
+        .and_then(|local| local.with_second(0)?.with_nanosecond(0))
         .filter(|local| (1000..9999).contains(&local.year()))?;
     // Where clocks go back, the range takes both passes through the hour. Where they skip it, it stops at the skip.
     (0..=24 * 60).map(TimeDelta::minutes).find_map(|skipped| match end {
@@ -99,6 +108,14 @@ mod tests {
     #[test]
     fn a_date_alone_is_the_viewers_whole_day() {
         assert_eq!(range("2026-05-05", Sao_Paulo), ["05 03:00", "06 02:59"]);
+    }
+
+    #[test]
+    fn a_time_is_on_the_viewers_clock_unless_it_names_its_own() {
+        for text in ["2026-05-05 10:22:01", "2026-05-05T13:22:01.5Z", "2026-05-05T13:22Z", "2026-05-05T14:22:01 01:00"]
+        {
+            assert_eq!(range(text, Sao_Paulo), ["05 13:22"; 2], "{text}");
+        }
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use carteiro_core::{EndpointId, TenantId, WakeUp};
 use carteiro_sender::{Demand, Room};
-use carteiro_store::{Claim, Cursor, Haul};
+use carteiro_store::{Claim, Haul, QueueCursor};
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -27,7 +27,7 @@ struct Drain {
     replays: Lane,
     /// The earliest due time marked since the last claim began. A mark during a claim thus forces another.
     mark: Option<DateTime<Utc>>,
-    timer: Option<(Cursor, Instant)>,
+    timer: Option<(QueueCursor, Instant)>,
     paused_until: Option<Instant>,
     served_at: Option<Instant>,
     /// What the endpoint's limits or its bodies' size have lately allowed, so that a claim locks little in vain.
@@ -37,20 +37,20 @@ struct Drain {
 
 #[derive(Clone, Copy)]
 struct Lane {
-    after: Cursor,
+    after: QueueCursor,
     /// False once a claim has come to its end.
     open: bool,
 }
 
 impl Lane {
-    fn reopen(&mut self, from: Cursor) {
+    fn reopen(&mut self, from: QueueCursor) {
         *self = Self { after: self.after.min(from), open: true };
     }
 }
 
 impl Drain {
     fn new(due: DateTime<Utc>) -> Self {
-        let lane = Lane { after: Cursor::before(due), open: false };
+        let lane = Lane { after: QueueCursor::before(due), open: false };
         Self {
             tenant: None,
             fresh: lane,
@@ -71,8 +71,8 @@ impl Drain {
     /// Takes in its mark, and its timer and its pause if their time has come.
     fn catch_up(&mut self, now: Instant) {
         if let Some(due) = self.mark.take() {
-            self.fresh.reopen(Cursor::before(due));
-            self.replays.reopen(Cursor::before(due));
+            self.fresh.reopen(QueueCursor::before(due));
+            self.replays.reopen(QueueCursor::before(due));
         }
         if let Some((cursor, _)) = self.timer.take_if(|(_, at)| *at <= now) {
             self.fresh.reopen(cursor);
@@ -145,7 +145,7 @@ impl Drains {
     }
 
     /// Goes back for a webhook that was claimed and could not start, after a pause.
-    pub fn put_back(&self, endpoint: EndpointId, replayed: bool, cursor: Cursor, pause: Duration) {
+    pub fn put_back(&self, endpoint: EndpointId, replayed: bool, cursor: QueueCursor, pause: Duration) {
         self.with(endpoint, |drain| {
             if replayed { &mut drain.replays } else { &mut drain.fresh }.reopen(cursor.just_before());
             drain.paused_until = drain.paused_until.max(Some(Instant::now() + pause));

@@ -22,11 +22,25 @@ struct Taken {
     slot: Slot,
 }
 
+/// One endpoint's part of a claim.
+#[derive(Default)]
+struct Lot {
+    /// How many were claimed and not given up.
+    found: usize,
+    ready: Vec<(Taken, Delivery)>,
+}
+
+impl Lot {
+    fn is_limited(&self) -> bool {
+        self.ready.first().is_some_and(|(_, first)| first.target.max_in_flight.or(first.target.rate_limit).is_some())
+    }
+}
+
 impl Dispatcher {
     pub async fn start(&self, hauls: Vec<Haul>) -> Result<(), Error> {
-        let (mut taken, mut found) = (Vec::new(), HashMap::new());
-        for Haul { endpoint, claimed, .. } in hauls {
-            found.insert(endpoint, claimed.len());
+        let (mut taken, mut lots) = (Vec::new(), HashMap::new());
+        for Haul { endpoint, claimed, .. } in hauls.into_iter().filter(|haul| !haul.claimed.is_empty()) {
+            lots.insert(endpoint, Lot { found: claimed.len(), ready: Vec::new() });
             for claimed in claimed {
                 match self.sender.slots().take(Want { endpoint, bytes: claimed.size, replay: claimed.replayed }) {
                     Some(slot) => taken.push(Taken { endpoint, claimed, slot }),
@@ -34,19 +48,25 @@ impl Dispatcher {
                 }
             }
         }
-        let mut ready = self.read_again(taken).await?;
+        self.read_again(taken, &mut lots).await?;
+        let mut lots = Vec::from_iter(lots);
+        // Only an endpoint with limits has to ask Postgres, and no other waits for that.
+        lots.sort_by_key(|(_, lot)| lot.is_limited());
         let mut fault = Ok(());
-        for (endpoint, found) in found.into_iter().filter(|(_, found)| *found > 0) {
-            fault = fault.and(self.start_endpoint(endpoint, found, ready.remove(&endpoint).unwrap_or_default()).await);
+        for (endpoint, lot) in lots {
+            if fault.is_ok() {
+                fault = self.start_endpoint(endpoint, lot).await;
+            } else {
+                lot.ready.iter().for_each(|(taken, _)| self.put_back(endpoint, &taken.claimed, Duration::ZERO));
+            }
         }
         fault
     }
 
-    /// Keeps those that are still to be attempted, by endpoint.
-    async fn read_again(&self, taken: Vec<Taken>) -> Result<HashMap<EndpointId, Vec<(Taken, Delivery)>>, Error> {
-        let mut ready: HashMap<EndpointId, Vec<_>> = HashMap::new();
+    /// Adds those that are still to be attempted to their lots.
+    async fn read_again(&self, taken: Vec<Taken>, lots: &mut HashMap<EndpointId, Lot>) -> Result<(), Error> {
         if taken.is_empty() {
-            return Ok(ready);
+            return Ok(());
         }
         let loaded = self.store.load(&taken.iter().map(|taken| taken.claimed.id).collect::<Vec<_>>()).await;
         let loaded = loaded
@@ -55,30 +75,27 @@ impl Dispatcher {
         for taken in taken {
             let Some(delivery) = deliveries.next_if(|delivery| delivery.id == taken.claimed.id) else { continue };
             let schedule = delivery.profile.rules.schedule(&delivery.event.event_type);
-            let target = &delivery.target;
+            let (target, lot) = (&delivery.target, lots.entry(taken.endpoint).or_default());
             if delivery.status != Status::OnQueue || (target.disabled && !target.deleted) {
                 // Another process got there first, or the endpoint was just disabled. Each sends its own wake-up.
             } else if target.deleted {
+                lot.found -= 1;
                 self.give_up(taken, delivery, FailureReason::EndpointDeleted);
             } else if schedule.has_expired(delivery.created_at, target.now()) {
+                lot.found -= 1;
                 self.give_up(taken, delivery, FailureReason::Expired);
             } else if target.credentials.is_none() {
                 self.put_back(taken.endpoint, &taken.claimed, UNDECRYPTABLE_PAUSE);
             } else {
-                ready.entry(taken.endpoint).or_default().push((taken, delivery));
+                lot.ready.push((taken, delivery));
             }
         }
-        Ok(ready)
+        Ok(())
     }
 
-    async fn start_endpoint(
-        &self,
-        endpoint: EndpointId,
-        found: usize,
-        ready: Vec<(Taken, Delivery)>,
-    ) -> Result<(), Error> {
+    async fn start_endpoint(&self, endpoint: EndpointId, Lot { found, ready }: Lot) -> Result<(), Error> {
         let Some(target) = ready.first().map(|(_, delivery)| delivery.target.clone()) else {
-            self.drains.learn(endpoint, 0, false, None);
+            self.drains.learn(endpoint, 0, found == 0, None);
             return Ok(());
         };
         let (passes, pause, fault) = match self.sender.admit(&self.locks, &target, ready.len(), HORIZON).await {

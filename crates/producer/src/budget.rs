@@ -8,7 +8,6 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::PublishError;
 
-const SMALL_BODY: usize = 16 << 10;
 const FOR_SMALL: usize = 8 << 20;
 /// The largest batch, and then some.
 const FOR_LARGE: usize = 20 << 20;
@@ -20,8 +19,13 @@ pub(crate) struct Budget {
 }
 
 /// Memory for one request's body.
-pub struct Room {
+pub struct BodyRoom {
     _permit: OwnedSemaphorePermit,
+}
+
+impl BodyRoom {
+    /// The most bytes that a body may have, and never wait behind large ones.
+    pub const SMALL: usize = 16 << 10;
 }
 
 impl Budget {
@@ -29,12 +33,12 @@ impl Budget {
         Self { small: Arc::new(Semaphore::new(FOR_SMALL)), large: Arc::new(Semaphore::new(FOR_LARGE)) }
     }
 
-    pub async fn take(&self, bytes: usize) -> Result<Room, PublishError> {
-        let share = if bytes <= SMALL_BODY { &self.small } else { &self.large };
+    pub async fn take(&self, bytes: usize) -> Result<BodyRoom, PublishError> {
+        let share = if bytes <= BodyRoom::SMALL { &self.small } else { &self.large };
         // A request takes some memory however short its body is.
         let permit = share.clone().acquire_many_owned(bytes.clamp(2 << 10, FOR_LARGE) as u32);
         match tokio::time::timeout(WAIT, permit).await {
-            Ok(Ok(permit)) => Ok(Room { _permit: permit }),
+            Ok(Ok(permit)) => Ok(BodyRoom { _permit: permit }),
             _ => Err(PublishError::Busy),
         }
     }

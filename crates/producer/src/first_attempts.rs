@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use carteiro_core::{EndpointId, NewEvent, Trigger, WakeUp, WebhookId, WebhookKey};
 use carteiro_sender::{Attempted, Sender, Slot, Start, Want};
-use carteiro_store::{Delivery, Draft, Lock, Targets};
+use carteiro_store::{Delivery, Draft, Lock, Subscriber, Targets};
 use chrono::{DateTime, Utc};
 use futures_util::future::join_all;
 
@@ -59,12 +59,14 @@ impl Reservations {
         &mut self,
         place: usize,
         id: WebhookId,
-        key: WebhookKey,
+        (key, subscriber): (WebhookKey, &Subscriber),
         created_at: DateTime<Utc>,
         new: &NewEvent,
     ) -> Option<FirstAttempt> {
         let ((endpoint, slot), lock) = (self.slots.remove(&key.lock_key())?, self.locks.remove(&key.lock_key())?);
-        let delivery = Delivery::first(id, key, created_at, new, self.targets.get(&endpoint)?.clone());
+        // If the endpoint has just been given another profile, a worker must read the one that the webhook keeps.
+        let target = self.targets.get(&endpoint).filter(|target| target.profile.name == subscriber.profile)?;
+        let delivery = Delivery::first(id, key, created_at, new, target.clone());
         Some(FirstAttempt { place, delivery, lock, slot })
     }
 }

@@ -9,7 +9,7 @@ mod relay;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use budget::Room;
+pub use budget::BodyRoom;
 use carteiro_core::{EventId, NewEvent, Webhook};
 use carteiro_sender::{Sender, trace};
 pub use carteiro_store::Rejection;
@@ -85,12 +85,12 @@ impl Producer {
     }
 
     /// Waits a little for memory to hold a request's body, before that is read.
-    pub async fn make_room(&self, bytes: usize) -> Result<Room, PublishError> {
+    pub async fn make_room(&self, bytes: usize) -> Result<BodyRoom, PublishError> {
         self.0.budget.take(bytes).await
     }
 
     /// Once the event is committed, the answer is never an error. Dropping the future cancels nothing.
-    pub async fn publish(&self, mut new: NewEvent, mode: Mode, room: Room) -> Result<Published, PublishError> {
+    pub async fn publish(&self, mut new: NewEvent, mode: Mode, room: BodyRoom) -> Result<Published, PublishError> {
         new.traceparent = trace::traceparent(&Span::current());
         let (shared, commit) = (self.0.clone(), commit_span());
         self.detached(async move {
@@ -105,7 +105,11 @@ impl Producer {
     }
 
     /// Records all or none. Workers make the first attempts.
-    pub async fn publish_batch(&self, mut events: Vec<NewEvent>, room: Room) -> Result<Vec<Published>, PublishError> {
+    pub async fn publish_batch(
+        &self,
+        mut events: Vec<NewEvent>,
+        room: BodyRoom,
+    ) -> Result<Vec<Published>, PublishError> {
         let traceparent = trace::traceparent(&Span::current());
         events.iter_mut().for_each(|new| new.traceparent.clone_from(&traceparent));
         let (shared, commit) = (self.0.clone(), commit_span());

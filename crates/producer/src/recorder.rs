@@ -91,7 +91,7 @@ impl Recorder {
         self.events.inc();
         let mut first_attempts = Vec::new();
         for (place, ((key, subscriber), id)) in draft.webhooks().zip(ids).enumerate() {
-            match reservations.redeem(place, id, key, created_at, draft.new) {
+            match reservations.redeem(place, id, (key, subscriber), created_at, draft.new) {
                 Some(first_attempt) => first_attempts.push(first_attempt),
                 None => self.sender.wake(WakeUp { endpoint: subscriber.id, due: created_at }),
             }

@@ -14,7 +14,7 @@ const IDLE_PAUSE: Duration = Duration::from_millis(200);
 const FAULT_PAUSE: Duration = Duration::from_secs(1);
 
 impl Producer {
-    /// Relays until `stop`, through any outage of either database. It fails only if the source is not set up for it.
+    /// Relays until `stop`, through any outage of either database. It fails only if one of them is not set up for it.
     pub async fn relay(&self, source: &Database, stop: &CancellationToken) -> Result<(), Error> {
         while !stop.is_cancelled() {
             match self.relay_while_connected(source, stop).await {
@@ -65,8 +65,8 @@ impl Producer {
                 Ok(_) => Ok(Ok(())),
                 Err(PublishError::Refused { reason, .. }) => Ok(Err(reason.to_string())),
                 Err(PublishError::Busy) => Err(Error::Busy),
-                Err(PublishError::Store(error)) if error.is_unavailable() => Err(error),
-                Err(PublishError::Store(error)) => Ok(Err(error.to_string())),
+                Err(PublishError::Store(error)) if error.is_about_the_data() => Ok(Err(error.to_string())),
+                Err(PublishError::Store(error)) => Err(error),
             };
         (id, verdict)
     }

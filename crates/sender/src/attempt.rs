@@ -69,7 +69,14 @@ impl Sender {
             let schedule = delivery.profile.rules.schedule(&delivery.event.event_type);
             let transition =
                 delivery.progress.after(schedule, attempt.outcome, retry_after, rand::random()).filter(|_| decides);
-            self.conclude(Report { delivery, attempt: Some(attempt), transition }, lock).await
+            if attempt.outcome == Outcome::Interrupted && lock.is_held() {
+                slot.rest();
+            }
+            let concluded = self.conclude(Report { delivery, attempt: Some(attempt), transition }, lock).await;
+            if concluded.as_ref().is_err_and(|error| !error.is_unavailable()) {
+                slot.rest();
+            }
+            concluded
         };
         attempt.instrument(span).await
     }

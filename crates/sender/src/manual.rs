@@ -4,11 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use carteiro_core::{
-    Attempt, EndpointId, Event, EventData, EventId, FailureReason, NewEvent, State, Status, Trigger, WebhookId,
-    WebhookKey, event_type,
+    Attempt, EndpointId, FailureReason, NewEvent, State, Status, Trigger, WebhookId, WebhookKey, event_type,
 };
 use carteiro_store::{Delivery, Draft, Error, Lock, Recorded, Route, Subscriber, Target};
-use chrono::Utc;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::{Pass, Sender, Slot, Start, Want};
@@ -147,13 +145,8 @@ impl Sender {
 
     async fn record_test(&self, target: &Target) -> Result<(WebhookId, Lock), Refusal> {
         let Target { id, key, tenant, tenant_key, client_id, .. } = *target;
-        let event = Event {
-            event_id: EventId::random(),
-            event_type: event_type::TEST.to_owned(),
-            event_datetime: Utc::now(),
-            data: EventData::trusted(&format!(r#"{{"tenant_key":"{tenant_key}","endpoint_key":"{key}"}}"#)),
-        };
-        let new = NewEvent::new(tenant_key.into(), event, client_id, None).map_err(|_| Refusal::NotFound)?;
+        let data = format!(r#"{{"tenant_key":"{tenant_key}","endpoint_key":"{key}"}}"#);
+        let new = NewEvent::own(tenant_key, client_id, event_type::TEST, &data);
         let subscribers = vec![Subscriber { id, key, profile: target.profile.name.clone(), disabled: target.disabled }];
         let draft = Draft::new(&new, Arc::new(Route { tenant, tenant_key, subscribers }));
         let webhook_key = draft.webhooks().next().map(|(key, _)| key).ok_or(Refusal::NotFound)?;

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 pub use sharing::{Demand, Room};
 use tokio::sync::Notify;
 
-use self::ledger::Ledger;
+use self::ledger::{Ledger, Window};
 
 /// Larger bodies share [`BODY_BUDGET`].
 const SMALL_BODY: usize = 16 << 10;
@@ -97,10 +97,17 @@ fn large_bytes(want: Want) -> usize {
 
 impl Slot {
     pub(crate) fn observe(&self, outcome: Outcome) {
-        let mut ledger = self.shared.ledger.lock();
-        if let Some(window) = ledger.windows.get_mut(&self.want.endpoint) {
-            window.observe(outcome);
-        }
+        self.change_window(|window| window.observe(outcome));
+    }
+
+    /// After a fault of ours that leaves the webhook due. While it lasts, the endpoint gets one attempt every few
+    /// seconds, and not as many as Postgres can log.
+    pub(crate) fn rest(&self) {
+        self.change_window(Window::rest);
+    }
+
+    fn change_window(&self, change: impl FnOnce(&mut Window)) {
+        self.shared.ledger.lock().windows.get_mut(&self.want.endpoint).map(change);
     }
 }
 

@@ -36,6 +36,11 @@ impl Error {
         }
     }
 
+    /// Whether Postgres refused the values that it was given: as malformed, against a constraint, or past a limit.
+    pub fn is_about_the_data(&self) -> bool {
+        self.db().is_some_and(|error| ["22", "23", "54"].iter().any(|class| error.code().code().starts_with(class)))
+    }
+
     pub(crate) fn db(&self) -> Option<&DbError> {
         match self {
             Self::Postgres(error) => error.as_db_error(),

@@ -54,7 +54,7 @@ impl Keyring {
     }
 
     pub(crate) fn seal<T: Sealed>(&self, endpoint: EndpointKey, value: &T) -> Result<Vec<u8>, Error> {
-        let refused = || Error::Unexpected("no room for a secret that cannot be encrypted");
+        let refused = || Error::Unfit("the secret could not be encrypted".into());
         let json = serde_json::to_vec(value).map_err(|_| refused())?;
         let nonce: [u8; 24] = rand::random();
         let payload = Payload { msg: &json, aad: &place::<T>(endpoint) };

@@ -31,7 +31,7 @@ pub use delivery::{
 pub use error::Error;
 pub use group::Group;
 pub use keyring::Keyring;
-pub use locks::{Claim, Claimed, Cursor, Haul, Lock, Locks};
+pub use locks::{Claim, Claimed, Haul, Lock, Locks, QueueCursor};
 pub use outbox::{Outbox, OutboxRow};
 
 use crate::pool::Pool;

@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
-use deadpool_postgres::{ClientWrapper, Hook, HookError, Manager, Object, PoolError};
+use deadpool_postgres::{ClientWrapper, Hook, HookError, Manager, Object, PoolError, QueueMode};
 use tokio::time::{Instant, timeout_at};
 use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
@@ -13,7 +13,9 @@ use crate::{Database, Error};
 
 pub(crate) type Params<'a> = &'a [&'a (dyn ToSql + Sync)];
 
-const DEADLOCK_RETRIES: usize = 3;
+const RETRIES: usize = 3;
+/// Leaves the work that much time to end before its deadline.
+const WRAP_UP: Duration = Duration::from_millis(50);
 
 #[derive(Clone)]
 pub(crate) struct Pool {
@@ -30,6 +32,8 @@ impl Pool {
         });
         let connections = deadpool_postgres::Pool::builder(Manager::new(database.config(name), database.tls()))
             .max_size(size)
+            // A connection keeps buffers as large as its largest statement, so as few as possible are used.
+            .queue_mode(QueueMode::Lifo)
             .post_create(set_up)
             .build()
             .map_err(|error| Error::Unfit(error.to_string()))?;
@@ -52,8 +56,11 @@ impl Pool {
         loop {
             let object = timeout_at(deadline, self.connections.get()).await??;
             match timeout_at(deadline, work(Connection { object: Some(object), deadline })).await {
-                Ok(Err(error)) if error.is(&SqlState::T_R_DEADLOCK_DETECTED) && retries < DEADLOCK_RETRIES => {
-                    retries += 1
+                Ok(Err(error)) if error.is(&SqlState::T_R_DEADLOCK_DETECTED) && retries < RETRIES => retries += 1,
+                // A newer release's migration has added a column to what a prepared statement returns.
+                Ok(Err(error)) if error.is(&SqlState::FEATURE_NOT_SUPPORTED) && retries < RETRIES => {
+                    self.connections.manager().statement_caches.clear();
+                    retries += 1;
                 }
                 // After a failover, the idle connections lead to the old primary too.
                 Ok(Err(error)) if error.is(&SqlState::READ_ONLY_SQL_TRANSACTION) => {
@@ -84,6 +91,13 @@ impl Pool {
 pub(crate) struct Connection {
     object: Option<Object>,
     deadline: Instant,
+}
+
+impl Connection {
+    /// For a step that the work can do without: `None` if it fails, or would make the whole run out of time.
+    pub async fn if_in_time<T>(&self, step: impl Future<Output = Result<T, Error>>) -> Option<T> {
+        timeout_at(self.deadline - WRAP_UP, step).await.ok()?.ok()
+    }
 }
 
 #[expect(clippy::expect_used, reason = "only `drop` takes the object")]

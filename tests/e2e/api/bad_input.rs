@@ -49,6 +49,8 @@ async fn a_bad_event_is_refused_by_field() {
         ("event_type", json!("")),
         ("event_type", json!("a\u{0}b")),
         ("event_type", json!(["a"])),
+        ("event_type", json!("carteiro.test")),
+        ("event_type", json!("carteiro.webhook.failed")),
         ("event_data", json!([1])),
         ("event_data", json!("{}")),
         ("event_data", Value::Null),
@@ -121,8 +123,13 @@ async fn a_bad_profile_tenant_or_key_is_refused_by_field() {
     let unsaid = json!({"name": "hmac", "timeout_seconds": 1, "gaps_seconds": [], "signature": "hmac"});
     scene.api.post("/v1/profiles", unsaid).await.expect_error(400, "hmac");
 
-    let faults =
-        [("name", json!("a\u{0}")), ("tenant_key", json!("17")), ("profile", json!("none")), ("nome", json!("a"))];
+    let faults = [
+        ("name", json!("a\u{0}")),
+        ("tenant_key", json!("17")),
+        ("profile", json!("none")),
+        ("alias", json!("a ")),
+        ("nome", json!("a")),
+    ];
     assert_refused(&scene.api, "/v1/tenants", &json!({"name": "Acme"}), &faults).await;
     let faults = [("role", json!("root")), ("tenant_key", Value::Null)];
     assert_refused(&scene.api, "/v1/keys", &json!({"role": "admin", "tenant_key": scene.tenant}), &faults).await;

@@ -2,6 +2,8 @@
 
 use carteiro_testkit::{Api, Fields, Receiver, Scene};
 use serde_json::{Map, Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 
 const MIB: usize = 1 << 20;
 
@@ -25,6 +27,28 @@ async fn event_data_may_be_one_mebibyte_and_sixty_four_levels_deep() {
         scene.publish_with(event.clone()).await;
         assert!(scene.receiver.requests().last().unwrap().json()["event_data"] == event["event_data"]);
     }
+}
+
+#[tokio::test]
+async fn a_chunked_body_has_the_same_limit() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    for (size, status) in [(100, 201), (MIB, 201), (3 * MIB, 413)] {
+        let (url, key) = (&scene.api.url, scene.api.bearer());
+        let mut request = format!(
+            "POST /v1/events HTTP/1.1\r\nhost: carteiro\r\nauthorization: Bearer {key}\r\n\
+             content-type: application/json\r\ntransfer-encoding: chunked\r\n\r\n"
+        );
+        let body = Api::event(&scene.tenant, data_of_size(size)).to_string();
+        for chunk in body.as_bytes().chunks(5000).chain([&[][..]]) {
+            request += &format!("{:x}\r\n{}\r\n", chunk.len(), str::from_utf8(chunk).unwrap());
+        }
+        let mut stream = TcpStream::connect(url.trim_start_matches("http://")).await.unwrap();
+        stream.write_all(request.as_bytes()).await.unwrap();
+        let mut answer = [0; 12];
+        stream.read_exact(&mut answer).await.unwrap();
+        assert_eq!(str::from_utf8(&answer).unwrap(), format!("HTTP/1.1 {status}"));
+    }
+    assert_eq!(scene.receiver.count(), 2);
 }
 
 #[tokio::test]

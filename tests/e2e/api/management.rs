@@ -16,6 +16,10 @@ async fn a_tenant_is_created_read_changed_and_deleted() {
     assert_eq!(api.get("/v1/tenants").await.expect(200).list("data").len(), 2);
     api.post("/v1/tenants", json!({"name": "Twin", "alias": "acai"})).await.expect_error(409, "alias");
     api.post("/v1/tenants", json!({"name": "Twin", "tenant_key": scene.tenant})).await.expect_error(409, "tenant_key");
+    let key = uuid::Uuid::new_v4();
+    let by_alias = json!({"name": "Old id", "alias": key.simple().to_string().to_uppercase()});
+    api.post("/v1/tenants", by_alias).await.expect(201);
+    api.post("/v1/tenants", json!({"name": "Twin", "tenant_key": key})).await.expect_error(409, "tenant_key");
     let changed = api.patch(&path, json!({"name": "Açaí SA"})).await.expect(200);
     assert_eq!((changed.text("name"), changed.text("alias")), ("Açaí SA", "acai"));
 

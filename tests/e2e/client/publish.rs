@@ -37,13 +37,14 @@ async fn publish_keeps_the_bytes_of_the_data_from_an_argument_a_file_or_a_pipe()
 async fn a_batch_that_stopped_at_a_bad_line_can_be_run_again_without_repeats() {
     let scene = Scene::start(Receiver::start(200).await).await;
     let mut lines: Vec<_> = (0..1100).map(|n| json!({"event_data": {"n": n}}).to_string()).collect();
-    let arguments = ["publish", "--batch", "-", "--idempotency-key", "k", "--type", "t", "--json", "--tenant"];
-    let command = scene.api.command(&[&arguments[..], &[&scene.tenant]].concat());
+    let arguments = ["publish", "--batch", "-", "--type", "t", "--json", "--tenant", &scene.tenant];
     let good = std::mem::replace(&mut lines[1049], "{oops".to_owned());
 
-    let error = command.clone().stdin(lines.join("\r\n")).run().await.expect(2).stderr;
+    let error = scene.api.command(&arguments).stdin(lines.join("\r\n")).run().await.expect(2).stderr;
     assert!(error.contains("published up to line 1000") && error.contains("line 1050"), "{error}");
     lines[1049] = good;
+    let key = &error.split_once("--idempotency-key ").unwrap().1[..36];
+    let command = scene.api.command(&[&arguments[..], &["--idempotency-key", key]].concat());
     let tally = command.stdin(lines.join("\r\n") + "\r\n\r\n").run().await.expect(0).json();
 
     assert_eq!(tally, json!({"events": 1100, "webhooks": 1100}));

@@ -88,7 +88,8 @@ async fn nobody_sees_or_touches_another_tenant() {
     let filtered = [format!("?endpoint_key={}", scene.endpoint.key), format!("?q={key}")];
     for path in refused.iter().chain(&lists).chain(&filtered) {
         let page = stranger.http.get(&format!("/dashboard{path}")).await;
-        assert_eq!([400, 404].contains(&page.status), refused.contains(path), "{path}: {}", page.status);
+        let expected: &[u16] = if refused.contains(path) { &[400, 404] } else { &[200] };
+        assert!(expected.contains(&page.status), "{path}: {}", page.status);
         assert!(!page.text.contains("private") && !page.text.contains(&scene.receiver.url()), "{path}");
     }
     for (path, action) in [(&webhook, "redeliver"), (&webhook, "cancel"), (&endpoint, "test"), (&endpoint, "rotate")] {

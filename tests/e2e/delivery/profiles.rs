@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use carteiro_testkit::{Fields, Receiver, Reply, Scene, column};
+use carteiro_testkit::{Fields, Receiver, Reply, Scene, column, until};
 use chrono::{TimeDelta, Utc};
 use serde_json::{Value, json};
 
@@ -120,4 +120,28 @@ async fn past_its_expiry_a_webhook_fails_in_place_of_its_next_automatic_attempt(
     assert_eq!((&webhook["failure_reason"], &webhook["next_attempt_at"]), (&json!("expired"), &Value::Null));
     assert_eq!(column(&scene.api.attempts(&key).await, "trigger"), ["first"]);
     assert_eq!(scene.receiver.count(), 1);
+}
+
+#[tokio::test]
+async fn a_webhook_is_sent_by_its_own_profile_though_its_endpoint_changes_during_the_commit() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    let sql = scene.stack.sql().await;
+    let trap = "CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql
+                    AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(7); RETURN NEW; END';
+                CREATE TRIGGER pause BEFORE INSERT ON carteiro.webhooks FOR EACH ROW EXECUTE FUNCTION pause();
+                SELECT pg_advisory_lock(7)";
+    sql.batch_execute(trap).await.unwrap();
+    let change = async {
+        let waiting = "SELECT FROM pg_stat_activity WHERE wait_event = 'advisory' AND datname = current_database()";
+        until("the commit to pause", async || sql.execute(waiting, &[]).await.unwrap() > 0).await;
+        sql.batch_execute("UPDATE carteiro.endpoints SET profile = 'malvo'; SELECT pg_advisory_unlock(7)")
+            .await
+            .unwrap();
+    };
+
+    let (key, ()) = tokio::join!(scene.publish(), change);
+
+    let webhook = scene.api.wait_for_status(&key, "sent").await;
+    assert_eq!(webhook["profile"], "qitech");
+    assert_eq!(scene.receiver.requests()[0].json(), webhook["webhook_data"]);
 }

@@ -1,4 +1,4 @@
-//! Postgres goes away behind a proxy, or ends a sender's lock session.
+//! Postgres goes away behind a proxy, ends a sender's lock session, turns into a standby, or is migrated.
 
 use carteiro_testkit::{Gate, Proxy, Receiver, Reply, Scene, Stack, until};
 use serde_json::json;
@@ -88,4 +88,44 @@ async fn ending_the_lock_session_aborts_its_requests_which_count_as_no_failure()
     }
     let abandoned: Vec<_> = scene.receiver.requests().iter().map(|request| request.abandoned).collect();
     assert_eq!(abandoned, [true, true, false, false]);
+}
+
+#[tokio::test]
+async fn nothing_is_sent_under_the_locks_of_a_standby() {
+    let scene = Scene::with_gaps(&[], Receiver::script([Reply::hang(), 200.into()]).await).await;
+    let key = scene.publish_async().await;
+    scene.receiver.wait_for(1).await;
+    let sql = scene.stack.sql().await;
+    let read_only = |on| format!("ALTER DATABASE {} SET default_transaction_read_only = {on}", scene.stack.name());
+    let sessions = "FROM pg_stat_activity WHERE application_name = 'carteiro-locks' AND datname = current_database()";
+
+    sql.batch_execute(&read_only(true)).await.unwrap();
+    sql.batch_execute(&format!("SELECT pg_terminate_backend(pid) {sessions}")).await.unwrap();
+
+    until("the session to be refused", async || scene.server.logs().contains("does not allow writes")).await;
+    assert_eq!(scene.receiver.count(), 1);
+    sql.batch_execute(&read_only(false)).await.unwrap();
+    scene.api.wait_for_status(&key, "sent").await;
+}
+
+#[tokio::test]
+async fn a_newer_release_may_add_columns_under_a_running_process() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    let use_it = async || {
+        scene.api.wait_for_status(&scene.publish_async().await, "sent").await;
+        assert_eq!(scene.api.attempts(&scene.publish().await).await.len(), 1);
+        scene.api.patch(&scene.endpoint.path, json!({"description": "a"})).await.expect(200);
+        for list in ["tenants", "endpoints", "keys", "profiles", "events", "webhooks", "audit", "event-types"] {
+            scene.api.get(&format!("/v1/{list}")).await.expect(200);
+        }
+    };
+    use_it().await;
+
+    let sql = scene.stack.sql().await;
+    let tables = "SELECT relid::regclass::text FROM pg_stat_user_tables WHERE schemaname = 'carteiro'";
+    for table in sql.query(tables, &[]).await.unwrap() {
+        sql.batch_execute(&format!("ALTER TABLE {} ADD COLUMN newer int", table.get::<_, &str>(0))).await.unwrap();
+    }
+
+    use_it().await;
 }

@@ -37,6 +37,7 @@ async fn no_secret_is_in_a_dump_and_no_secret_or_payload_in_the_logs() {
 
     let (logs, dump) = (server.stop().await.stderr, stack.dump().await);
     assert!(dump.contains(&hex::encode("a-private-payload")) && dump.contains(&endpoint.key), "the dump is incomplete");
+    assert!(logs.contains(event["webhooks"][0].text("webhook_key")), "the logs are incomplete");
     let signing_key = STANDARD.decode(endpoint.secret.strip_prefix("whsec_").unwrap()).unwrap();
     let (client_secret, key) = (application.text("client_secret"), member.bearer());
     for (place, text) in [("the dump", &dump), ("the logs", &logs)] {

@@ -86,6 +86,25 @@ async fn a_bad_row_keeps_its_reason_blocks_no_other_and_is_tried_again_once_clea
 }
 
 #[tokio::test]
+async fn a_fault_in_carteiros_database_is_not_blamed_on_the_row() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    let (platform, relay) = platform(&scene).await;
+    let carteiro = scene.stack.sql().await;
+    let fault = "CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''our own fault''; END';
+                 CREATE TRIGGER fail BEFORE INSERT ON carteiro.events FOR EACH ROW EXECUTE FUNCTION fail()";
+    carteiro.batch_execute(fault).await.unwrap();
+
+    let insert = format!("{INSERT} VALUES ('{}', 'order.paid', '{{}}')", scene.tenant);
+    platform.sql().await.batch_execute(&insert).await.unwrap();
+
+    assert!(relay.clone().run().await.stderr.contains("our own fault"));
+    assert_eq!(rows(&platform, "error IS NULL").await, 1);
+    carteiro.batch_execute("DROP TRIGGER fail ON carteiro.events").await.unwrap();
+    let _relay = relay.start().await;
+    scene.receiver.wait_for(1).await;
+}
+
+#[tokio::test]
 async fn two_relays_record_each_row_once_though_killed_between_recording_and_deleting() {
     let scene = Scene::start(Receiver::start(200).await).await;
     let (platform, relay) = platform(&scene).await;

@@ -1,6 +1,7 @@
 use std::process::Stdio;
 
-use carteiro_testkit::{Api, Authority, ClosedPort, Fields, Receiver, Scene, eventually};
+use carteiro_testkit::{Api, Authority, ClosedPort, Fields, Receiver, Scene, column, eventually};
+use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::{Value, json};
 
 /// A real CONNECT proxy on loopback.
@@ -45,7 +46,7 @@ async fn outcome(api: &Api, endpoint_path: &str) -> String {
 }
 
 #[tokio::test]
-async fn every_attempt_goes_through_the_proxy_and_none_goes_round_a_dead_one() {
+async fn every_attempt_goes_through_the_proxy() {
     let (proxy, authority) = (Tinyproxy::start().await, Authority::generate());
     let settings = [("egress_proxy", proxy.url.as_str()), ("ca_file", authority.file())];
     let scene = Scene::with(&settings, json!({}), Receiver::start(200).await).await;
@@ -58,12 +59,30 @@ async fn every_attempt_goes_through_the_proxy_and_none_goes_round_a_dead_one() {
         assert_eq!(receiver.requests()[0].header("proxy-authorization"), None);
     }
     assert!(!scene.server.logs().contains("pa55word"));
+}
 
-    let dead = ClosedPort::reserve();
-    let stranded =
-        scene.stack.command(&["api"]).set("egress_proxy", format!("http://{}", dead.address())).start().await;
-    assert_ne!(outcome(&stranded.api(), &scene.endpoint.path).await, "success");
-    assert_eq!(scene.receiver.count(), 1);
+#[tokio::test]
+async fn a_proxy_that_is_dead_or_refuses_our_password_costs_a_webhook_no_attempt_and_is_not_hammered() {
+    let (proxy, dead) = (Tinyproxy::start().await, ClosedPort::reserve());
+    for broken in [format!("http://{}", dead.address()), proxy.url.replace("pa55word", "wrong")] {
+        let no_retries = json!({"profile": {"gaps_seconds": []}});
+        let scene = Scene::with(&[("egress_proxy", &broken)], no_retries, Receiver::start(200).await).await;
+        let key = scene.publish_async().await;
+
+        let attempts = eventually("a second attempt", async || {
+            Some(scene.api.attempts(&key).await).filter(|attempts| attempts.len() > 1)
+        });
+        let attempts = attempts.await;
+
+        assert_eq!(column(&attempts[..2], "outcome"), ["interrupted"; 2], "{attempts:?}");
+        let start = |place: usize| attempts[place].text("started_at").parse::<DateTime<Utc>>().unwrap();
+        assert!(start(1) - start(0) > TimeDelta::seconds(1), "{attempts:?}");
+        assert_eq!(scene.receiver.connections(), 0);
+        let _mended = scene.stack.command(&["worker"]).set("egress_proxy", &proxy.url).start().await;
+        assert_eq!(scene.api.webhook(&key).await["number_of_attempts"], 0);
+        scene.server.stop().await.expect(0);
+        scene.receiver.wait_for(1).await;
+    }
 }
 
 #[tokio::test]

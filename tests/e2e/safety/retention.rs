@@ -31,6 +31,12 @@ async fn retention_deletes_old_finished_events_and_spares_the_young_and_the_unfi
             .await
             .expect(202);
     }
+    let fanned = api.tenant().await;
+    for _ in 0..30 {
+        let endpoint = api.endpoint(&fanned, &url, json!({})).await;
+        api.patch(&endpoint.path, json!({"disabled": true})).await.expect(200);
+    }
+    api.post("/v1/events/batch", json!({"events": vec![Api::event(&fanned, event("held")); 100]})).await.expect(202);
     scene.stack.sql().await.batch_execute(AGE_BY_TWO_DAYS).await.unwrap();
     let mut backdated = event("young");
     backdated["event_datetime"] = json!("2001-01-01T00:00:00Z");

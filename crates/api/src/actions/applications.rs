@@ -11,7 +11,7 @@ use crate::{Api, Caller, Error, Fault, Permission};
 
 #[derive(Debug, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct NewApplication {
+pub(crate) struct NewApplication {
     /// A key or an alias. A tenant's own key implies it.
     pub tenant_key: Option<String>,
     #[schema(min_length = 1, max_length = 255)]
@@ -20,14 +20,14 @@ pub struct NewApplication {
 
 #[derive(Debug, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct ApplicationChange {
+pub(crate) struct ApplicationChange {
     #[schema(min_length = 1, max_length = 255)]
     pub name: String,
 }
 
 #[derive(Serialize, ToSchema)]
 #[non_exhaustive]
-pub struct CreatedApplication {
+pub(crate) struct CreatedApplication {
     #[serde(flatten)]
     pub application: Application,
     /// Shown only this once.
@@ -35,7 +35,7 @@ pub struct CreatedApplication {
 }
 
 impl Api {
-    pub async fn applications(
+    pub(crate) async fn applications(
         &self,
         caller: &Caller,
         tenant_key: Option<&str>,
@@ -45,13 +45,17 @@ impl Api {
         self.store().applications(self.list_scope(caller, tenant_key).await?, paging).await.map_err(scan_error)
     }
 
-    pub async fn application(&self, caller: &Caller, client_id: &str) -> Result<Application, Error> {
+    pub(crate) async fn application(&self, caller: &Caller, client_id: &str) -> Result<Application, Error> {
         caller.require(Permission::Read)?;
         let found = self.store().application(client_id.parse().map_err(|_| Fault::ApplicationNotFound)?).await?;
         Ok(found.filter(|application| caller.reaches(application.tenant_id)).ok_or(Fault::ApplicationNotFound)?)
     }
 
-    pub async fn create_application(&self, caller: &Caller, new: NewApplication) -> Result<CreatedApplication, Error> {
+    pub(crate) async fn create_application(
+        &self,
+        caller: &Caller,
+        new: NewApplication,
+    ) -> Result<CreatedApplication, Error> {
         caller.require(Permission::Own)?;
         let tenant = self.one_tenant(caller, new.tenant_key.as_deref()).await?;
         check_name("name", &new.name)?;
@@ -62,7 +66,7 @@ impl Api {
         Ok(CreatedApplication { application: created.ok_or(Fault::TenantNotFound)?, client_secret })
     }
 
-    pub async fn update_application(
+    pub(crate) async fn update_application(
         &self,
         caller: &Caller,
         client_id: &str,
@@ -75,7 +79,7 @@ impl Api {
         Ok(self.store().rename_application(client_id, &change.name, &audit).await?.ok_or(Fault::ApplicationNotFound)?)
     }
 
-    pub async fn delete_application(&self, caller: &Caller, client_id: &str) -> Result<(), Error> {
+    pub(crate) async fn delete_application(&self, caller: &Caller, client_id: &str) -> Result<(), Error> {
         caller.require(Permission::Own)?;
         let application = self.application(caller, client_id).await?;
         let audit = caller.did("application.delete", application.client_id, json!({}));

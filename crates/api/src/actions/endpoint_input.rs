@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use carteiro_core::limits::{MAX_IN_FLIGHT, check_range};
+use carteiro_core::limits::{MAX_IN_FLIGHT, check_range, too_many};
 use carteiro_core::{ClientCertificate, CustomHeaders, Invalid, Secrets, event_type};
 use carteiro_sender::Sender;
 use carteiro_store::management::EndpointFields;
@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{changed, check_prose, present, too_many};
+use super::{changed, check_prose, present};
 use crate::filters::optional_uuid;
 
 const MOST_EVENT_TYPES: usize = 500;

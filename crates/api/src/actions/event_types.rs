@@ -14,7 +14,7 @@ const EXAMPLE_BYTES: usize = 64 << 10;
 
 #[derive(Debug, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct NewEventType {
+pub(crate) struct NewEventType {
     #[schema(min_length = 1, max_length = 255)]
     pub name: String,
     #[schema(max_length = 2000)]
@@ -30,7 +30,7 @@ pub struct NewEventType {
 /// Null removes the example or the recommended action.
 #[derive(Debug, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct EventTypeChange {
+pub(crate) struct EventTypeChange {
     #[schema(max_length = 2000)]
     pub description: Option<String>,
     #[serde(default, deserialize_with = "present")]
@@ -47,12 +47,12 @@ impl Api {
         self.store().event_types(paging).await.map_err(scan_error)
     }
 
-    pub async fn event_type(&self, caller: &Caller, name: &str) -> Result<EventType, Error> {
+    pub(crate) async fn event_type(&self, caller: &Caller, name: &str) -> Result<EventType, Error> {
         caller.require(Permission::ReadCatalogue)?;
         Ok(self.store().event_type(possible(name)?).await?.ok_or(Fault::EventTypeNotFound)?)
     }
 
-    pub async fn create_event_type(&self, caller: &Caller, new: NewEventType) -> Result<EventType, Error> {
+    pub(crate) async fn create_event_type(&self, caller: &Caller, new: NewEventType) -> Result<EventType, Error> {
         caller.require(Permission::Operate)?;
         let NewEventType { name, description, example, recommended_action } = new;
         event_type::check("name", &name)?;
@@ -65,7 +65,7 @@ impl Api {
         self.store().create_event_type(&name, &fields, &audit).await?.ok_or_else(|| Fault::Taken.with(&[&"name"]))
     }
 
-    pub async fn update_event_type(
+    pub(crate) async fn update_event_type(
         &self,
         caller: &Caller,
         name: &str,
@@ -81,7 +81,7 @@ impl Api {
         Ok(self.store().update_event_type(possible(name)?, &fields, &audit).await?.ok_or(Fault::EventTypeNotFound)?)
     }
 
-    pub async fn delete_event_type(&self, caller: &Caller, name: &str) -> Result<(), Error> {
+    pub(crate) async fn delete_event_type(&self, caller: &Caller, name: &str) -> Result<(), Error> {
         caller.require(Permission::Operate)?;
         let audit = caller.did("event_type.delete", name, json!({}));
         if self.store().delete_event_type(possible(name)?, &audit).await? {

@@ -8,7 +8,7 @@ use crate::{Api, Caller, Error, Fault, Filters, Permission};
 
 #[derive(Debug, Serialize, utoipa::ToSchema)]
 #[non_exhaustive]
-pub struct EventWithWebhooks {
+pub(crate) struct EventWithWebhooks {
     #[serde(flatten)]
     pub event: RecordedEvent,
     /// Each without its `webhook_data`.
@@ -34,7 +34,7 @@ impl Api {
     }
 
     /// Oldest first.
-    pub async fn attempts(&self, caller: &Caller, key: &str, paging: Paging) -> Result<Page<Attempt>, Error> {
+    pub(crate) async fn attempts(&self, caller: &Caller, key: &str, paging: Paging) -> Result<Page<Attempt>, Error> {
         let stored = self.stored_webhook(caller, key).await?;
         Ok(self.store().attempts(WebhookId(stored.id), paging).await?)
     }
@@ -50,7 +50,7 @@ impl Api {
         self.store().events(&self.filter(caller, filters).await?, paging).await.map_err(scan_error)
     }
 
-    pub async fn event(
+    pub(crate) async fn event(
         &self,
         caller: &Caller,
         tenant_key: Option<&str>,
@@ -63,7 +63,12 @@ impl Api {
     }
 
     /// With its webhooks and their attempts.
-    pub async fn erase_event(&self, caller: &Caller, tenant_key: Option<&str>, event_id: &str) -> Result<(), Error> {
+    pub(crate) async fn erase_event(
+        &self,
+        caller: &Caller,
+        tenant_key: Option<&str>,
+        event_id: &str,
+    ) -> Result<(), Error> {
         caller.require(Permission::Operate)?;
         let event = self.stored_event(caller, tenant_key, event_id).await?;
         Ok(self.store().erase_event(&event, &caller.did("event.erase", event.event_id, json!({}))).await?)

@@ -11,7 +11,7 @@ use crate::{Api, Caller, Error, Fault, Permission, filters};
 
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct NewKey {
+pub(crate) struct NewKey {
     pub role: Role,
     /// A key or an alias, for a member, an admin or an owner. A tenant's own key implies it.
     pub tenant_key: Option<String>,
@@ -22,7 +22,7 @@ pub struct NewKey {
 
 #[derive(Serialize, ToSchema)]
 #[non_exhaustive]
-pub struct CreatedKey {
+pub(crate) struct CreatedKey {
     #[serde(flatten)]
     pub details: Key,
     /// Shown only this once.
@@ -35,7 +35,7 @@ impl Api {
         self.store().keys(self.list_scope(caller, tenant_key).await?, paging).await.map_err(scan_error)
     }
 
-    pub async fn key(&self, caller: &Caller, key_id: &str) -> Result<Key, Error> {
+    pub(crate) async fn key(&self, caller: &Caller, key_id: &str) -> Result<Key, Error> {
         caller.require(Permission::Own)?;
         let found = self.store().key(key_id.trim().parse().map_err(|_| Fault::KeyNotFound)?).await?;
         Ok(found
@@ -43,7 +43,7 @@ impl Api {
             .ok_or(Fault::KeyNotFound)?)
     }
 
-    pub async fn create_key(&self, caller: &Caller, new: NewKey) -> Result<CreatedKey, Error> {
+    pub(crate) async fn create_key(&self, caller: &Caller, new: NewKey) -> Result<CreatedKey, Error> {
         let for_all_tenants = matches!(new.role, Role::Operator | Role::Publisher);
         caller.require(if for_all_tenants { Permission::Operate } else { Permission::Own })?;
         let tenant = match (for_all_tenants, new.tenant_key.as_deref()) {
@@ -65,7 +65,7 @@ impl Api {
         Ok(CreatedKey { details: created.ok_or(Fault::TenantNotFound)?, key })
     }
 
-    pub async fn revoke_key(&self, caller: &Caller, key_id: &str) -> Result<(), Error> {
+    pub(crate) async fn revoke_key(&self, caller: &Caller, key_id: &str) -> Result<(), Error> {
         let key = self.key(caller, key_id).await?;
         let audit = caller.did("key.revoke", key.key_id, json!({"role": key.role, "name": key.name}));
         self.store().revoke_key(key.key_id, &audit).await?;

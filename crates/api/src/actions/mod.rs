@@ -14,17 +14,18 @@ mod sessions;
 mod tenants;
 mod views;
 
-pub use applications::{ApplicationChange, CreatedApplication, NewApplication};
+pub(crate) use applications::{ApplicationChange, CreatedApplication, NewApplication};
 pub use audit::AuditFilters;
 pub use endpoint_input::{EndpointChange, NewEndpoint};
 pub use endpoints::{CreatedEndpoint, EndpointFilters, NewSecret, Rotation};
-pub use event_types::{EventTypeChange, NewEventType};
-pub use history::EventWithWebhooks;
-pub use keys::{CreatedKey, NewKey};
-pub use profiles::NewProfile;
+pub(crate) use event_types::{EventTypeChange, NewEventType};
+pub(crate) use history::EventWithWebhooks;
+pub(crate) use keys::{CreatedKey, NewKey};
+pub(crate) use profiles::NewProfile;
 pub use replays::{Replay, Replayed};
-pub use sessions::{DashboardLink, NewDashboardLink, Session};
-pub use tenants::{NewTenant, TenantChange};
+pub use sessions::Session;
+pub(crate) use sessions::{DashboardLink, NewDashboardLink};
+pub(crate) use tenants::{NewTenant, TenantChange};
 
 use base64::prelude::*;
 use carteiro_core::Invalid;
@@ -75,8 +76,4 @@ fn check_prose(field: &str, text: &str) -> Result<(), Invalid> {
         return Err(Invalid::new(field, "must not hold control characters", "não pode conter caracteres de controle"));
     }
     Ok(())
-}
-
-pub(crate) fn too_many(field: &str, most: usize) -> Invalid {
-    Invalid::new(field, format!("must have at most {most} entries"), format!("deve ter no máximo {most} itens"))
 }

@@ -14,7 +14,7 @@ use crate::{Api, Caller, Error, Fault, Permission};
 
 #[derive(Debug, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct NewProfile {
+pub(crate) struct NewProfile {
     #[schema(min_length = 1, max_length = 255)]
     pub name: String,
     /// How long a 2xx status may take to arrive, DNS, connecting and TLS included.
@@ -55,7 +55,7 @@ impl Api {
         Ok(self.store().saved_profile(name).await?.ok_or(Fault::ProfileNotFound)?)
     }
 
-    pub async fn create_profile(&self, caller: &Caller, new: NewProfile) -> Result<SavedProfile, Error> {
+    pub(crate) async fn create_profile(&self, caller: &Caller, new: NewProfile) -> Result<SavedProfile, Error> {
         caller.require(Permission::Operate)?;
         check_name("name", &new.name)?;
         let rules = Rules {

@@ -1,10 +1,11 @@
+use carteiro_core::limits::too_many;
 use carteiro_core::{Status, TenantId, WakeUp, WebhookKey};
 use carteiro_store::history::Filter;
 use carteiro_store::management::NewAuditEntry;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{scan_error, too_many};
+use super::scan_error;
 use crate::filters::uuid;
 use crate::{Api, Caller, Error, Fault, Filters, Permission};
 

@@ -9,7 +9,7 @@ use crate::{Api, Caller, Error, Fault, Permission};
 
 impl Api {
     /// Attempts an unfinished webhook now.
-    pub async fn resend(&self, caller: &Caller, key: &str) -> Result<Attempt, Error> {
+    pub(crate) async fn resend(&self, caller: &Caller, key: &str) -> Result<Attempt, Error> {
         let (webhook, sender) = (self.stored_webhook(caller, key).await?, self.0.sender.clone());
         let (tenant, audit) = (webhook.tenant_id, caller.did("webhook.resend", webhook.webhook_key, json!({})));
         self.audited_attempt(tenant, audit, async move {

@@ -17,7 +17,7 @@ const LINK_LIFETIME: TimeDelta = TimeDelta::minutes(15);
 
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct NewDashboardLink {
+pub(crate) struct NewDashboardLink {
     /// A key or an alias. A tenant's own key implies it.
     pub tenant_key: Option<String>,
     /// `member`, `admin` or `owner`.
@@ -29,7 +29,7 @@ pub struct NewDashboardLink {
 
 #[derive(Serialize, ToSchema)]
 #[non_exhaustive]
-pub struct DashboardLink {
+pub(crate) struct DashboardLink {
     /// Signs in once.
     pub url: String,
     pub expires_at: DateTime<Utc>,
@@ -52,7 +52,11 @@ impl Session {
 }
 
 impl Api {
-    pub async fn create_dashboard_link(&self, caller: &Caller, new: NewDashboardLink) -> Result<DashboardLink, Error> {
+    pub(crate) async fn create_dashboard_link(
+        &self,
+        caller: &Caller,
+        new: NewDashboardLink,
+    ) -> Result<DashboardLink, Error> {
         caller.require(Permission::Own)?;
         if matches!(new.role, Role::Operator | Role::Publisher) {
             return Err(Error::invalid("role", "must be member, admin or owner", "deve ser member, admin ou owner"));

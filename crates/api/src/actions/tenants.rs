@@ -1,4 +1,4 @@
-use carteiro_core::limits::check_name;
+use carteiro_core::limits::{check_name, check_trimmed};
 use carteiro_core::{TenantId, TenantKey, TenantRef};
 use carteiro_store::history::{Page, Paging};
 use carteiro_store::management::{KeyHash, Tenant, TenantFields};
@@ -13,7 +13,7 @@ const DEFAULT_PROFILE: &str = "qitech";
 
 #[derive(Debug, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct NewTenant {
+pub(crate) struct NewTenant {
     #[schema(min_length = 1, max_length = 255)]
     pub name: String,
     /// To keep the key that it has elsewhere. Random by default.
@@ -29,7 +29,7 @@ pub struct NewTenant {
 
 #[derive(Debug, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct TenantChange {
+pub(crate) struct TenantChange {
     #[schema(min_length = 1, max_length = 255)]
     pub name: Option<String>,
     /// Null removes it.
@@ -55,18 +55,24 @@ impl Api {
         self.named_tenant(caller, key_or_alias).await
     }
 
-    pub async fn create_tenant(&self, caller: &Caller, new: NewTenant) -> Result<Tenant, Error> {
+    pub(crate) async fn create_tenant(&self, caller: &Caller, new: NewTenant) -> Result<Tenant, Error> {
         caller.require(Permission::Operate)?;
-        let key = filters::optional_uuid("tenant_key", new.tenant_key.as_deref())?.unwrap_or_else(TenantKey::random);
+        let given = filters::optional_uuid("tenant_key", new.tenant_key.as_deref())?;
         let profile = Some(new.profile.unwrap_or_else(|| DEFAULT_PROFILE.to_owned()));
         let fields = TenantFields { name: Some(new.name), alias: Some(new.alias), profile };
         self.check_tenant(&fields, None).await?;
-        self.check_free("tenant_key", key.into(), None).await?;
+        if let Some(key) = given {
+            self.check_free("tenant_key", TenantRef::from(key), None).await?;
+            if self.store().is_an_alias(key).await? {
+                return Err(Fault::Taken.with(&[&"tenant_key"]));
+            }
+        }
+        let key = given.unwrap_or_else(TenantKey::random);
         let created = self.store().create_tenant(key, &fields, &caller.did("tenant.create", key, json!({}))).await?;
         created.ok_or_else(|| Fault::Taken.with(&[&"tenant_key/alias"]))
     }
 
-    pub async fn update_tenant(
+    pub(crate) async fn update_tenant(
         &self,
         caller: &Caller,
         key_or_alias: &str,
@@ -83,7 +89,7 @@ impl Api {
     }
 
     /// Erases all its data, and returns once that is done.
-    pub async fn erase_tenant(&self, caller: &Caller, key_or_alias: &str) -> Result<(), Error> {
+    pub(crate) async fn erase_tenant(&self, caller: &Caller, key_or_alias: &str) -> Result<(), Error> {
         caller.require(Permission::Operate)?;
         let tenant = self.tenant(caller, key_or_alias).await?;
         // Whoever knows the key can find the entry, and the entry tells nobody the key.
@@ -103,7 +109,11 @@ impl Api {
             self.named_profile(profile).await?;
         }
         match filters::text("alias", fields.alias.as_ref().and_then(Option::as_deref))? {
-            Some(alias) => self.check_free("alias", TenantRef::parse(alias)?, own).await,
+            Some(alias) => {
+                // HTTP drops such spaces from `Carteiro-Tenant`, which could then name another tenant.
+                check_trimmed("alias", &alias)?;
+                self.check_free("alias", TenantRef::parse(alias)?, own).await
+            }
             None => Ok(()),
         }
     }

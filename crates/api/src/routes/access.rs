@@ -6,7 +6,8 @@ use super::query::{Kind, TENANT};
 use super::{Answer, Call, Operation, created, ok};
 use crate::Fault::KeyNotFound;
 use crate::Permission::{Administer, Own};
-use crate::{AuditFilters, Caller, CreatedKey, NewKey};
+use crate::actions::{CreatedKey, NewKey};
+use crate::{AuditFilters, Caller};
 
 const ALL: &str = "/v1/keys";
 const ONE: &str = "/v1/keys/{key_id}";

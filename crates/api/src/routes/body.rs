@@ -6,7 +6,7 @@ use axum::body::{Body, HttpBody};
 use http::HeaderMap;
 use http::header::EXPECT;
 use http_body_util::BodyExt;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::{Error, Fault};
 
@@ -14,6 +14,8 @@ const ARRIVAL: Duration = Duration::from_secs(30);
 const LINGER: Duration = Duration::from_secs(5);
 
 pub(crate) struct RequestBody {
+    bytes: Vec<u8>,
+    deadline: Option<Instant>,
     /// What is still unread.
     rest: Body,
     /// The client sends nothing until it is asked to.
@@ -22,36 +24,37 @@ pub(crate) struct RequestBody {
 
 impl RequestBody {
     pub fn new(headers: &HeaderMap, body: Body) -> Self {
-        Self { rest: body, is_waiting: headers.contains_key(EXPECT) }
+        Self { bytes: Vec::new(), deadline: None, rest: body, is_waiting: headers.contains_key(EXPECT) }
     }
 
-    /// The most that it can take up. It is refused here if `Content-Length` is past the limit.
-    pub fn size_within(&self, limit: usize, too_large: impl Fn() -> Error) -> Result<usize, Error> {
+    /// Its `Content-Length`, if it has one. It is refused here if that is past the limit.
+    pub fn size_within(&self, limit: usize, too_large: impl Fn() -> Error) -> Result<Option<usize>, Error> {
         match self.rest.size_hint().exact().map(usize::try_from) {
-            None => Ok(limit),
-            Some(Ok(size)) if size <= limit => Ok(size),
+            None => Ok(None),
+            Some(Ok(size)) if size <= limit => Ok(Some(size)),
             Some(_) => Err(too_large()),
         }
     }
 
     pub async fn read(&mut self, limit: usize, too_large: impl Fn() -> Error) -> Result<Vec<u8>, Error> {
-        self.size_within(limit, &too_large)?;
-        let mut bytes = Vec::with_capacity(self.rest.size_hint().lower() as usize);
+        self.bytes.reserve_exact(self.size_within(limit, &too_large)?.unwrap_or_default());
+        if self.ends_within(limit).await? { Ok(std::mem::take(&mut self.bytes)) } else { Err(too_large()) }
+    }
+
+    /// Reads on until the body ends, or is past `size`.
+    pub async fn ends_within(&mut self, size: usize) -> Result<bool, Error> {
         self.is_waiting = false;
-        let read = async {
-            while let Some(frame) = self.rest.frame().await {
-                let frame = frame.map_err(|_| Error::invalid("body", "was cut short", "chegou incompleto"))?;
-                let data = frame.data_ref().map_or(&[][..], |data| data);
-                if bytes.len() + data.len() > limit {
-                    return Err(too_large());
-                }
-                bytes.extend_from_slice(data);
-            }
-            Ok(())
-        };
-        timeout(ARRIVAL, read).await.map_err(|_| Fault::SlowBody.with(&[&ARRIVAL.as_secs()]))??;
-        self.rest = Body::empty();
-        Ok(bytes)
+        let deadline = *self.deadline.get_or_insert_with(|| Instant::now() + ARRIVAL);
+        while self.bytes.len() <= size {
+            let frame = timeout_at(deadline, self.rest.frame()).await;
+            let Some(frame) = frame.map_err(|_| Fault::SlowBody.with(&[&ARRIVAL.as_secs()]))? else {
+                self.rest = Body::empty();
+                return Ok(true);
+            };
+            let frame = frame.map_err(|_| Error::invalid("body", "was cut short", "chegou incompleto"))?;
+            self.bytes.extend_from_slice(frame.data_ref().map_or(&[][..], |data| data));
+        }
+        Ok(false)
     }
 }
 

@@ -3,9 +3,10 @@ use http::Method;
 
 use super::call::deleted;
 use super::{Answer, Call, Operation, created, ok};
+use crate::Caller;
 use crate::Fault::{EventTypeNotFound, ProfileNotFound, Taken};
 use crate::Permission::{Operate, Read, ReadCatalogue};
-use crate::{Caller, EventTypeChange, NewEventType, NewProfile};
+use crate::actions::{EventTypeChange, NewEventType, NewProfile};
 
 const PROFILES: &str = "/v1/profiles";
 const EVENT_TYPES: &str = "/v1/event-types";

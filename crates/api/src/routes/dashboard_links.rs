@@ -1,8 +1,9 @@
 use http::Method;
 
 use super::{Answer, Call, Operation, created};
+use crate::Caller;
 use crate::Permission::Own;
-use crate::{Caller, DashboardLink, NewDashboardLink};
+use crate::actions::{DashboardLink, NewDashboardLink};
 
 pub(super) fn operations() -> Vec<Operation> {
     vec![

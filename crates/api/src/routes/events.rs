@@ -4,9 +4,10 @@ use http::Method;
 use super::call::deleted;
 use super::query::{EVENT_FILTERS, TENANT};
 use super::{Answer, Call, Operation, ok, streaming};
+use crate::Caller;
 use crate::Fault::{Busy, EventNotFound};
 use crate::Permission::{Operate, Read};
-use crate::{Caller, EventWithWebhooks};
+use crate::actions::EventWithWebhooks;
 
 const ONE: &str = "/v1/events/{event_id}";
 

@@ -124,7 +124,7 @@ fn explain(path: &str, error: &serde_json::Error) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::NewProfile;
+    use crate::actions::NewProfile;
 
     #[test]
     fn a_refusal_names_the_field_in_both_languages() {

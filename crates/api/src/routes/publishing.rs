@@ -4,7 +4,7 @@ use axum::Json;
 use axum::response::IntoResponse;
 use carteiro_core::limits::{BATCH_BYTES, DATA_BYTES};
 use carteiro_core::{EventId, Webhook};
-use carteiro_producer::{Mode, PublishError, Published, Rejection, Room, publish_span};
+use carteiro_producer::{BodyRoom, Mode, PublishError, Published, Rejection, publish_span};
 use chrono::{DateTime, Utc};
 use http::{HeaderMap, Method, StatusCode};
 use serde::Serialize;
@@ -96,10 +96,14 @@ async fn publish_batch(_: Caller, mut call: Call) -> Answer {
     Ok((StatusCode::ACCEPTED, Json(PublishedBatch { data })).into_response())
 }
 
-/// Takes its share of the memory budget first.
-async fn read(call: &mut Call, limit: usize, too_large: fn() -> Error) -> Result<(Room, Vec<u8>), Error> {
+/// Takes its share of the memory budget first. A body of unknown length counts as small until it proves not to be.
+async fn read(call: &mut Call, limit: usize, too_large: fn() -> Error) -> Result<(BodyRoom, Vec<u8>), Error> {
     let size = call.body.size_within(limit, too_large)?;
-    let room = call.api.0.producer.make_room(size).await.map_err(|error| refused(error).0)?;
+    let producer = &call.api.0.producer;
+    let mut room = producer.make_room(size.unwrap_or(BodyRoom::SMALL)).await.map_err(|error| refused(error).0)?;
+    if size.is_none() && !call.body.ends_within(BodyRoom::SMALL).await? {
+        room = producer.make_room(limit).await.map_err(|error| refused(error).0)?;
+    }
     Ok((room, call.body.read(limit, too_large).await?))
 }
 

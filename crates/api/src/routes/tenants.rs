@@ -4,9 +4,10 @@ use http::Method;
 use super::call::deleted;
 use super::query::{Kind, TENANT};
 use super::{Answer, Call, Operation, created, ok};
+use crate::Caller;
 use crate::Fault::{ApplicationInUse, ApplicationNotFound, Taken};
 use crate::Permission::{Operate, Own, Read};
-use crate::{ApplicationChange, Caller, CreatedApplication, NewApplication, NewTenant, TenantChange};
+use crate::actions::{ApplicationChange, CreatedApplication, NewApplication, NewTenant, TenantChange};
 
 const TENANTS: &str = "/v1/tenants";
 const ONE_TENANT: &str = "/v1/tenants/{tenant_key}";

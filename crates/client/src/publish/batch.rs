@@ -40,17 +40,20 @@ struct Recorded {
 
 pub async fn publish(api: &Api, path: &Path, defaults: &Event, idempotency_key: Option<&str>) -> Result<Tally> {
     let (source, _bar) = input::open(path, "Publishing")?;
-    let ids = idempotency_key.map_or_else(Uuid::new_v4, |key| Uuid::new_v5(&Uuid::NAMESPACE_OID, key.as_bytes()));
+    // A batch whose answer was lost may be recorded all the same, so only the same ids make another run safe.
+    let key = idempotency_key.map_or_else(|| Uuid::new_v4().to_string(), str::to_owned);
+    let ids = Uuid::new_v5(&Uuid::NAMESPACE_OID, key.as_bytes());
     let mut lines = Lines { source, defaults, ids, line: 0, events: 0 };
     let mut tally = Tally::default();
     if let Err(error) = tally.publish_all(api, &mut lines).await {
-        let rest = match idempotency_key {
-            Some(_) => "mend the file and run the same command again",
-            None => "publish only the lines after it",
-        };
+        let (path, option) = (path.display(), format!(" with --idempotency-key {key}"));
+        let again = format!(
+            "mend the cause and run the same command again{}",
+            if idempotency_key.is_some() { "" } else { &option }
+        );
         return Err(error.context(match tally.last_line {
-            0 => format!("nothing of {} is published", path.display()),
-            line => format!("{} is published up to line {line} ({rest})", path.display()),
+            0 => format!("no line of {path} is known to be published ({again})"),
+            line => format!("{path} is published up to line {line} ({again})"),
         }));
     }
     ensure!(tally.events > 0, "{} holds no event", path.display());

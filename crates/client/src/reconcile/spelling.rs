@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, SecondsFormat, Utc};
+use icu_normalizer::ComposingNormalizer;
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
@@ -44,6 +45,8 @@ pub struct Spelling<'a> {
     pub time_format: Option<&'a str>,
 }
 
+const FOR_TEXT: Spelling = Spelling { decimal_comma: true, time_format: None };
+
 impl Spelling<'_> {
     /// Refuses a cell that could never match, which would otherwise show as a missing webhook.
     pub fn read_cell(&self, cell: &[u8], kind: Kind) -> Result<String> {
@@ -75,6 +78,11 @@ impl Spelling<'_> {
     }
 
     pub fn comparable(&self, text: &str, kind: Kind) -> String {
+        // Text is read alike in the file and in the webhook, so that a copy of it always equals it.
+        if kind == Kind::Text { FOR_TEXT.fold(text, kind) } else { self.fold(text, kind) }
+    }
+
+    fn fold(&self, text: &str, kind: Kind) -> String {
         let text = text.trim();
         if let Ok(id) = Uuid::try_parse(text) {
             return id.to_string();
@@ -90,7 +98,9 @@ impl Spelling<'_> {
             "null" | "NULL" | "\\N" => String::new(),
             "TRUE" | "True" | "VERDADEIRO" => "true".to_owned(),
             "FALSE" | "False" | "FALSO" => "false".to_owned(),
-            _ => self.decimal(text).unwrap_or_else(|| text.replace('\u{a0}', " ")),
+            _ => self
+                .decimal(text)
+                .unwrap_or_else(|| ComposingNormalizer::new_nfc().normalize(text).replace('\u{a0}', " ")),
         }
     }
 
@@ -112,7 +122,6 @@ impl Spelling<'_> {
 
     /// Works on the digits, because a float would merge long numbers that differ.
     fn decimal(&self, text: &str) -> Option<String> {
-        // The comma is read on both sides, so a string such as "1,5" still equals itself in any file.
         let (whole, fraction) = text.split_once(',').or_else(|| text.split_once('.'))?;
         let whole = if self.decimal_comma { whole.replace('.', "") } else { whole.to_owned() };
         (is_number(&whole) && is_digits(fraction))
@@ -166,6 +175,10 @@ mod tests {
             ("VERDADEIRO", "true"),
             ("", "null"),
             ("São\u{a0}Paulo", r#""São Paulo""#),
+            ("Sa\u{303}o Paulo", r#""São Paulo""#),
+            ("1.234,50", r#""1.234,50""#),
+            ("1.234,50", r#""1234.50""#),
+            ("05/06/2026", r#""05/06/2026""#),
             (r#"="00123""#, r#""00123""#),
         ] {
             let expected = Spelling::default().comparable(json.trim_matches('"'), kind(json));

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use carteiro_core::{ClientCertificate, Invalid, Outcome};
-use http::Method;
+use http::{Method, Uri};
 use http_body_util::Full;
-use hyper_rustls::HttpsConnector;
+use hyper_rustls::{HttpsConnector, MaybeHttpsStream};
 use hyper_util::client::legacy;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use parking_lot::Mutex;
 use rustls::ClientConfig;
 use rustls::client::Resumption;
@@ -18,6 +18,10 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use secrecy::ExposeSecret;
+use tokio::net::TcpStream;
+use tower::BoxError;
+use tower::timeout::Timeout;
+use tower::util::BoxCloneSyncService;
 use url::Url;
 
 use super::resolver::{Lookup, Resolver};
@@ -32,6 +36,7 @@ const MOST_CERTIFICATES: usize = 256;
 const MOST_PEM_BYTES: usize = 32 << 10;
 
 pub(super) type Response = http::Response<reqwest::Body>;
+type Connector = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<TcpStream>>, BoxError>;
 
 /// How attempts leave this process.
 pub struct Egress {
@@ -58,7 +63,7 @@ pub(super) struct Clients {
 #[derive(Clone)]
 enum Client {
     Direct(reqwest::Client),
-    Proxied(Arc<legacy::Client<HttpsConnector<GuardedTunnel>, Full<Bytes>>>),
+    Proxied(Arc<legacy::Client<Connector, Full<Bytes>>>),
 }
 
 impl Clients {
@@ -157,7 +162,7 @@ impl Clients {
             let connector = HttpsConnector::from((GuardedTunnel::new(proxy.clone(), self.resolver.clone()), tls));
             let mut builder = legacy::Client::builder(TokioExecutor::new());
             builder.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE).pool_max_idle_per_host(idle_connections);
-            return Ok(Client::Proxied(Arc::new(builder.build(connector))));
+            return Ok(Client::Proxied(Arc::new(builder.build(Connector::new(Timeout::new(connector, CONNECTING))))));
         }
         let builder = reqwest::Client::builder()
             .tls_backend_preconfigured(tls)

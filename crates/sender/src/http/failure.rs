@@ -59,6 +59,10 @@ impl Failure {
         )
     }
 
+    pub fn out_of_sockets(error: &io::Error) -> Option<Self> {
+        OUT_OF_FILES.contains(&error.raw_os_error()?).then(|| Self::interrupted("Carteiro ran out of sockets"))
+    }
+
     /// From a client's error, by the first of its causes that says something.
     pub fn of(error: &(dyn Error + 'static), while_connecting: bool) -> Self {
         let causes = || std::iter::successors(Some(error), |cause| deeper(*cause));
@@ -69,8 +73,8 @@ impl Failure {
             return Self::tls(tls);
         }
         let io = causes().filter_map(|cause| cause.downcast_ref::<io::Error>()).last();
-        if io.and_then(io::Error::raw_os_error).is_some_and(|code| OUT_OF_FILES.contains(&code)) {
-            return Self::interrupted("Carteiro ran out of sockets");
+        if let Some(ours) = io.and_then(Self::out_of_sockets) {
+            return ours;
         }
         let (outcome, sentence) = match (while_connecting, io.map(io::Error::kind)) {
             (true, Some(io::ErrorKind::ConnectionRefused)) => (

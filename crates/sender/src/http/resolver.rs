@@ -50,7 +50,9 @@ impl Resolver {
     }
 
     async fn look_up(&self, host: &str) -> Answer {
-        let mut addresses = (self.lookup)(host.to_owned()).await.unwrap_or_default();
+        let mut addresses = (self.lookup)(host.to_owned())
+            .await
+            .or_else(|error| Failure::out_of_sockets(&error).map_or(Ok(Vec::new()), Err))?;
         if addresses.is_empty() {
             return Err(Failure::new(
                 Outcome::Dns,

@@ -13,11 +13,17 @@ use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::rt::TokioIo;
 use percent_encoding::percent_decode_str;
 use tokio::net::TcpStream;
-use tower_service::Service;
+use tower::Service;
 use url::{Position, Url};
 
 use super::Failure;
 use super::resolver::Resolver;
+
+/// hyper-util does not export the type of its tunnel's errors, so they are known by their text.
+const OUR_FAULTS: [(&str, &str); 2] = [
+    ("failed to create underlying connection", "Carteiro could not reach its egress proxy"),
+    ("proxy authorization required", "Carteiro's egress proxy refused its credentials"),
+];
 
 #[derive(Clone)]
 pub(super) struct GuardedTunnel {
@@ -44,6 +50,9 @@ impl GuardedTunnel {
             match self.tunnel()?.call(checked).await {
                 Ok(stream) => return Ok(stream),
                 Err(error) => cause = error.to_string(),
+            }
+            if let Some((_, fault)) = OUR_FAULTS.iter().find(|(text, _)| cause.ends_with(text)) {
+                return Err(Failure::interrupted(fault));
             }
         }
         let advice = "Check that the server is running. If it is, ask the platform about its proxy.";

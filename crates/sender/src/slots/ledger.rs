@@ -8,6 +8,7 @@ use carteiro_core::{EndpointId, Outcome};
 const FIRST_WINDOW: usize = 64;
 pub(super) const WIDEST_WINDOW: usize = 256;
 const JUST_ANSWERED: Duration = Duration::from_secs(2);
+const REST: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(super) struct Ledger {
@@ -30,6 +31,7 @@ pub(super) struct Window {
     pub connections: usize,
     pub answered_at: Option<Instant>,
     pub timed_out_at: Option<Instant>,
+    rests_until: Option<Instant>,
 }
 
 impl Window {
@@ -41,7 +43,12 @@ impl Window {
         connections: 0,
         answered_at: None,
         timed_out_at: None,
+        rests_until: None,
     };
+
+    pub fn rest(&mut self) {
+        *self = Self { width: 1, rests_until: Some(Instant::now() + REST), ..*self };
+    }
 
     /// A timeout halves the window. An answer doubles it back, and then widens it while it is in use.
     pub fn observe(&mut self, outcome: Outcome) {
@@ -76,6 +83,7 @@ impl Ledger {
         let replay_fits =
             window.replays < window.width.div_ceil(2) && (window.used == 0 || self.replays < shared.div_ceil(2));
         self.used < self.size
+            && window.rests_until.is_none_or(|until| until <= now)
             && window.used < window.width
             && (window.used == 0 || self.shared_used < open_to_it)
             && (!replay || replay_fits)

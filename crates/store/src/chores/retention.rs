@@ -7,6 +7,8 @@ use crate::history::delete_events;
 use crate::{Error, Store};
 
 const BATCH: i64 = 500;
+/// An event may have a hundred webhooks, so a batch also ends with the event that takes it past this many.
+const BATCH_WEBHOOKS: i64 = 1000;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Pruned {
@@ -20,9 +22,13 @@ pub struct Pruned {
 const ONE_WORKER_AT_A_TIME: &str = "SELECT pg_try_advisory_xact_lock(hashtext('carteiro'), 2)";
 
 const OLD_EVENTS: &str = "
-    SELECT ARRAY(SELECT id FROM carteiro.events
-                 WHERE id > $1 AND id < carteiro.first_id_at(now() - $2::float8 * interval '1 second')
-                 ORDER BY id LIMIT $3)";
+    WITH bound AS MATERIALIZED (
+        SELECT young, (SELECT event FROM carteiro.webhooks WHERE event > $1 AND event < young
+                       ORDER BY event OFFSET $4 LIMIT 1) AS last
+        FROM carteiro.first_id_at(now() - $2::float8 * interval '1 second') young)
+    SELECT last IS NOT NULL AS cut_short,
+           ARRAY(SELECT id FROM carteiro.events WHERE id > $1 AND id < coalesce(last + 1, young) ORDER BY id LIMIT $3) AS ids
+    FROM bound";
 
 /// The row locks keep a replay from reviving a webhook between this look and its deletion.
 const UNFINISHED: &str = "
@@ -43,9 +49,10 @@ impl Store {
             if !tx.query_one(&tx.prepare_cached(ONE_WORKER_AT_A_TIME).await?, &[]).await?.try_get::<_, bool>(0)? {
                 return Ok(Pruned { events: 0, expired: 0, next: None });
             }
-            let params: crate::pool::Params<'_> = &[&after, &retention.as_secs_f64(), &BATCH];
-            let mut old: Vec<i64> = tx.query_one(&tx.prepare_cached(OLD_EVENTS).await?, params).await?.try_get(0)?;
-            let next = old.last().copied().filter(|_| old.len() as i64 == BATCH);
+            let params: crate::pool::Params<'_> = &[&after, &retention.as_secs_f64(), &BATCH, &BATCH_WEBHOOKS];
+            let batch = tx.query_one(&tx.prepare_cached(OLD_EVENTS).await?, params).await?;
+            let (mut old, cut_short): (Vec<i64>, bool) = (batch.try_get("ids")?, batch.try_get("cut_short")?);
+            let next = old.last().copied().filter(|_| cut_short || old.len() as i64 == BATCH);
             let (mut kept, mut held) = (HashSet::<i64>::new(), Vec::<i64>::new());
             for row in tx.query(&tx.prepare_cached(UNFINISHED).await?, &[&old]).await? {
                 if row.try_get("held")? {

@@ -1,9 +1,6 @@
 //! Carteiro's events about deliveries, recorded in the transaction that causes them.
 
-use carteiro_core::{
-    ClientId, EndpointKey, Event, EventData, EventId, NewEvent, TenantKey, TenantRef, WakeUp, WebhookKey,
-};
-use chrono::Utc;
+use carteiro_core::{ClientId, EndpointKey, NewEvent, TenantKey, TenantRef, WakeUp, WebhookKey};
 use deadpool_postgres::Transaction;
 
 use super::{Draft, Recorded, Target, record, routes};
@@ -28,17 +25,14 @@ impl OwnEvent {
     fn copies(&self, operator: Option<&TenantRef>) -> impl Iterator<Item = NewEvent> {
         let Self { tenant_key, endpoint_key, .. } = self;
         let webhook = self.webhook_key.map(|key| format!(r#","webhook_key":"{key}""#)).unwrap_or_default();
-        let event = Event {
-            event_id: EventId::random(),
-            event_type: self.event_type.to_owned(),
-            event_datetime: Utc::now(),
-            data: EventData::trusted(&format!(
-                r#"{{"tenant_key":"{tenant_key}","endpoint_key":"{endpoint_key}"{webhook}}}"#
-            )),
-        };
-        let for_operator =
-            operator.map(|operator| NewEvent::new(operator.clone(), event.clone(), None, Some(tenant_key.to_string())));
-        [NewEvent::new((*tenant_key).into(), event, self.client_id, None)].into_iter().chain(for_operator).flatten()
+        let data = format!(r#"{{"tenant_key":"{tenant_key}","endpoint_key":"{endpoint_key}"{webhook}}}"#);
+        let for_tenant = NewEvent::own(*tenant_key, self.client_id, self.event_type, &data);
+        let for_operator = operator.map(|operator| {
+            let mut copy = for_tenant.clone();
+            (copy.tenant, copy.client_id, copy.item_id) = (operator.clone(), None, Some(tenant_key.to_string()));
+            copy
+        });
+        [for_tenant].into_iter().chain(for_operator)
     }
 }
 

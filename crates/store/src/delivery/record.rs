@@ -105,7 +105,7 @@ const INSERT: &str = "
 
 impl Store {
     /// Commits each event that can be, and then reads the endpoints of those that get a first attempt now. An
-    /// error means that nothing was committed, unless the answer to the commit was lost.
+    /// error means that nothing was committed, unless Postgres fell silent once it had the statement.
     pub async fn record(
         &self,
         drafts: &[Draft<'_>],
@@ -114,8 +114,8 @@ impl Store {
         let work = |db: crate::pool::Connection| async move {
             db.prepare_cached(INSERT).await?;
             // Both are sent at once, and the second runs when the first has committed.
-            let (recorded, targets) =
-                tokio::join!(biased; insert(&*db, drafts), self.targets(&*db, to_attempt.to_vec()));
+            let targets = db.if_in_time(self.targets(&*db, to_attempt.to_vec()));
+            let (recorded, targets) = tokio::join!(biased; insert(&*db, drafts), targets);
             Ok((recorded?, targets.unwrap_or_default()))
         };
         self.delivery.run(work).await

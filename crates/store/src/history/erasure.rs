@@ -64,15 +64,9 @@ impl Store {
         let of_tenant =
             "SELECT id FROM carteiro.events WHERE tenant_id = ANY (ARRAY[$2::int]) AND id >= $1 ORDER BY tenant_id, id";
         self.delete_all(of_tenant, &[&tenant]).await?;
-        let own = [
-            event_type::WEBHOOK_FAILED,
-            event_type::ENDPOINT_DISABLED,
-            event_type::ENDPOINT_FAILING,
-            event_type::ENDPOINT_RECOVERED,
-        ];
         let about_tenant = format!(
             "SELECT id FROM carteiro.events WHERE item_id = $2 AND event_type IN ('{}') AND id + 0 >= $1 ORDER BY id + 0",
-            own.join("', '")
+            event_type::OWN.join("', '")
         );
         self.delete_all(&about_tenant, &[&key.to_string()]).await?;
         // Its endpoints and its audit trail go with it.

@@ -13,12 +13,12 @@ use crate::{Error, column};
 /// A place in an endpoint's queue. A drain goes on from where it was: while any session holds a snapshot, the index
 /// keeps the entries of finished webhooks, and a claim that began at the oldest would walk them all.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Cursor {
+pub struct QueueCursor {
     due_at: DateTime<Utc>,
     lock_key: i64,
 }
 
-impl Cursor {
+impl QueueCursor {
     /// Just before all that is due at this time.
     pub fn before(due_at: DateTime<Utc>) -> Self {
         Self { due_at, lock_key: i64::MIN }
@@ -37,8 +37,8 @@ pub struct Claim {
     pub room: usize,
     /// How many of those may be replays, which are taken last.
     pub replay_room: usize,
-    pub after: Cursor,
-    pub replays_after: Cursor,
+    pub after: QueueCursor,
+    pub replays_after: QueueCursor,
 }
 
 /// What a claim found for one endpoint.
@@ -47,7 +47,7 @@ pub struct Haul {
     pub tenant: TenantId,
     pub claimed: Vec<Claimed>,
     /// The next webhook that is not due yet, and how long until it is.
-    pub next: Option<(Cursor, Duration)>,
+    pub next: Option<(QueueCursor, Duration)>,
 }
 
 /// The claim's snapshot is older than its lock, so the webhook must be read again before it is sent.
@@ -56,7 +56,7 @@ pub struct Claimed {
     pub lock: Lock,
     pub size: usize,
     pub replayed: bool,
-    pub cursor: Cursor,
+    pub cursor: QueueCursor,
 }
 
 /// Each `OFFSET 0` keeps the locking above the scan, so that a row is locked only when a `LIMIT` asks for it. A deleted
@@ -116,12 +116,12 @@ pub(super) fn hauls(rows: &[Row], mut hold: impl FnMut(i64) -> Lock) -> Result<V
             None => {
                 let due_at: Option<_> = row.try_get("next_due_at")?;
                 let wait = row.try_get::<_, Option<f64>>("next_in")?.and_then(|s| Duration::try_from_secs_f64(s).ok());
-                let next = due_at.map(Cursor::before).zip(wait);
+                let next = due_at.map(QueueCursor::before).zip(wait);
                 Haul { endpoint, tenant: row.try_get("tenant_id")?, claimed: Vec::new(), next }
             }
         };
         if let Some(id) = row.try_get("webhook_id")? {
-            let cursor = Cursor { due_at: row.try_get("due_at")?, lock_key: row.try_get("lock_key")? };
+            let cursor = QueueCursor { due_at: row.try_get("due_at")?, lock_key: row.try_get("lock_key")? };
             let (size, replayed) = (row.try_get::<_, i32>("size")? as usize, row.try_get("replayed")?);
             haul.claimed.push(Claimed { id, lock: hold(cursor.lock_key), size, replayed, cursor });
         }

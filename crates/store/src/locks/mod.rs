@@ -5,7 +5,7 @@ mod session;
 
 use std::sync::Arc;
 
-pub use claim::{Claim, Claimed, Cursor, Haul};
+pub use claim::{Claim, Claimed, Haul, QueueCursor};
 use session::{Request, Session};
 use tokio::sync::{mpsc, oneshot};
 

@@ -35,7 +35,7 @@ impl KeyHash {
         Self(Sha256::digest(key).into())
     }
 
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
         bytes.try_into().map(Self).map_err(|_| Error::Unexpected("a hash that is not SHA-256"))
     }
 

@@ -54,6 +54,13 @@ impl Store {
         self.management.query_opt(&sql, &[&tenant.as_key(), &tenant.as_alias()]).await?.as_ref().map(read).transpose()
     }
 
+    /// Whether some tenant's alias is this key, in any spelling of a UUID.
+    pub async fn is_an_alias(&self, key: TenantKey) -> Result<bool, Error> {
+        let sql =
+            "SELECT FROM carteiro.tenants WHERE translate(lower(alias), '-{}', '') IN ($1, 'urn:uuid:' || $1) LIMIT 1";
+        Ok(self.management.query_opt(sql, &[&key.0.simple().to_string()]).await?.is_some())
+    }
+
     /// `text` is looked for in the name, the alias and the key.
     pub async fn tenants(
         &self,

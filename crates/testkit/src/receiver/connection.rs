@@ -85,13 +85,10 @@ impl Shared {
     fn admit(&self, mut request: Request) -> (usize, Reply) {
         // The reply is chosen before the request shows, so a test that saw it cannot change its answer.
         let mut log = self.log.lock();
-        let index = self.requests.load(Ordering::SeqCst);
+        let index = log.len();
         request.index = index;
         let reply = self.script.read()(&request);
-        if self.logging.load(Ordering::Relaxed) {
-            log.push(request);
-        }
-        self.requests.store(index + 1, Ordering::SeqCst);
+        log.push(request);
         (index, reply)
     }
 

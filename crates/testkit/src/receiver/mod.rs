@@ -6,7 +6,7 @@ mod request;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::{Mutex, RwLock};
 use tokio::net::TcpSocket;
@@ -24,8 +24,6 @@ type Script = Box<dyn Fn(&Request) -> Reply + Send + Sync>;
 struct Shared {
     script: RwLock<Script>,
     log: Mutex<Vec<Request>>,
-    logging: AtomicBool,
-    requests: AtomicUsize,
     connections: AtomicUsize,
 }
 
@@ -70,12 +68,6 @@ impl Receiver {
         *self.shared.script.write() = Box::new(script);
     }
 
-    /// Keeps no log, for a load too large to keep. The script still sees each request, and it is counted.
-    pub fn without_log(self) -> Self {
-        self.shared.logging.store(false, Ordering::Relaxed);
-        self
-    }
-
     pub fn address(&self) -> SocketAddr {
         self.address
     }
@@ -87,7 +79,7 @@ impl Receiver {
 
     /// How many whole requests have arrived.
     pub fn count(&self) -> usize {
-        self.shared.requests.load(Ordering::SeqCst)
+        self.shared.log.lock().len()
     }
 
     /// How many TCP connections have arrived, with or without a request.
@@ -145,13 +137,8 @@ impl ClosedPort {
 
     fn listen(self, script: Script, tls: Option<TlsAcceptor>) -> Receiver {
         let (address, scheme) = (self.address(), if tls.is_some() { "https" } else { "http" });
-        let shared = Arc::new(Shared {
-            script: RwLock::new(script),
-            log: Mutex::default(),
-            logging: AtomicBool::new(true),
-            requests: AtomicUsize::new(0),
-            connections: AtomicUsize::new(0),
-        });
+        let shared =
+            Arc::new(Shared { script: RwLock::new(script), log: Mutex::default(), connections: AtomicUsize::new(0) });
         let listener = self.0.listen(4096).expect("a listener");
         let task = tokio::spawn(connection::accept(listener, tls, shared.clone())).abort_handle();
         Receiver { address, scheme, shared, task }
