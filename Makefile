@@ -4,7 +4,7 @@ CARGO_TARGET_DIR ?= target
 export RUST_TEST_THREADS ?= 6
 
 # What the tests run besides Postgres and RabbitMQ, as PROGRAM or PROGRAM:PACKAGE.
-TEST_PROGRAMS = curl pgbouncer tinyproxy:tinyproxy-bin chromium chromedriver:chromium-driver npm sqlite3 python3 node:nodejs
+TEST_PROGRAMS = curl ps:procps pgbouncer tinyproxy:tinyproxy-bin chromium chromedriver:chromium-driver npm sqlite3 python3 node:nodejs
 
 .PHONY: run test bench bench-fairness bench-history chaos bench-build dist test-deploy
 

@@ -76,7 +76,7 @@ impl Clock {
 pub(crate) fn parse_field(text: &str, zone: Tz, end: End) -> Option<DateTime<Utc>> {
     let time_of_day = if end == End::First { NaiveTime::MIN } else { NaiveTime::from_hms_opt(23, 59, 0)? };
     // An address copied from the API may have seconds, and a zone of its own.
-    let text = text.replacen(' ', "T", 1).replace(' ', "+");
+    let text = if text.contains('T') { text.to_owned() } else { text.replacen(' ', "T", 1) }.replace(' ', "+");
     let zoned = ["%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M%#z"].map(|form| DateTime::parse_from_str(&text, form).ok());
     let (text, zone) = match zoned.into_iter().flatten().next() {
         Some(time) => (time.to_utc().format(FIELD).to_string(), Tz::UTC),

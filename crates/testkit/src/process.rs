@@ -66,6 +66,14 @@ impl Process {
         assert!(kill.is_ok_and(|status| status.success()), "could not send SIG{name}");
     }
 
+    /// SIGSTOP, which on a busy machine takes a while to reach every thread.
+    pub async fn freeze(&self) {
+        self.signal("STOP");
+        let mut state = std::process::Command::new("ps");
+        state.args(["-o", "state=", "-p", &self.id().to_string()]);
+        until("the process to stop", async || state.output().is_ok_and(|state| state.stdout.starts_with(b"T"))).await;
+    }
+
     /// Waits for it to end by itself.
     pub async fn wait(&self) -> Output {
         let status = eventually("the process to end", async || self.child.lock().try_wait().ok()?).await;

@@ -53,7 +53,7 @@ async fn another_worker_takes_over_from_a_frozen_one_which_then_overwrites_nothi
     let key = &customer.queue(1).await[0];
     receiver.wait_for(1).await;
 
-    frozen.signal("STOP");
+    frozen.freeze().await;
     gate.open();
     let heir = stack.worker().await;
     customer.api.wait_for_status(key, "sent").await;

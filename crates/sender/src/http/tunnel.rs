@@ -5,25 +5,21 @@ use std::net::{IpAddr, SocketAddr};
 use std::task::{Context, Poll};
 
 use base64::prelude::*;
+use bytes::Bytes;
 use carteiro_core::Outcome;
 use futures_util::future::BoxFuture;
-use http::{HeaderValue, Uri};
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::client::legacy::connect::proxy::Tunnel;
+use http::header::{HOST, PROXY_AUTHORIZATION};
+use http::{Request, StatusCode, Uri};
+use http_body_util::Empty;
+use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
 use percent_encoding::percent_decode_str;
 use tokio::net::TcpStream;
-use tower::Service;
-use url::{Position, Url};
+use tower::{BoxError, Service};
+use url::Url;
 
 use super::Failure;
 use super::resolver::Resolver;
-
-/// hyper-util does not export the type of its tunnel's errors, so they are known by their text.
-const OUR_FAULTS: [(&str, &str); 2] = [
-    ("failed to create underlying connection", "Carteiro could not reach its egress proxy"),
-    ("proxy authorization required", "Carteiro's egress proxy refused its credentials"),
-];
 
 #[derive(Clone)]
 pub(super) struct GuardedTunnel {
@@ -46,14 +42,17 @@ impl GuardedTunnel {
         };
         let mut cause = String::new();
         for address in addresses {
-            let checked = uri(&SocketAddr::new(address, port).to_string())?;
-            match self.tunnel()?.call(checked).await {
-                Ok(stream) => return Ok(stream),
-                Err(error) => cause = error.to_string(),
-            }
-            if let Some((_, fault)) = OUR_FAULTS.iter().find(|(text, _)| cause.ends_with(text)) {
-                return Err(Failure::interrupted(fault));
-            }
+            let proxy = TcpStream::connect(self.proxy_address()).await;
+            let proxy = proxy.map_err(|_| Failure::interrupted("Carteiro could not reach its egress proxy"))?;
+            cause = match open(proxy, self.request(SocketAddr::new(address, port))?).await {
+                Ok(Ok(tunnel)) => return Ok(tunnel),
+                // Tinyproxy answers a wrong password with 401.
+                Ok(Err(StatusCode::PROXY_AUTHENTICATION_REQUIRED | StatusCode::UNAUTHORIZED)) => {
+                    return Err(Failure::interrupted("Carteiro's egress proxy refused its credentials"));
+                }
+                Ok(Err(status)) => format!("it answered {}", status.as_u16()),
+                Err(error) => error.to_string(),
+            };
         }
         let advice = "Check that the server is running. If it is, ask the platform about its proxy.";
         Err(Failure::new(
@@ -62,21 +61,33 @@ impl GuardedTunnel {
         ))
     }
 
-    fn tunnel(&self) -> Result<Tunnel<HttpConnector>, Failure> {
-        let mut connector = HttpConnector::new();
-        connector.set_nodelay(true);
-        let tunnel = Tunnel::new(uri(&self.proxy[Position::BeforeHost..Position::AfterPort])?, connector);
-        if self.proxy.username().is_empty() {
-            return Ok(tunnel);
+    fn proxy_address(&self) -> String {
+        format!("{}:{}", self.proxy.host_str().unwrap_or_default(), self.proxy.port().unwrap_or(80))
+    }
+
+    fn request(&self, checked: SocketAddr) -> Result<Request<Empty<Bytes>>, Failure> {
+        let mut request = Request::connect(checked.to_string()).header(HOST, checked.to_string());
+        if !self.proxy.username().is_empty() {
+            let user = format!("{}:{}", self.proxy.username(), self.proxy.password().unwrap_or_default());
+            let user = BASE64_STANDARD.encode(percent_decode_str(&user).collect::<Vec<u8>>());
+            request = request.header(PROXY_AUTHORIZATION, format!("Basic {user}"));
         }
-        let user = format!("{}:{}", self.proxy.username(), self.proxy.password().unwrap_or_default());
-        let basic = format!("Basic {}", BASE64_STANDARD.encode(percent_decode_str(&user).collect::<Vec<u8>>()));
-        Ok(tunnel.with_auth(HeaderValue::try_from(basic).map_err(|_| Failure::unsendable())?))
+        request.body(Empty::new()).map_err(|_| Failure::unsendable())
     }
 }
 
-fn uri(authority: &str) -> Result<Uri, Failure> {
-    format!("http://{authority}").parse().map_err(|_| Failure::unsendable())
+/// The tunnel, or the status with which the proxy refused it.
+async fn open(
+    proxy: TcpStream,
+    request: Request<Empty<Bytes>>,
+) -> Result<Result<TokioIo<TcpStream>, StatusCode>, BoxError> {
+    proxy.set_nodelay(true)?;
+    let (mut sender, connection) = http1::handshake(TokioIo::new(proxy)).await?;
+    // Dropping the sender and the response lets a refused connection end.
+    let status = async move { sender.send_request(request).await.map(|response| response.status()) };
+    let (status, connection) = tokio::join!(status, connection.without_shutdown());
+    let status = status?;
+    Ok(if status.is_success() { Ok(connection?.io) } else { Err(status) })
 }
 
 impl Service<Uri> for GuardedTunnel {

@@ -71,16 +71,22 @@ struct Connection {
 
 pub(super) async fn keep(database: Arc<Database>, mut inbox: Inbox) {
     let Some(first) = inbox.recv().await else { return };
-    let (mut waiting, mut previous) = (Some(first), None);
+    let (mut waiting, mut previous, mut obstacle) = (Some(first), None, None);
     while !inbox.is_closed() {
-        let Ok(Ok(connection)) = timeout(SILENCE, connect(&database, previous)).await else {
-            // Dropping a request tells its caller that there is no session.
-            waiting = None;
-            while inbox.try_recv().is_ok() {}
-            sleep(RECONNECT_PAUSE).await;
-            continue;
+        let connection = match timeout(SILENCE, connect(&database, previous)).await.unwrap_or(Err(Error::TimedOut)) {
+            Ok(connection) => connection,
+            Err(error) => {
+                if obstacle.replace(error.to_string()) != obstacle {
+                    tracing::warn!(%error, "cannot open the lock session; trying again");
+                }
+                // Dropping a request tells its caller that there is no session.
+                waiting = None;
+                while inbox.try_recv().is_ok() {}
+                sleep(RECONNECT_PAUSE).await;
+                continue;
+            }
         };
-        previous = Some(connection.backend);
+        (previous, obstacle) = (Some(connection.backend), None);
         let session = Arc::new(Session {
             lost: CancellationToken::new(),
             heard_at: Mutex::new(Instant::now()),
