@@ -44,6 +44,9 @@ def test_helm_lint_has_no_complaint(values):
         ({"worker": {"autoscaling": {"minReplicas": 4}}}, "maxReplicas"),
         ({"worker": {"autoscaling": {"mode": "keda"}}}, "prometheusUrl"),
         ({"settings": {"retension": "30d"}}, "retension"),
+        ({"settings": {"retention": "banana"}}, "retention"),
+        ({"securityContext": {"readOnlyRootFileSystem": True}}, "readOnlyRootFileSystem"),
+        ({"bindAddress": "::"}, "bindAddress"),
         ({"ingress": {"enabled": True}}, "ingress.host"),
         ({"metrics": {"serviceMonitor": {"enabled": True}, "podMonitor": {"enabled": True}}}, "not both"),
     ],
@@ -72,6 +75,16 @@ def test_settings_become_variables_as_the_binary_reads_them():
     assert variables["CARTEIRO_ALLOW_NETWORKS"] == "10.0.0.0/8,fd00::/8"
     assert variables["CARTEIRO_TENANT_RATE_LIMIT"] == "1000000"
     assert variables["CARTEIRO_PUBLIC_URL"] == "https://hooks.example.com"
+
+
+def test_a_tag_of_digits_stays_as_it_was_written():
+    assert containers(render({"image": {"tag": 20261226}}))["api"]["image"] == "carteiro:20261226"
+
+
+def test_a_proxy_url_can_come_from_a_secret():
+    ref = {"name": "proxy", "key": "url"}
+    given = containers(render({"secretRefs": {"CARTEIRO_EGRESS_PROXY": ref}}))
+    assert [secret_variables(given[name])["CARTEIRO_EGRESS_PROXY"] for name in ("api", "worker")] == [ref, ref]
 
 
 def test_by_default_a_pod_listens_on_all_its_addresses():

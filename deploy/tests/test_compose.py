@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from harness import DEPLOY
+from harness import CHART, DEPLOY
 from harness.programs import ProgramFailed, run
 
 REQUIRED = [
@@ -36,6 +36,13 @@ def services(tmp_path, monkeypatch):
 def test_no_password_or_key_has_a_default(services, missing):
     with pytest.raises(ProgramFailed, match=missing):
         services([name for name in REQUIRED if name != missing])
+
+
+def test_the_charts_settings_pass_through_from_the_env_file(services):
+    schema = json.loads((CHART / "values.schema.json").read_text())
+    names = [f"CARTEIRO_{name.upper()}" for name in schema["properties"]["settings"]["properties"]]
+    given = services(REQUIRED + names)["api"]["environment"]
+    assert [name for name in names if given.get(name) != "value"] == []
 
 
 def test_ports_are_published_on_loopback_and_the_ops_port_not_at_all(services):

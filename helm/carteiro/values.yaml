@@ -5,6 +5,7 @@ existingSecret: ""
 
 # Takes any of those keys from another Secret, such as one that an operator writes:
 #   CARTEIRO_DATABASE_URL: {name: carteiro-postgres-app, key: uri}
+# A proxy URL that holds a password belongs here, as CARTEIRO_EGRESS_PROXY, and not in settings.
 secretRefs: {}
 
 # More trusted roots (PEM), for endpoints, Postgres and RabbitMQ.

@@ -33,7 +33,7 @@ pub use caller::{Caller, Permission};
 pub use catalogue::Fault;
 pub use error::Error;
 pub use filters::Filters;
-pub use routes::router;
+pub use routes::{router, unavailable};
 
 use crate::authentication::KnownKeys;
 use crate::routes::{Answers, BodyBudget};

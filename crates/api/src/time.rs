@@ -12,8 +12,8 @@ pub(crate) fn period(field: &str, text: &str) -> Result<Range<DateTime<Utc>>, In
         if is_ambiguous(text) {
             return Invalid::new(
                 field,
-                "is ambiguous: the day and the month could be either way round. Write it as YYYY-MM-DD",
-                "é ambíguo: o dia e o mês podem estar em qualquer ordem. Escreva como AAAA-MM-DD",
+                "is ambiguous: in this form either the day or the month may come first. Write it as YYYY-MM-DD",
+                "é ambíguo: neste formato, o dia e o mês podem estar em qualquer ordem. Escreva como AAAA-MM-DD",
             );
         }
         Invalid::new(

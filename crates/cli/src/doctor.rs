@@ -1,13 +1,17 @@
 //! `carteiro doctor`: every check that a start would make, and a few more, each with its cure.
 
 use std::process::ExitCode;
+use std::time::Duration;
 
-use anyhow::{anyhow, ensure};
+use anyhow::{Context, anyhow, ensure};
+use carteiro_core::TenantRef;
 use serde_json::json;
+use tokio::net::TcpStream;
+use url::Url;
 
 use crate::settings::Settings;
 
-const MEND_POSTGRES: &str = "Check that Postgres is running, and the host, port, user, password and database in \
+const MEND_POSTGRES: &str = "Check that Postgres is running and writable, and the host, port, user, password and database in \
     database_url. For a private certificate authority, set ca_file";
 const MEND_RABBITMQ: &str = "Check that RabbitMQ is running, and the host, port, user, password and vhost in amqp_url. \
     For a private certificate authority, set ca_file. Until then, retries go on through the sweep, a few seconds late";
@@ -42,6 +46,9 @@ async fn examine(settings: &Settings) -> Vec<Finding> {
     let (database, rabbitmq) = tokio::join!(check_database(settings), check_rabbitmq(settings));
     findings.extend(database);
     findings.push(("RabbitMQ", rabbitmq));
+    if let Some(proxy) = &settings.egress_proxy {
+        findings.push(("proxy", check_proxy(proxy).await));
+    }
     findings
 }
 
@@ -68,7 +75,10 @@ async fn check_database(settings: &Settings) -> Vec<Finding> {
     let mut findings = vec![("Postgres", Ok("answers, with sessions of our own".to_owned()))];
     match database.check_schema().await {
         Ok(()) => {
-            findings.extend([("schema", Ok("up to date".to_owned())), ("secrets", check_secrets(settings).await)])
+            findings.extend([("schema", Ok("up to date".to_owned())), ("secrets", check_secrets(settings).await)]);
+            if let Some(tenant) = &settings.operator_tenant {
+                findings.push(("tenant", check_operator_tenant(settings, tenant).await));
+            }
         }
         Err(error) => findings.push(("schema", Err(error.into()))),
     }
@@ -95,4 +105,24 @@ async fn check_secrets(settings: &Settings) -> anyhow::Result<String> {
 async fn check_rabbitmq(settings: &Settings) -> anyhow::Result<String> {
     settings.amqp()?.check().await.map_err(|error| anyhow!("{error}\n{MEND_RABBITMQ}"))?;
     Ok("answers, and has the ready queue".to_owned())
+}
+
+async fn check_operator_tenant(settings: &Settings, tenant: &TenantRef) -> anyhow::Result<String> {
+    let found = settings.store()?.tenant(tenant).await?;
+    found.context(
+        "operator_tenant names no tenant, so its events go nowhere\nCreate that tenant, or correct the setting",
+    )?;
+    Ok("operator_tenant exists".to_owned())
+}
+
+async fn check_proxy(proxy: &Url) -> anyhow::Result<String> {
+    let address = format!("{}:{}", proxy.host_str().unwrap_or_default(), proxy.port().unwrap_or(80));
+    let connect =
+        async { anyhow::Ok(tokio::time::timeout(Duration::from_secs(5), TcpStream::connect(&address)).await??) };
+    connect.await.map_err(|error| {
+        anyhow!(
+            "{address}: {error}\nCheck that the proxy is running, and egress_proxy. Until then, nothing is delivered"
+        )
+    })?;
+    Ok("accepts connections".to_owned())
 }

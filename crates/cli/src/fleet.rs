@@ -46,10 +46,11 @@ pub async fn run(job: Job, settings: Settings) -> anyhow::Result<()> {
     );
     raise_open_file_limit(settings.slots);
     let broker = Broker::start(amqp, &registry)?;
-    let Some(prepared) = stopping.run_until_cancelled(wait_for_database(&database, job == Job::Serve)).await else {
-        return Ok(());
-    };
-    prepared?;
+    tokio::select! {
+        prepared = wait_for_database(&database, job == Job::Serve) => prepared?,
+        () = refuse_requests(api.as_ref().map(|(_, listener)| listener)) => {}
+        () = stopping.cancelled() => return Ok(()),
+    }
 
     let sender = Sender::start(store.clone(), broker.clone(), settings.egress(), settings.slots, &registry)?;
     let producer = Producer::start(store.clone(), sender.clone(), &registry)?;
@@ -137,6 +138,13 @@ async fn wait_for_database(database: &Database, migrate: bool) -> anyhow::Result
         }
         sleep(Duration::from_secs(1)).await;
     }
+}
+
+/// Never ends. A request waits out a usual start, and gets 503 in a longer one.
+async fn refuse_requests(listener: Option<&Listener>) {
+    let Some(listener) = listener else { return std::future::pending().await };
+    sleep(Duration::from_secs(3)).await;
+    listener.serve_meanwhile(carteiro_api::unavailable()).await;
 }
 
 async fn flush_tallies(store: Store) {

@@ -41,6 +41,20 @@ impl Listener {
 
     /// Serves until `stop`, and then until the requests under way are answered.
     pub async fn serve(self, router: Router, stop: CancellationToken) {
+        let places = self.accept(router, &stop).await;
+        drop(self.socket);
+        let _ = tokio::time::timeout(DRAIN, places.acquire_many(MOST_CONNECTIONS)).await;
+    }
+
+    /// Serves until this future is dropped, which closes its connections and keeps the socket.
+    pub async fn serve_meanwhile(&self, router: Router) {
+        let stop = CancellationToken::new();
+        let _on_drop = stop.drop_guard_ref();
+        self.accept(router, &stop).await;
+    }
+
+    /// Gives the places, of which each connection that is still open holds one.
+    async fn accept(&self, router: Router, stop: &CancellationToken) -> Arc<Semaphore> {
         tracing::info!(service = self.service, address = %self.address, "listening");
         // Builds every route now, and not for each connection.
         let router = router.with_state(());
@@ -61,8 +75,7 @@ impl Listener {
                 }
             }
         }
-        drop(self.socket);
-        let _ = tokio::time::timeout(DRAIN, places.acquire_many(MOST_CONNECTIONS)).await;
+        places
     }
 }
 

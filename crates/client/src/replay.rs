@@ -56,6 +56,12 @@ impl Replay {
             (false, true) => terminal::line(format_args!("{webhooks} would be queued again. Nothing was changed."))?,
             (false, false) => terminal::line(format_args!("{webhooks} queued again."))?,
         }
+        if matched < self.webhook_keys.len() as u64 {
+            terminal::note(
+                "warning: some keys were skipped: unknown, cancelled, expired, in an attempt or of a deleted endpoint. \
+                 `carteiro webhooks list --event-id ID` gives the webhook keys of an event.",
+            );
+        }
         Ok(Finding::Fine)
     }
 }

@@ -94,8 +94,8 @@ impl CustomHeaders {
             if HeaderValue::from_str(value).is_err() {
                 return Err(Invalid::new(
                     field,
-                    "must not hold control characters",
-                    "não pode conter caracteres de controle",
+                    "must be printable ASCII, with no accents or line breaks",
+                    "deve ser ASCII imprimível, sem acentos nem quebras de linha",
                 ));
             }
             if parsed.iter().any(|earlier| earlier.name.eq_ignore_ascii_case(name)) {

@@ -4,11 +4,14 @@ use chrono::{DateTime, TimeDelta, Utc};
 
 use crate::{Outcome, Rules};
 
+/// A gateway before a dead server fails as slowly as a timeout does, with a 502 or a 504.
+const SLOW_FAILURE: TimeDelta = TimeDelta::seconds(1);
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Health {
     /// The start of the present run of failures.
     pub failing_since: Option<DateTime<Utc>>,
-    /// The last attempt timed out, so more workers would not help.
+    /// The last attempt timed out or failed slowly, so more workers would not help.
     pub timing_out: bool,
     pub disabled: bool,
 }
@@ -19,6 +22,7 @@ pub struct Observation {
     pub outcome: Outcome,
     pub http_status: Option<i16>,
     pub at: DateTime<Utc>,
+    pub took: TimeDelta,
 }
 
 impl Health {
@@ -33,7 +37,7 @@ impl Health {
                     rules.disable_after_seconds.is_some_and(|most| seen.at - since >= TimeDelta::seconds(most.into()));
                 Self {
                     failing_since: Some(since),
-                    timing_out: outcome == Outcome::Timeout,
+                    timing_out: outcome == Outcome::Timeout || seen.took >= SLOW_FAILURE,
                     disabled: self.disabled || gone || hopeless,
                 }
             }
@@ -49,7 +53,7 @@ mod tests {
         answers.iter().fold(Health::default(), |health, &(second, status)| {
             let outcome = if status == 200 { Outcome::Success } else { Outcome::HttpStatus };
             let at = DateTime::from_timestamp(second, 0).unwrap();
-            health.after(rules, Observation { outcome, http_status: Some(status), at })
+            health.after(rules, Observation { outcome, http_status: Some(status), at, took: TimeDelta::zero() })
         })
     }
 

@@ -112,6 +112,39 @@ function dropEmptyFilters({ target, formData }) {
   if (!formData.has("created_after") && !formData.has("created_before")) formData.delete("zone");
 }
 
+/** A replay acts on the dates that were counted, so it is not offered beside others. */
+function forgetCount() {
+  document.getElementById("counted")?.toggleAttribute("hidden", true);
+  document.getElementById("recount")?.toggleAttribute("hidden", false);
+}
+
+/**
+ * A link to the latest while searches with what has been typed in the other fields.
+ * @param {MouseEvent} event
+ */
+function searchRecent(event) {
+  const link = event.target;
+  if (!(link instanceof HTMLAnchorElement) || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  const range = new URL(link.href).searchParams;
+  const form = link.closest("form");
+  for (const field of form?.querySelectorAll("input") ?? []) {
+    if (field.type === "datetime-local") field.value = range.get(field.name) ?? "";
+  }
+  form?.requestSubmit();
+}
+
+/**
+ * A browser refuses a date with no time, so typing in an empty field starts from the whole of today.
+ * @param {KeyboardEvent} event
+ */
+function startWithWholeDay({ target: field, key }) {
+  if (!(field instanceof HTMLInputElement) || field.type !== "datetime-local" || !/^\d$/.test(key)) return;
+  if (field.value || field.validity.badInput) return;
+  const today = new Date().toLocaleDateString("sv"); // Swedish writes YYYY-MM-DD
+  field.value = `${today}T${field.name === "created_before" ? "23:59" : "00:00"}`;
+}
+
 reportZone();
 
 // Reloading the answer to a form must not send the form again, nor repeat its notice.
@@ -126,6 +159,9 @@ if (document.querySelector("[data-live]")) {
 
 if (matchMedia("(width < 52rem)").matches) document.querySelector("details[data-unused]")?.removeAttribute("open");
 
+document.getElementById("range")?.addEventListener("input", forgetCount);
+document.getElementById("recent-links")?.addEventListener("click", searchRecent);
+document.addEventListener("keydown", startWithWholeDay);
 document.addEventListener("submit", submitOnce);
 document.addEventListener("formdata", (event) => event instanceof FormDataEvent && dropEmptyFilters(event));
 document.addEventListener("click", ({ target }) => {

@@ -32,7 +32,7 @@ impl Visit {
         match (endpoint.disabled, endpoint.failing_since) {
             (true, _) => Badge::new("warn", "pause", self.t("Disabled", "Desativado")),
             (false, Some(_)) => Badge::new("bad", "alert", self.t("Failing", "Falhando")),
-            (false, None) => Badge::new("good", "check", self.t("Healthy", "Saudável")),
+            (false, None) => Badge::new("good", "check", self.t("Active", "Ativo")),
         }
     }
 

@@ -21,6 +21,7 @@ impl Worker {
         while let Some(after) = next {
             let pruned = self.store.prune(retention, after).await?;
             if pruned.expired > 0 {
+                self.sender.count_failed(pruned.expired as u64);
                 tracing::warn!(
                     webhooks = pruned.expired,
                     "webhooks that a disabled endpoint held past retention expired"

@@ -26,7 +26,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No worker reports the backlog, so retries and queued webhooks may not be sent.
+          summary: No worker reports the backlog. The workers are down, or Postgres is.
           runbook_url: docs/runbook.md#carteiroworkersdown
 
       - alert: CarteiroWebhooksLate

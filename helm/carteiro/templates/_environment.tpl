@@ -37,7 +37,11 @@
   "worker" $worker
   "api" (append $worker "CARTEIRO_OPERATOR_KEY")
   "relay" (append $worker "CARTEIRO_OUTBOX_SOURCE") -}}
-{{- range get $keys (last .) }}
+{{- $wanted := get $keys (last .) -}}
+{{- if and $values.secretRefs.CARTEIRO_EGRESS_PROXY (ne (last .) "migrate") -}}
+{{- $wanted = append $wanted "CARTEIRO_EGRESS_PROXY" -}}
+{{- end -}}
+{{- range $wanted }}
 {{- $ref := get $values.secretRefs . | default (dict "name" $secret "key" .) }}
 - name: {{ . }}
   valueFrom:

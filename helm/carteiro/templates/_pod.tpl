@@ -53,7 +53,7 @@ topologySpreadConstraints:
 {{- $values := $root.Values -}}
 {{- $component := last . -}}
 name: {{ $component }}
-image: {{ printf "%s:%s" $values.image.repository ($values.image.tag | default $root.Chart.AppVersion | toString) | quote }}
+image: {{ printf "%s:%s" $values.image.repository (include "carteiro.settingText" ($values.image.tag | default $root.Chart.AppVersion)) | quote }}
 imagePullPolicy: {{ $values.image.pullPolicy }}
 args: [{{ ternary "outbox, relay" $component (eq $component "relay") }}]
 env:

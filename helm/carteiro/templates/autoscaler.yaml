@@ -31,10 +31,7 @@ spec:
         query: {{ printf "max(carteiro_due_webhooks{job=%q})" (include "carteiro.job" $) | quote }}
         threshold: {{ int .keda.dueWebhooksPerWorker | quote }}
         # Missing data is a fault, and no reason to scale down.
-        ignoreNullValues: "false"
-        {{- with .keda.metadata }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+        {{- merge (dict) .keda.metadata (dict "ignoreNullValues" "false") | toYaml | nindent 8 }}
 {{- else if eq .mode "cpu" }}
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler

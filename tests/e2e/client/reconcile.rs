@@ -67,6 +67,9 @@ async fn a_receiver_without_ids_is_matched_by_columns_under_every_envelope() {
     assert!(reconcile(&scene.api, &excel, &columns).await.expect(2).stderr.contains("ambiguous"));
     let told = [&columns[..], &["--time-format", "%d/%m/%Y %H:%M:%S"]].concat();
     assert_eq!(missing(&reconcile(&scene.api, &excel, &told).await.expect(1).json(), "event_id"), [&ids[0]; 4]);
+    let local = file("06/05/2026 10:22:02", "06/05/2026 10:22:01");
+    let told = [&told[..], &["--time-zone", "America/Sao_Paulo"]].concat();
+    assert_eq!(missing(&reconcile(&scene.api, &local, &told).await.expect(1).json(), "event_id"), [&ids[0]; 4]);
 
     let misspelled = reconcile(&scene.api, "operacao\nA-1\n", &["--match", "event_data.operacao"]).await.expect(2);
     assert!(misspelled.stderr.contains("no webhook") && misspelled.stdout.is_empty(), "{misspelled:?}");

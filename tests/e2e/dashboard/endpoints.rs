@@ -42,6 +42,7 @@ async fn an_admin_adds_tests_edits_rotates_disables_and_deletes_an_endpoint() {
     assert_eq!(json!(fields), json!(["Billing", ["item/*", "order.paid"], null, ["x-token"]]));
 
     browser.click("#rotate").await;
+    browser.shows("#rotate-dialog", "must accept both secrets").await;
     browser.choose("#overlap_seconds", "0").await;
     browser.press("#confirm-rotate").await;
     assert!(signs_the_next_test(&browser.text("#secret").await).await);
@@ -73,8 +74,10 @@ async fn an_outage_shows_on_the_overview_and_its_replay_is_counted_first() {
     browser.open(&format!("/dashboard/endpoints/{}", scene.endpoint.key)).await;
     assert_eq!(browser.text("#health").await, "Failing");
     browser.press("#replay").await;
-    browser.choose("#created_before", "2020-01-01T00:00").await;
+    browser.find("#created_before").await.send_keys("01012020").await.unwrap();
+    assert!(!browser.find("#confirm-replay").await.is_displayed().await.unwrap(), "offered beside uncounted dates");
     browser.press("#count").await;
+    assert_eq!(browser.each("#created_before", "value").await, ["2020-01-01T23:59"]);
     assert_eq!(browser.text("#matched").await, "0");
     browser.choose("#created_before", "").await;
     browser.press("#count").await;

@@ -55,6 +55,10 @@ async fn each_filter_narrows_the_rows_and_stays_in_the_address() {
         browser.choose(&field, "").await;
     }
     browser.shows(".empty", "Widen the dates").await;
+    browser.fill("#item_id", "item-7").await;
+    browser.press("#recent-links a").await;
+    assert_eq!(browser.webhooks().await, [item_key]);
+    assert!(browser.address().await.contains("created_after="));
 
     browser.open("/dashboard?status=sent").await;
     browser.click("[data-peek]").await;

@@ -67,6 +67,8 @@ async fn the_body_and_headers_are_those_sent_and_markup_stays_text() {
         assert!(!browser.client.source().await.unwrap().contains("hidden-token-value"), "{path}");
     }
     assert_eq!(browser.each("#body", "textContent").await, [request.text()]);
+    let selected = "getSelection().selectAllChildren(document.getElementById('body')); return String(getSelection())";
+    assert_eq!(browser.run(selected).await, request.text());
     browser.shows("#request-1", &format!("webhook-signature: {}", request.header("webhook-signature").unwrap())).await;
     browser.shows("#request-1", "x-token: ***").await;
     assert_eq!(browser.text("#response-1").await, format!("{markup} ***"));

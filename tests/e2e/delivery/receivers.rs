@@ -75,15 +75,17 @@ async fn a_2xx_whose_body_never_ends_is_one_success_and_its_connection_is_droppe
 }
 
 #[tokio::test]
-async fn a_2xx_whose_body_is_broken_is_still_a_success() {
+async fn a_2xx_whose_headers_or_body_are_broken_is_still_a_success() {
     let scene = Scene::start(Receiver::start(200).await).await;
     for response in [
         "HTTP/1.1 200 OK\r\ncontent-length: 100\r\n\r\ncut short",
         "HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\nnot a chunk\r\n",
         "HTTP/1.1 200 OK\r\ncontent-encoding: gzip\r\nconnection: close\r\n\r\nnot gzip",
         "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.0 200 OK\r\n\r\n",
+        "HTTP/1.1 200 OK\r\nBad Header: x\r\nspaced : x\r\nfolded: x\r\n y\r\nconnection: close\r\n\r\n",
+        &format!("HTTP/1.1 200 OK\r\n{}connection: close\r\n\r\n", "set-cookie: a=b\r\n".repeat(499)),
     ] {
-        one_success(&scene, Reply::raw(response)).await;
+        one_success(&scene, Reply::raw(response.to_owned())).await;
     }
 }
 

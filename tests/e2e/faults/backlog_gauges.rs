@@ -53,6 +53,18 @@ async fn webhooks_of_disabled_limited_and_timing_out_endpoints_are_held_and_not_
 }
 
 #[tokio::test]
+async fn the_backlog_behind_a_gateway_that_fails_slowly_is_held_and_not_due() {
+    let gateway = Reply::status(504).after(std::time::Duration::from_secs(1));
+    let ((stack, api), gateway) = tokio::join!(lone_api(), Receiver::start(gateway));
+    Customer::new(&api, &gateway, &[]).await.queue(1000).await;
+
+    let worker = stack.command(&["worker"]).set("slots", 8).start().await;
+
+    until("the failures to show", async || worker.metrics().await.sum(HELD, &[("reason", "timing_out")]) > 0.0).await;
+    assert_eq!(worker.metrics().await.sum(DUE, &[]), 0.0);
+}
+
+#[tokio::test]
 async fn a_worker_that_cannot_read_the_backlog_exports_none_until_it_can() {
     let (stack, _api) = lone_api().await;
     let postgres = Proxy::to(&stack.database_url()).await;

@@ -48,6 +48,24 @@ async fn while_postgres_is_silent_publishers_get_503_and_then_delivery_resumes()
 }
 
 #[tokio::test]
+async fn a_process_that_starts_without_postgres_answers_503_until_it_is_there() {
+    let stack = Stack::new().await;
+    let postgres = Proxy::to(&stack.database_url()).await;
+    postgres.refuse();
+    let server = stack.command(&["serve"]).set("database_url", postgres.url()).spawn();
+    server.wait_for_listener("api").await;
+    let api = server.api();
+
+    let refusal = api.publish("acme", json!({})).await;
+    assert!(refusal.header("retry-after").is_some(), "{refusal:?}");
+    refusal.expect_error(503, "");
+
+    postgres.restore();
+    server.wait_until_ready().await;
+    server.api().get("/v1/tenants").await.expect(200);
+}
+
+#[tokio::test]
 async fn an_attempt_is_aborted_when_its_lock_session_falls_silent() {
     let (stack, receiver) = tokio::join!(Stack::new(), Receiver::script([Reply::hang(), 200.into()]));
     let postgres = Proxy::to(&stack.database_url()).await;

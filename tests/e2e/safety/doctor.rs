@@ -21,4 +21,8 @@ async fn doctor_names_each_fault_and_passes_a_sound_installation() {
     assert!(both.contains("database_url") && both.contains("amqp_url") && !both.contains("pa55word"), "{both}");
     assert!(complaint(doctor().set("amqp_url", nowhere("amqp"))).await.contains("amqp_url"));
     assert!(complaint(doctor().set("encryption_keys", "too-short")).await.contains("encryption_keys"));
+    assert!(
+        complaint(doctor().set("egress_proxy", format!("http://{}", closed.address()))).await.contains("egress_proxy")
+    );
+    assert!(complaint(doctor().set("operator_tenant", "typo")).await.contains("operator_tenant"));
 }

@@ -1,4 +1,4 @@
-use carteiro_testkit::{Api, Fields, Receiver, Scene, until};
+use carteiro_testkit::{Api, Fields, Process, Receiver, Scene, until};
 use serde_json::json;
 
 /// An id holds the millisecond of its row's creation, so it moves with `created_at`.
@@ -44,7 +44,7 @@ async fn retention_deletes_old_finished_events_and_spares_the_young_and_the_unfi
     scene.server.stop().await;
 
     let command = scene.server.command().set("retention", "1d");
-    let (server, _second) = tokio::join!(command.clone().start(), command.start());
+    let (server, second) = tokio::join!(command.clone().start(), command.start());
 
     let api = server.api();
     let left = async || api.get("/v1/events").await.expect(200);
@@ -57,4 +57,8 @@ async fn retention_deletes_old_finished_events_and_spares_the_young_and_the_unfi
     assert_eq!(api.webhooks(&[("status", "pending_shipment")]).await.len(), 1);
     let attempts = scene.stack.sql().await.query_one("SELECT count(*) FROM carteiro.attempts", &[]).await.unwrap();
     assert_eq!(attempts.get::<_, i64>(0), 3);
+    let failed = async |process: &Process| {
+        process.metrics().await.sum("carteiro_webhooks_finished_total", &[("status", "failed")])
+    };
+    until("the held ones to count as failed", async || failed(&server).await + failed(&second).await == 3001.0).await;
 }

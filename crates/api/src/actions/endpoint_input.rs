@@ -162,8 +162,8 @@ fn patterns(given: Vec<String>) -> Result<Vec<String>, Invalid> {
         return Err(too_many("event_types", MOST_EVENT_TYPES));
     }
     let mut patterns = Vec::new();
-    for pattern in given {
-        let pattern = event_type::parse_pattern("event_types", &pattern)?;
+    for (index, pattern) in given.iter().enumerate() {
+        let pattern = event_type::parse_pattern(&format!("event_types[{index}]"), pattern)?;
         if !patterns.contains(&pattern) {
             patterns.push(pattern);
         }

@@ -26,6 +26,7 @@ pub(super) struct NewPluggyWebhook {
 #[derive(Deserialize, ToSchema)]
 pub(super) struct PluggyWebhookChange {
     url: Option<String>,
+    #[schema(min_length = 1, max_length = 255)]
     event: Option<String>,
     /// Null removes them.
     #[serde(default, deserialize_with = "present")]

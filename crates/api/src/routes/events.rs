@@ -2,7 +2,7 @@ use carteiro_store::history::RecordedEvent;
 use http::Method;
 
 use super::call::deleted;
-use super::query::{EVENT_FILTERS, TENANT};
+use super::query::{EVENT_FILTERS, Kind, TENANT};
 use super::{Answer, Call, Operation, ok, streaming};
 use crate::Caller;
 use crate::Fault::{Busy, EventNotFound};
@@ -27,8 +27,8 @@ pub(super) fn operations() -> Vec<Operation> {
             .fails(&[EventNotFound]),
         Operation::new(Method::DELETE, ONE, "eraseEvent", Operate, erase)
             .summary("Erase an event")
-            .description("With its webhooks and their attempts. The tenant must be named.")
-            .parameters(&[TENANT])
+            .description("With its webhooks and their attempts.")
+            .parameters(&[Kind::RequiredText.named(TENANT.name, "A key or an alias.")])
             .gives_nothing(204, "Erased.")
             .fails(&[EventNotFound]),
     ]

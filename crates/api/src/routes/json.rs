@@ -17,7 +17,7 @@ const PHRASES: [(&str, &str); 16] = [
     ("unknown variant", "valor desconhecido"),
     ("expected one of", "esperava um de"),
     ("expected", "esperava"),
-    ("a whole number from 0 to", "um número inteiro de 0 a"),
+    ("a whole number that is not negative or too large", "um número inteiro que não seja negativo nem grande demais"),
     ("a whole number", "um número inteiro"),
     ("a number", "um número"),
     ("a string", "um texto"),
@@ -32,7 +32,7 @@ const PHRASES: [(&str, &str); 16] = [
 
 /// Rust's words, as JSON has them.
 const TYPES: [(&str, &str); 6] = [
-    ("expected u32", "expected a whole number from 0 to 4294967295"),
+    ("expected u32", "expected a whole number that is not negative or too large"),
     ("expected i64", "expected a whole number"),
     ("expected f64", "expected a number"),
     ("a sequence", "an array"),

@@ -59,16 +59,23 @@ pub fn router(api: Api) -> Router {
     }
     router
         .method_not_allowed_fallback(|State(api): State<Api>, request: Request| async move {
-            refuse(&api, request, Fault::WrongMethod)
+            api.0.answers.count(refuse(request, Fault::WrongMethod))
         })
-        .fallback(|State(api): State<Api>, request: Request| async move { refuse(&api, request, Fault::NoSuchRoute) })
+        .fallback(|State(api): State<Api>, request: Request| async move {
+            api.0.answers.count(refuse(request, Fault::NoSuchRoute))
+        })
         .with_state(api)
 }
 
-fn refuse(api: &Api, request: Request, fault: Fault) -> Response {
+/// For a process that has not reached Postgres yet: every request gets 503.
+pub fn unavailable() -> Router {
+    Router::new().fallback(async |request: Request| refuse(request, Fault::Unavailable))
+}
+
+fn refuse(request: Request, fault: Fault) -> Response {
     let (parts, body) = request.into_parts();
     drop(body::RequestBody::new(&parts.headers, body));
     let error = Error::from(fault);
     let is_pluggy = parts.uri.path().starts_with(pluggy::BASE);
-    api.0.answers.count(if is_pluggy { pluggy::refusal(&error) } else { error.into_response() })
+    if is_pluggy { pluggy::refusal(&error) } else { error.into_response() }
 }

@@ -16,6 +16,7 @@ pub(crate) struct Parameter {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
     Text,
+    RequiredText,
     Uuid,
     Count,
     Boolean,

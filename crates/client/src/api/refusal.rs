@@ -22,6 +22,7 @@ pub fn explain(status: StatusCode, body: &str) -> anyhow::Error {
         (_, "OWB0000007") => " Add --redeliver to send a finished webhook once more.",
         (_, "OWB0000008") => " See how that attempt ends with `carteiro webhooks show`.",
         (400, _) if description.contains("tenant_key") => " Name the tenant with --tenant.",
+        (400, _) if description.starts_with("created_") => " --since and --until also take an age, such as 36h.",
         (401, _) => " Check CARTEIRO_KEY: it may be mistyped or revoked.",
         (403, _) => " Set CARTEIRO_KEY to a key whose role may do this.",
         (429 | 503, _) => " Try later, or raise --max-wait.",

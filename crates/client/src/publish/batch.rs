@@ -29,8 +29,8 @@ pub struct Tally {
 struct Batch {
     events: Vec<String>,
     bytes: usize,
-    first_line: u64,
-    last_line: u64,
+    /// Where each event is in the file.
+    lines: Vec<u64>,
 }
 
 #[derive(Deserialize)]
@@ -61,15 +61,14 @@ pub async fn publish(api: &Api, path: &Path, defaults: &Event, idempotency_key: 
 }
 
 impl Tally {
-    async fn publish_all(&mut self, api: &Api, lines: &mut Lines<'_, impl BufRead>) -> Result<()> {
-        while let Some(Batch { events, first_line, last_line, .. }) = lines.next_batch()? {
+    async fn publish_all(&mut self, api: &Api, source: &mut Lines<'_, impl BufRead>) -> Result<()> {
+        while let Some(Batch { events, lines, .. }) = source.next_batch()? {
             let request = api.post(&["events", "batch"], format!(r#"{{"events":[{}]}}"#, events.join(",")));
-            let answer = api.send(request).await;
-            let answer = answer.with_context(|| format!("in the batch whose index 0 is line {first_line}"))?;
+            let answer = api.send(request).await.map_err(|error| at_its_line(error, &lines))?;
             let recorded = answer.parse::<Recorded>()?.data;
             self.events += recorded.len() as u64;
             self.webhooks += recorded.iter().map(|event| event.webhooks.len() as u64).sum::<u64>();
-            self.last_line = last_line;
+            self.last_line = lines.last().copied().unwrap_or(self.last_line);
         }
         Ok(())
     }
@@ -80,6 +79,16 @@ impl Tally {
         }
         let (events, webhooks) = (terminal::count(self.events, "event"), terminal::count(self.webhooks, "webhook"));
         terminal::line(format_args!("Published {events}, with {webhooks}."))
+    }
+}
+
+/// The API's refusal of one event of a batch starts with `events[INDEX]`.
+fn at_its_line(error: anyhow::Error, lines: &[u64]) -> anyhow::Error {
+    let refusal = error.root_cause().to_string();
+    let index = || refusal.strip_prefix("events[")?.split_once(']')?.0.parse::<usize>().ok();
+    match index().and_then(|index| lines.get(index)) {
+        Some(line) => error.context(format!("line {line}")),
+        None => error,
     }
 }
 
@@ -97,10 +106,7 @@ impl<R: BufRead> Lines<'_, R> {
         let mut batch = Batch::default();
         while batch.events.len() < EVENTS_IN_A_BATCH && batch.bytes < BYTES_IN_A_BATCH {
             let Some(event) = self.next_event().with_context(|| format!("line {}", self.line))? else { break };
-            if batch.events.is_empty() {
-                batch.first_line = self.line;
-            }
-            batch.last_line = self.line;
+            batch.lines.push(self.line);
             batch.bytes += event.len();
             batch.events.push(event);
         }

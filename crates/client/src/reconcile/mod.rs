@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
+use chrono_tz::Tz;
 use serde_json::json;
 use uuid::Uuid;
 
@@ -31,6 +32,9 @@ pub struct Reconcile {
     /// How the file writes times, if not year first, as in '%d/%m/%Y %H:%M:%S'
     #[arg(long, value_name = "FORMAT", requires = "columns")]
     time_format: Option<String>,
+    /// The zone of the file's times, where they name none, as in America/Sao_Paulo
+    #[arg(long, value_name = "ZONE", default_value = "UTC")]
+    time_zone: Tz,
     /// Queue the missing webhooks again
     #[arg(long)]
     replay: bool,
@@ -66,7 +70,8 @@ impl Reconcile {
         if comparison.checked == 0 {
             terminal::note("warning: the history has no webhook to check. Are the filters right?");
         } else if comparison.checked == comparison.missing_count() {
-            terminal::note("warning: nothing in the file matches. Check that it is for this tenant and this period.");
+            let zone = if self.columns.is_empty() { "" } else { ", and --time-zone" };
+            terminal::note(format_args!("warning: nothing in the file matches. Check its tenant and period{zone}."));
         }
         Ok(if comparison.missing.is_empty() { Finding::Fine } else { Finding::Undelivered })
     }
@@ -75,7 +80,7 @@ impl Reconcile {
         let (source, _bar) = input::open(&self.processed, "Reading")?;
         let processed = match self.columns.as_slice() {
             [] => Processed::from_ids(source),
-            columns => Processed::from_rows(source, columns, self.time_format.as_deref()),
+            columns => Processed::from_rows(source, columns, self.time_format.as_deref(), self.time_zone),
         };
         processed.with_context(|| self.processed.display().to_string())
     }

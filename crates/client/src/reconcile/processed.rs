@@ -3,6 +3,7 @@
 use std::io::BufRead;
 
 use anyhow::{Context, Result, ensure};
+use chrono_tz::Tz;
 use csv::ByteRecord;
 use uuid::Uuid;
 
@@ -62,11 +63,11 @@ impl Processed {
     }
 
     /// Takes the named columns of each row under the header.
-    pub fn from_rows(source: impl BufRead, columns: &[Column], time_format: Option<&str>) -> Result<Self> {
+    pub fn from_rows(source: impl BufRead, columns: &[Column], time_format: Option<&str>, zone: Tz) -> Result<Self> {
         let sheet = Sheet::open(source)?;
         let header = sheet.header(|headings| columns.iter().map(|column| column.position_in(headings)).collect());
         let header = header.with_context(|| no_header(&sheet, columns))?;
-        let spelling = Spelling { decimal_comma: header.delimiter == b';', time_format };
+        let spelling = Spelling { decimal_comma: header.delimiter == b';', time_format, zone };
         let mut processed = Self::default();
         sheet.each_row(&header, |number, row| {
             if is_footer(row, &header) {

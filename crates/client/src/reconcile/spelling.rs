@@ -2,17 +2,13 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, SecondsFormat, Utc};
+use chrono_tz::Tz;
 use icu_normalizer::ComposingNormalizer;
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
-const YEAR_FIRST: [&str; 5] = [
-    "%Y-%m-%dT%H:%M:%S%.f%#z",
-    "%Y-%m-%d %H:%M:%S%.f%#z",
-    "%Y-%m-%dT%H:%M:%S%.f",
-    "%Y-%m-%d %H:%M:%S%.f",
-    "%Y/%m/%d %H:%M:%S%.f",
-];
+const ZONED: [&str; 2] = ["%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f%#z"];
+const LOCAL: [&str; 3] = ["%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y/%m/%d %H:%M:%S%.f"];
 /// The parts of a time format that give seconds.
 const SECONDS: [&str; 6] = ["%S", "%T", "%s", "%X", "%r", "%+"];
 
@@ -22,6 +18,8 @@ pub enum Kind {
     /// The event's own time, which a receiver gets in whole seconds.
     Second,
     Time,
+    /// A time that names no zone in the webhook either.
+    LocalTime,
     Date,
     Number,
     Text,
@@ -30,7 +28,14 @@ pub enum Kind {
 impl Kind {
     pub fn of(json: &RawValue) -> Self {
         match serde_json::from_str::<String>(json.get()) {
-            Ok(text) if Spelling::default().time(&text).is_some() => Self::Time,
+            Ok(text) if Spelling::default().time(&text).is_some() => {
+                if ZONED.iter().any(|format| DateTime::parse_from_str(&text, format).is_ok()) || text.ends_with(" UTC")
+                {
+                    Self::Time
+                } else {
+                    Self::LocalTime
+                }
+            }
             Ok(text) if Spelling::default().date(&text).is_some() => Self::Date,
             Err(_) if is_number(json.get()) => Self::Number,
             _ => Self::Text,
@@ -43,9 +48,11 @@ impl Kind {
 pub struct Spelling<'a> {
     pub decimal_comma: bool,
     pub time_format: Option<&'a str>,
+    /// Of the times that name none.
+    pub zone: Tz,
 }
 
-const FOR_TEXT: Spelling = Spelling { decimal_comma: true, time_format: None };
+const FOR_TEXT: Spelling = Spelling { decimal_comma: true, time_format: None, zone: Tz::UTC };
 
 impl Spelling<'_> {
     /// Refuses a cell that could never match, which would otherwise show as a missing webhook.
@@ -56,7 +63,9 @@ impl Spelling<'_> {
         let value = self.comparable(text, kind);
         match kind {
             _ if value.is_empty() => {}
-            Kind::Second | Kind::Time if self.time(text).is_none() => self.refuse(text, "a time to the second")?,
+            Kind::Second | Kind::Time | Kind::LocalTime if self.time(text).is_none() => {
+                self.refuse(text, "a time to the second")?
+            }
             Kind::Date if self.date(text).is_none() => self.refuse(text, "a date")?,
             Kind::Number if !is_number(&value) || self.may_be_grouped(text) => {
                 bail!("{text:?} is not a plain number. Export that column with no unit and no thousands separator")
@@ -78,8 +87,12 @@ impl Spelling<'_> {
     }
 
     pub fn comparable(&self, text: &str, kind: Kind) -> String {
-        // Text is read alike in the file and in the webhook, so that a copy of it always equals it.
-        if kind == Kind::Text { FOR_TEXT.fold(text, kind) } else { self.fold(text, kind) }
+        match kind {
+            // These are read alike in the file and in the webhook, so that a copy always equals its source.
+            Kind::Text => FOR_TEXT.fold(text, kind),
+            Kind::LocalTime => Self { zone: Tz::UTC, ..*self }.fold(text, kind),
+            _ => self.fold(text, kind),
+        }
     }
 
     fn fold(&self, text: &str, kind: Kind) -> String {
@@ -105,12 +118,13 @@ impl Spelling<'_> {
     }
 
     fn time(&self, text: &str) -> Option<DateTime<Utc>> {
-        let text = text.strip_suffix(" UTC").unwrap_or(text);
+        let (text, zone) = text.strip_suffix(" UTC").map_or((text, self.zone), |text| (text, Tz::UTC));
         // chrono would take a missing second for zero.
         let own = self.time_format.filter(|format| SECONDS.iter().any(|part| format.contains(part)));
-        own.into_iter().chain(YEAR_FIRST.into_iter().filter(|_| starts_with_a_year(text))).find_map(|format| {
-            let zoned = DateTime::parse_from_str(text, format).map(|time| time.to_utc());
-            zoned.or_else(|_| NaiveDateTime::parse_from_str(text, format).map(|time| time.and_utc())).ok()
+        own.into_iter().chain(ZONED.into_iter().chain(LOCAL).filter(|_| starts_with_a_year(text))).find_map(|format| {
+            let local = || NaiveDateTime::parse_from_str(text, format).ok()?.and_local_timezone(zone).single();
+            let zoned = DateTime::parse_from_str(text, format).ok().map(|time| time.to_utc());
+            zoned.or_else(|| Some(local()?.to_utc()))
         })
     }
 
@@ -157,7 +171,7 @@ fn is_rounded(text: &str) -> bool {
 mod tests {
     use super::*;
 
-    const BRAZIL: Spelling = Spelling { decimal_comma: true, time_format: Some("%d/%m/%Y %H:%M:%S") };
+    const BRAZIL: Spelling = Spelling { time_format: Some("%d/%m/%Y %H:%M:%S"), ..FOR_TEXT };
 
     fn kind(json: &str) -> Kind {
         Kind::of(serde_json::from_str(json).unwrap())
@@ -183,6 +197,19 @@ mod tests {
         ] {
             let expected = Spelling::default().comparable(json.trim_matches('"'), kind(json));
             assert_eq!(BRAZIL.read_cell(cell.as_bytes(), kind(json)).unwrap(), expected);
+        }
+    }
+
+    #[test]
+    fn the_files_zone_moves_only_a_time_that_names_none_and_stands_for_one_that_does() {
+        let brasilia = Spelling { zone: Tz::America__Sao_Paulo, ..BRAZIL };
+        for (cell, json) in [
+            ("05/06/2026 10:22:01", r#""2026-06-05T13:22:01Z""#),
+            ("2026-06-05 13:22:01 UTC", r#""2026-06-05T13:22:01Z""#),
+            ("2026-06-05T13:22:01Z", r#""2026-06-05T13:22:01Z""#),
+            ("05/06/2026 13:22:01", r#""2026-06-05T13:22:01""#),
+        ] {
+            assert_eq!(brasilia.read_cell(cell.as_bytes(), kind(json)).unwrap(), "2026-06-05T13:22:01Z", "{cell}");
         }
     }
 

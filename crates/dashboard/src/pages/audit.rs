@@ -6,7 +6,7 @@ use carteiro_api::AuditFilters;
 use carteiro_core::{EndpointKey, TenantKey};
 use carteiro_store::history::EndpointLabel;
 use carteiro_store::management::AuditEntry;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::paging::Pages;
 use super::{Outcome, SignedIn, render};
@@ -40,6 +40,22 @@ const ACTIONS: &[(&str, &str, &str)] = &[
     ("event_type.delete", "Removed from the catalogue", "Removeu do catálogo"),
 ];
 
+/// Likewise for the names of an entry's details.
+const DETAILS: &[(&str, &str, &str)] = &[
+    ("attempt", "attempt", "tentativa"),
+    ("created_after", "from", "de"),
+    ("created_before", "to", "até"),
+    ("event_type", "event type", "tipo de evento"),
+    ("fields", "fields", "campos"),
+    ("http_status", "HTTP", "HTTP"),
+    ("matched", "webhooks", "webhooks"),
+    ("name", "name", "nome"),
+    ("outcome", "outcome", "resultado"),
+    ("overlap_seconds", "seconds of overlap", "segundos de sobreposição"),
+    ("role", "role", "papel"),
+    ("with", "with", "com"),
+];
+
 #[derive(Template)]
 #[template(path = "audit.html")]
 struct AuditPage<'a> {
@@ -53,7 +69,7 @@ struct AuditPage<'a> {
 pub(crate) async fn show(Extension(v): SignedIn) -> Outcome {
     let filters = AuditFilters { tenant_key: v.tenant_key(), ..AuditFilters::default() };
     let page = v.api.audit(v.caller(), &filters, Pages::wanted(&v)?).await?;
-    let endpoint_keys: Vec<_> = page.data.iter().filter_map(|entry| entry.target.as_ref()?.parse().ok()).collect();
+    let endpoint_keys: Vec<_> = page.data.iter().filter_map(|entry| object(entry)?.parse().ok()).collect();
     let tenant_keys: Vec<_> = page.data.iter().filter_map(|entry| entry.tenant_key).collect();
     let endpoints = v.api.endpoint_labels(v.caller(), &endpoint_keys).await?;
     let tenants = v.api.tenant_names(v.caller(), &tenant_keys).await?;
@@ -63,16 +79,27 @@ pub(crate) async fn show(Extension(v): SignedIn) -> Outcome {
 
 impl AuditPage<'_> {
     fn action<'a>(&self, entry: &'a AuditEntry) -> &'a str {
-        let known = ACTIONS.iter().find(|(action, ..)| *action == entry.action);
-        known.map_or(&entry.action, |(_, english, portuguese)| self.v.t(english, portuguese))
+        match only_disabled(entry) {
+            Some(true) => self.v.t("Disabled an endpoint", "Desativou um endpoint"),
+            Some(false) => self.v.t("Enabled an endpoint", "Ativou um endpoint"),
+            None => self.translated(ACTIONS, &entry.action),
+        }
+    }
+
+    fn translated<'a>(&self, words: &[(&str, &'static str, &'static str)], name: &'a str) -> &'a str {
+        let known = words.iter().find(|(known, ..)| *known == name);
+        known.map_or(name, |(_, english, portuguese)| self.v.t(english, portuguese))
     }
 
     /// Its name, and its page if it has one.
     fn target<'a>(&'a self, entry: &'a AuditEntry) -> Option<(&'a str, Option<String>)> {
-        let target = entry.target.as_deref()?;
+        let target = object(entry)?;
         if let Some((key, label)) = target.parse().ok().and_then(|key: EndpointKey| self.endpoints.get_key_value(&key))
         {
             return Some((label.name(), (!label.deleted).then(|| self.v.endpoint_link(key, ""))));
+        }
+        if let Some(name) = target.parse().ok().and_then(|key: TenantKey| self.tenants.get(&key)) {
+            return Some((name, None));
         }
         let webhook = target.parse().ok().filter(|_| entry.action.starts_with("webhook."));
         Some((target, webhook.map(|key| self.v.webhook_link(&key))))
@@ -83,9 +110,24 @@ impl AuditPage<'_> {
     }
 
     fn details(&self, entry: &AuditEntry) -> String {
-        let given = entry.details.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
-        given.map(|(name, value)| format!("{name}: {}", plainly(value))).collect::<Vec<_>>().join(" · ")
+        let details = entry.details.as_object().filter(|_| only_disabled(entry).is_none()).into_iter().flatten();
+        let said = details.filter(|(name, value)| *name != "endpoint_key" && !value.is_null()).map(|(name, value)| {
+            let time = value.as_str().filter(|_| name.starts_with("created_")).and_then(|time| time.parse().ok());
+            let value = time.map_or_else(|| plainly(value), |time| self.v.clock.moment(&time));
+            format!("{}: {value}", self.translated(DETAILS, name))
+        });
+        said.collect::<Vec<_>>().join(" · ")
     }
+}
+
+/// A replay has no target, but may have named an endpoint.
+fn object(entry: &AuditEntry) -> Option<&str> {
+    entry.target.as_deref().or(entry.details["endpoint_key"].as_str())
+}
+
+/// What `disabled` became, where a change gave nothing else.
+fn only_disabled(entry: &AuditEntry) -> Option<bool> {
+    entry.details["disabled"].as_bool().filter(|_| entry.details["fields"] == json!(["disabled"]))
 }
 
 fn plainly(value: &Value) -> String {

@@ -2,7 +2,7 @@ use askama::Template;
 use axum::Extension;
 use axum::extract::Path;
 use carteiro_api::{EndpointChange, Fault, Filters, Rotation};
-use carteiro_core::{Rules, Status};
+use carteiro_core::{Rules, Signature, Status};
 use carteiro_store::history::{EndpointLabel, Paging};
 use carteiro_store::management::Endpoint;
 
@@ -21,6 +21,8 @@ struct EndpointPage<'a> {
     endpoint: Endpoint,
     label: EndpointLabel,
     schedule: String,
+    /// The header of the profile's signature, if that cannot be made with two secrets at once.
+    single_signature: Option<String>,
     rows: Vec<Row>,
     notice: Option<Notice>,
     /// In the answer to the form that made it, and never again.
@@ -63,10 +65,13 @@ pub(super) async fn page(v: &Viewer, key: &str, notice: Option<Notice>, secret: 
     let endpoint = v.api.endpoint(v.caller(), key).await?;
     let mut labels = v.api.endpoint_labels(v.caller(), &[endpoint.endpoint_key]).await?;
     let label = labels.remove(&endpoint.endpoint_key).ok_or(Fault::EndpointNotFound)?;
-    let schedule = in_words(v, &v.api.profile(v.caller(), &endpoint.profile).await?.rules);
+    let rules = v.api.profile(v.caller(), &endpoint.profile).await?.rules;
+    let schedule = in_words(v, &rules);
+    let jwt = (rules.signature == Signature::Jwt).then(|| "Signature".to_owned());
+    let single_signature = jwt.or(rules.hmac.map(|hmac| hmac.header));
     let filters = Filters { endpoint_key: Some(key.to_owned()), ..Filters::default() };
     let (rows, _) = Row::list(v, &filters, LATEST).await?;
-    Ok(render(EndpointPage { v, endpoint, label, schedule, rows, notice, secret }))
+    Ok(render(EndpointPage { v, endpoint, label, schedule, single_signature, rows, notice, secret }))
 }
 
 fn in_words(v: &Viewer, rules: &Rules) -> String {

@@ -32,6 +32,8 @@ use super::{Failure, Guard, Request};
 const IDLE: Duration = Duration::from_secs(4);
 /// A connection that is still being made when its attempt ends goes on by itself. No attempt is longer than this.
 const CONNECTING: Duration = Duration::from_secs(61);
+/// A receiver that said 2xx has the webhook, so its headers may be many, and a malformed one is passed over.
+const MOST_RESPONSE_HEADERS: usize = 500;
 const MOST_CERTIFICATES: usize = 256;
 const MOST_PEM_BYTES: usize = 32 << 10;
 
@@ -162,6 +164,7 @@ impl Clients {
             let connector = HttpsConnector::from((GuardedTunnel::new(proxy.clone(), self.resolver.clone()), tls));
             let mut builder = legacy::Client::builder(TokioExecutor::new());
             builder.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE).pool_max_idle_per_host(idle_connections);
+            builder.http1_max_headers(MOST_RESPONSE_HEADERS).http1_ignore_invalid_headers_in_responses(true);
             return Ok(Client::Proxied(Arc::new(builder.build(Connector::new(Timeout::new(connector, CONNECTING))))));
         }
         let builder = reqwest::Client::builder()
@@ -170,6 +173,8 @@ impl Clients {
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
+            .http1_max_headers(MOST_RESPONSE_HEADERS)
+            .http1_ignore_invalid_headers_in_responses(true)
             .connect_timeout(CONNECTING)
             .pool_idle_timeout(IDLE)
             .pool_max_idle_per_host(idle_connections);

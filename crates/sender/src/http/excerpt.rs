@@ -9,6 +9,8 @@ use http_body_util::BodyExt;
 use super::request::MASK;
 
 const READ_FOR: Duration = Duration::from_secs(1);
+/// A shorter value, such as the `1` of `X-Version: 1`, is masked only as a whole word: it is part of too many others.
+const DISTINCTIVE: usize = 8;
 
 /// Whatever the body does changes nothing. One that has not ended is dropped with its connection.
 pub(super) async fn read(mut body: reqwest::Body, headers: &CustomHeaders) -> String {
@@ -35,7 +37,7 @@ pub(super) async fn read(mut body: reqwest::Body, headers: &CustomHeaders) -> St
 fn spellings(headers: &CustomHeaders) -> Vec<String> {
     let values = headers.iter().flat_map(|(_, value)| {
         // The token of `Bearer TOKEN` is echoed alone as often as not.
-        [Some(value), value.split_once(' ').map(|(_, token)| token.trim()).filter(|token| token.len() >= 8)]
+        [Some(value), value.split_once(' ').map(|(_, token)| token.trim()).filter(|token| token.len() >= DISTINCTIVE)]
     });
     let mut spellings = Vec::new();
     for value in values.flatten().filter(|value| !value.is_empty()) {
@@ -55,7 +57,12 @@ fn excerpt(bytes: &[u8], whole: bool, secrets: &[String]) -> String {
     while let Some(&byte) = bytes.get(at).filter(|&&byte| at < EXCERPT_BYTES || byte & 0xC0 == 0x80) {
         let rest = &bytes[at..];
         let cut_short = |secret: &[u8]| !whole && secret.starts_with(rest);
-        match secrets.iter().map(String::as_bytes).find(|secret| rest.starts_with(secret) || cut_short(secret)) {
+        let in_a_word = |secret: &[u8]| {
+            [bytes[..at].last(), rest.get(secret.len())].into_iter().flatten().any(u8::is_ascii_alphanumeric)
+        };
+        let mut here =
+            secrets.iter().map(String::as_bytes).filter(|secret| rest.starts_with(secret) || cut_short(secret));
+        match here.find(|secret| secret.len() >= DISTINCTIVE || !in_a_word(secret)) {
             Some(secret) => {
                 shown.extend(MASK.bytes());
                 at += secret.len();
@@ -93,6 +100,11 @@ mod tests {
         let padding = "x".repeat(EXCERPT_BYTES - 10);
         assert_eq!(masked(&format!("{padding}Bearer a/b\"c-12345"), true), format!("{padding}***"));
         assert_eq!(masked("got Bearer a/b\"c", false), "got ***");
+    }
+
+    #[test]
+    fn a_short_value_is_masked_only_as_a_whole_word() {
+        assert_eq!(excerpt(b"1: 401 in 2021, x-version=1", true, &["1".into()]), "***: 401 in 2021, x-version=***");
     }
 
     #[test]

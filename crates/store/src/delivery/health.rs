@@ -91,10 +91,15 @@ fn after(before: Health, reports: &[&Report]) -> Health {
             health
         }
         Some(attempt) if transition.is_some() => {
-            let at = attempt.started_at + TimeDelta::milliseconds(attempt.duration_ms.into());
+            let took = TimeDelta::milliseconds(attempt.duration_ms.into());
             health.after(
                 &delivery.profile.rules,
-                Observation { outcome: attempt.outcome, http_status: attempt.http_status, at },
+                Observation {
+                    outcome: attempt.outcome,
+                    http_status: attempt.http_status,
+                    at: attempt.started_at + took,
+                    took,
+                },
             )
         }
         _ => health,

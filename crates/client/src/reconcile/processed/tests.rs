@@ -11,7 +11,7 @@ fn ids(file: impl AsRef<[u8]>) -> Result<Vec<Uuid>> {
 
 fn rows(file: impl AsRef<[u8]>, columns: &str) -> Result<Processed> {
     let columns: Vec<Column> = columns.split(',').map(|column| column.parse().unwrap()).collect();
-    Processed::from_rows(decoded(file.as_ref()), &columns, None)
+    Processed::from_rows(decoded(file.as_ref()), &columns, None, Tz::UTC)
 }
 
 fn refusal<T>(result: Result<T>) -> String {
