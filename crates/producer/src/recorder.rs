@@ -27,21 +27,21 @@ impl Recorder {
         &self,
         events: &[(&NewEvent, Mode)],
     ) -> Result<Vec<Result<Accepted, PublishError>>, Error> {
-        let routes = self.store.routes(&events.iter().map(|(new, _)| *new).collect::<Vec<_>>()).await?;
-        let mut reservations = Reservations::default();
+        let (all, mut reservations) = (events.iter().map(|(new, _)| *new).collect::<Vec<_>>(), Reservations::default());
+        let synchronous = events.iter().filter(|(_, mode)| *mode == Mode::Sync).count();
+        let (routes, ()) = tokio::join!(self.store.routes(&all), reservations.lock_ahead(&self.sender, synchronous));
         let (mut drafts, mut answers) = (Vec::new(), Vec::new());
-        for (&(new, mode), route) in events.iter().zip(routes) {
+        for (&(new, mode), route) in events.iter().zip(routes?) {
             answers.push(route.map(|route| {
-                let draft = Draft::new(new, route);
-                if mode == Mode::Sync {
-                    reservations.take_slots(&self.sender, &draft);
-                }
-                drafts.push(draft);
+                drafts.push(match mode {
+                    Mode::Sync => reservations.draft(&self.sender, new, route),
+                    Mode::Async => Draft::new(new, route),
+                });
             }));
         }
         let mut recorded = Vec::new();
         if !drafts.is_empty() {
-            reservations.lock(&self.sender).await;
+            reservations.lock_the_rest(&self.sender).await;
             (recorded, reservations.targets) = self.store.record(&drafts, &reservations.endpoints()).await?;
         }
         let mut outcomes = drafts.iter().zip(recorded);

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
+use tokio::time::{Instant, interval};
 
 use crate::driver::{Layout, Mode, Reply};
 use crate::rig::Rig;
@@ -24,7 +25,23 @@ pub async fn latency(options: &Options, table: &mut Table) -> Result<()> {
     let latencies = flow.ledger.log().latencies(warm_up);
     table.add("Publish to arrival at 100 a second, p50", percentile(&latencies, 50), " ms", Target::Under(2.5));
     table.add("Publish to arrival at 100 a second, p99", percentile(&latencies, 99), " ms", Target::Under(5.0));
+    let commits = bare_commits(&rig, options.seconds(20)).await?;
+    table.add("A bare commit at 100 a second, p50", percentile(&commits, 50), " ms", Target::None);
+    table.add("A bare commit at 100 a second, p99", percentile(&commits, 99), " ms", Target::None);
     Ok(())
+}
+
+/// The milliseconds that this machine takes over one insert of 1 KiB, which no sender that records first can beat.
+async fn bare_commits(rig: &Rig<'_>, duration: Duration) -> Result<Vec<f64>> {
+    rig.sql.batch_execute("CREATE TABLE bare (data bytea)").await?;
+    let insert = rig.sql.prepare("INSERT INTO bare VALUES ($1)").await?;
+    let (mut pace, end, mut times) = (interval(Duration::from_millis(10)), Instant::now() + duration, Vec::new());
+    while pace.tick().await < end {
+        let start = Instant::now();
+        rig.sql.execute(&insert, &[&&[0_u8; 1024][..]]).await?;
+        times.push(start.elapsed().as_secs_f64() * 1e3);
+    }
+    Ok(times)
 }
 
 pub async fn retries(options: &Options, table: &mut Table) -> Result<()> {

@@ -36,7 +36,11 @@ pub enum Recorded {
 
 impl<'a> Draft<'a> {
     pub fn new(new: &'a NewEvent, route: Arc<Route>) -> Self {
-        Self { new, keys: column(&route.subscribers, |_| WebhookKey::random()), route }
+        Self::with_keys(new, route, WebhookKey::random)
+    }
+
+    pub fn with_keys(new: &'a NewEvent, route: Arc<Route>, key: impl FnMut() -> WebhookKey) -> Self {
+        Self { new, keys: std::iter::repeat_with(key).take(route.subscribers.len()).collect(), route }
     }
 
     pub fn webhooks(&self) -> impl Iterator<Item = (WebhookKey, &Subscriber)> {
