@@ -8,27 +8,37 @@ use tokio::time::{Instant, interval};
 
 use crate::driver::{Layout, Mode, Reply};
 use crate::rig::Rig;
-use crate::table::{Target, percentile};
+use crate::table::{Target, median, percentile};
 use crate::{Options, Table};
 
 /// Longer than a worker keeps a timer of its own, so that the broker starts each retry.
 const GAP_SECONDS: u32 = 6;
 
 pub async fn latency(options: &Options, table: &mut Table) -> Result<()> {
-    eprintln!("Publish to arrival at 100 a second");
-    let rig = Rig::serve(options).await;
+    let (mut arrivals, mut commits) = (Vec::new(), Vec::new());
+    for round in 1..=options.rounds {
+        eprintln!("Round {round} of {}: publish to arrival, then bare commits", options.rounds);
+        let rig = Rig::serve(options).await;
+        arrivals.push(publish_to_arrival(&rig, options.seconds(20)).await?);
+        commits.push(bare_commits(&rig, options.seconds(10)).await?);
+    }
+    let typical = |rounds: &[Vec<f64>], percent| {
+        median(&rounds.iter().map(|times| percentile(times, percent)).collect::<Vec<_>>())
+    };
+    table.add("Publish to arrival at 100 a second, p50", typical(&arrivals, 50), " ms", Target::Under(2.5));
+    table.add("Publish to arrival at 100 a second, p99", typical(&arrivals, 99), " ms", Target::Under(5.0));
+    table.add("A bare commit at 100 a second, p50", typical(&commits, 50), " ms", Target::None);
+    table.add("A bare commit at 100 a second, p99", typical(&commits, 99), " ms", Target::None);
+    Ok(())
+}
+
+async fn publish_to_arrival(rig: &Rig<'_>, duration: Duration) -> Result<Vec<f64>> {
     let flow = rig.flow(Layout::ONE).await?;
     flow.publisher.pace(&[Mode::Sync], 100, Duration::from_secs(1)).await?;
     let warm_up = flow.ledger.log().requests.len();
-    flow.publisher.pace(&[Mode::Sync], 100, options.seconds(20)).await?;
+    flow.publisher.pace(&[Mode::Sync], 100, duration).await?;
     flow.verify(&rig.sql).await?;
-    let latencies = flow.ledger.log().latencies(warm_up);
-    table.add("Publish to arrival at 100 a second, p50", percentile(&latencies, 50), " ms", Target::Under(2.5));
-    table.add("Publish to arrival at 100 a second, p99", percentile(&latencies, 99), " ms", Target::Under(5.0));
-    let commits = bare_commits(&rig, options.seconds(20)).await?;
-    table.add("A bare commit at 100 a second, p50", percentile(&commits, 50), " ms", Target::None);
-    table.add("A bare commit at 100 a second, p99", percentile(&commits, 99), " ms", Target::None);
-    Ok(())
+    Ok(flow.ledger.log().latencies(warm_up))
 }
 
 /// The milliseconds that this machine takes over one insert of 1 KiB, which no sender that records first can beat.
