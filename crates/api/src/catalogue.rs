@@ -48,9 +48,9 @@ catalogue! {
         "The body is not valid JSON: {reason}."
         "O corpo não é um JSON válido: {reason}."
     TooBroad BAD_REQUEST "CRT0040003"
-        "The query ran past its timeout. Narrow it with created_after and created_before, tenant_key or endpoint_key, \
+        "The query ran past its timeout. Narrow it with created_after and created_before, tenant_key or event_type, \
          and page with cursor= in place of page."
-        "A consulta excedeu o tempo limite. Restrinja-a com created_after e created_before, tenant_key ou endpoint_key, \
+        "A consulta excedeu o tempo limite. Restrinja-a com created_after e created_before, tenant_key ou event_type, \
          e pagine com cursor= em vez de page."
     TooManyEndpoints BAD_REQUEST "CRT0040004"
         "A tenant may have at most {limit} endpoints. Delete one first."

@@ -68,7 +68,8 @@ impl Command {
         let mut command = std::process::Command::new(Self::binary());
         command.args(&self.arguments).env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         command.envs(&self.variables).stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Process::watch(command.spawn().expect("carteiro starts"), self)
+        let child = command.spawn().unwrap_or_else(|error| panic!("cannot run {}: {error}", Self::binary().display()));
+        Process::watch(child, self)
     }
 
     /// Starts a long-running command, and waits until it listens and `/readyz` says 200. It may not have reached

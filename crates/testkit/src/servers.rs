@@ -12,7 +12,8 @@ pub struct Servers {
 }
 
 pub(crate) fn variable(name: &str) -> String {
-    std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: use `make test`, or see docs/development.md"))
+    std::env::var(name)
+        .unwrap_or_else(|_| panic!("{name} is not set: run this through `make`, or see docs/development.md"))
 }
 
 impl Servers {
