@@ -40,7 +40,7 @@ async fn insert(stack: &Stack, statement: &str, flow: &Flow, serials: Range<usiz
             let numbers = [first, end - 1, serials.end].map(|number| number as i32);
             let parameters: [&(dyn ToSql + Sync); 5] = [&numbers[0], &numbers[1], &endpoints, &data, &numbers[2]];
             sql.execute(&statement, &parameters[..statement.params().len()]).await?;
-            if end % (10 * ROWS_A_STATEMENT) == 0 {
+            if end.is_multiple_of(10 * ROWS_A_STATEMENT) {
                 eprintln!("    {end} of {}", serials.end);
             }
         }
