@@ -47,7 +47,7 @@ fn parameters(operation: &Operation) -> Vec<Value> {
     });
     let admin_may = matches!(operation.access, Access::Key(Permission::Read | Permission::Administer));
     let others = operation.parameters.iter().chain(admin_may.then_some(&ACTING)).map(|parameter| {
-        let place = if parameter.kind == Kind::Header { "header" } else { "query" };
+        let place = if parameter.kind.is_header() { "header" } else { "query" };
         let Parameter { name, kind, description } = *parameter;
         let mut described = json!({"name": name, "in": place, "description": description, "schema": schema_of(kind)});
         if kind == Kind::RequiredText {
@@ -60,7 +60,7 @@ fn parameters(operation: &Operation) -> Vec<Value> {
 
 fn schema_of(kind: Kind) -> Value {
     match kind {
-        Kind::Text => json!({"type": "string"}),
+        Kind::Text | Kind::Hint => json!({"type": "string"}),
         Kind::RequiredText | Kind::Header => json!({"type": "string", "minLength": 1}),
         Kind::Uuid => json!({"type": "string", "format": "uuid"}),
         Kind::Count => json!({"type": "integer", "minimum": 1}),

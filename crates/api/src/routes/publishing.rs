@@ -21,8 +21,8 @@ const EVENT_BYTES: usize = DATA_BYTES + (64 << 10);
 
 const IDEMPOTENCY_KEY: Parameter =
     Kind::Header.named("Idempotency-Key", "Any text, from which the `event_id` is derived. Not with `event_id`.");
-const TRACEPARENT: Parameter = Kind::Header.named("traceparent", "The W3C trace that the attempts belong to.");
-const PREFER: Parameter = Kind::Header.named("Prefer", "`respond-async` answers before the first attempts.");
+const TRACEPARENT: Parameter = Kind::Hint.named("traceparent", "The W3C trace that the attempts belong to.");
+const PREFER: Parameter = Kind::Hint.named("Prefer", "`respond-async` answers before the first attempts.");
 
 const FAULTS: &[Fault] = &[Fault::TenantNotFound, Fault::ApplicationNotFound, Fault::EventIdTaken, Fault::Busy];
 

@@ -21,9 +21,15 @@ pub(crate) enum Kind {
     Count,
     Boolean,
     Header,
+    /// A header that is ignored if it cannot be understood.
+    Hint,
 }
 
 impl Kind {
+    pub fn is_header(self) -> bool {
+        matches!(self, Self::Header | Self::Hint)
+    }
+
     pub const fn named(self, name: &'static str, description: &'static str) -> Parameter {
         Parameter { name, kind: self, description }
     }
@@ -61,7 +67,7 @@ pub(crate) struct Query {
 impl Query {
     pub fn parse(query: &str, parameters: &[Parameter]) -> Self {
         let known =
-            || parameters.iter().filter(|parameter| parameter.kind != Kind::Header).map(|parameter| parameter.name);
+            || parameters.iter().filter(|parameter| !parameter.kind.is_header()).map(|parameter| parameter.name);
         let mut parsed = Self::default();
         for (name, value) in form_urlencoded::parse(query.as_bytes()) {
             let Some(name) = known().find(|known| *known == name) else {
