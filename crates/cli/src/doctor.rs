@@ -116,7 +116,7 @@ async fn check_operator_tenant(settings: &Settings, tenant: &TenantRef) -> anyho
 }
 
 async fn check_proxy(proxy: &Url) -> anyhow::Result<String> {
-    let address = format!("{}:{}", proxy.host_str().unwrap_or_default(), proxy.port().unwrap_or(80));
+    let address = carteiro_sender::proxy_address(proxy);
     let connect =
         async { anyhow::Ok(tokio::time::timeout(Duration::from_secs(5), TcpStream::connect(&address)).await??) };
     connect.await.map_err(|error| {

@@ -17,7 +17,7 @@ pub use attempt::{Attempted, Start};
 use carteiro_broker::Broker;
 use carteiro_core::{ClientCertificate, Invalid, Status, WakeUp};
 use carteiro_store::{Locks, Results, Store};
-pub use http::{Egress, Guard};
+pub use http::{Egress, Guard, proxy_address};
 pub use manual::Refusal;
 use prometheus::Registry;
 pub use slots::{Demand, Room, Slot, Slots, Want};

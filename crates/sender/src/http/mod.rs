@@ -19,6 +19,7 @@ use failure::Failure;
 pub use guard::Guard;
 use request::Request;
 use tokio::time::{Instant, sleep_until};
+pub use tunnel::proxy_address;
 
 /// A timer that fires this late means that the process was frozen, and the receiver may well have answered in time.
 const FROZEN: Duration = Duration::from_secs(2);

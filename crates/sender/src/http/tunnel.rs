@@ -42,7 +42,7 @@ impl GuardedTunnel {
         };
         let mut cause = String::new();
         for address in addresses {
-            let proxy = TcpStream::connect(self.proxy_address()).await;
+            let proxy = TcpStream::connect(proxy_address(&self.proxy)).await;
             let proxy = proxy.map_err(|_| Failure::interrupted("Carteiro could not reach its egress proxy"))?;
             cause = match open(proxy, self.request(SocketAddr::new(address, port))?).await {
                 Ok(Ok(tunnel)) => return Ok(tunnel),
@@ -61,10 +61,6 @@ impl GuardedTunnel {
         ))
     }
 
-    fn proxy_address(&self) -> String {
-        format!("{}:{}", self.proxy.host_str().unwrap_or_default(), self.proxy.port().unwrap_or(80))
-    }
-
     fn request(&self, checked: SocketAddr) -> Result<Request<Empty<Bytes>>, Failure> {
         let mut request = Request::connect(checked.to_string()).header(HOST, checked.to_string());
         if !self.proxy.username().is_empty() {
@@ -74,6 +70,11 @@ impl GuardedTunnel {
         }
         request.body(Empty::new()).map_err(|_| Failure::unsendable())
     }
+}
+
+/// The `HOST:PORT` that attempts connect to.
+pub fn proxy_address(proxy: &Url) -> String {
+    format!("{}:{}", proxy.host_str().unwrap_or_default(), proxy.port().unwrap_or(80))
 }
 
 /// The tunnel, or the status with which the proxy refused it.

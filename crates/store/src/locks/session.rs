@@ -71,12 +71,14 @@ struct Connection {
 
 pub(super) async fn keep(database: Arc<Database>, mut inbox: Inbox) {
     let Some(first) = inbox.recv().await else { return };
-    let (mut waiting, mut previous, mut obstacle) = (Some(first), None, None);
+    let (mut waiting, mut previous, mut last_logged) = (Some(first), None, None);
     while !inbox.is_closed() {
         let connection = match timeout(SILENCE, connect(&database, previous)).await.unwrap_or(Err(Error::TimedOut)) {
             Ok(connection) => connection,
             Err(error) => {
-                if obstacle.replace(error.to_string()) != obstacle {
+                let cause = Some(error.to_string());
+                if cause != last_logged {
+                    last_logged = cause;
                     tracing::warn!(%error, "cannot open the lock session; trying again");
                 }
                 // Dropping a request tells its caller that there is no session.
@@ -86,7 +88,7 @@ pub(super) async fn keep(database: Arc<Database>, mut inbox: Inbox) {
                 continue;
             }
         };
-        (previous, obstacle) = (Some(connection.backend), None);
+        (previous, last_logged) = (Some(connection.backend), None);
         let session = Arc::new(Session {
             lost: CancellationToken::new(),
             heard_at: Mutex::new(Instant::now()),
