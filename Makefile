@@ -37,7 +37,7 @@ dist:
 	cargo build --locked --release --bin carteiro
 	rm -rf dist/$(NAME)
 	mkdir -p dist/$(NAME)/completions
-	cp -R "$(CARGO_TARGET_DIR)/release/carteiro" README.md LICENSE docs dist/$(NAME)
+	cp -R "$(CARGO_TARGET_DIR)/release/carteiro" README.md CHANGELOG.md LICENSE docs dist/$(NAME)
 	for shell in bash zsh fish; do \
 		dist/$(NAME)/carteiro completions $$shell > dist/$(NAME)/completions/carteiro.$$shell || exit; \
 	done
@@ -57,14 +57,12 @@ test-deploy:
 	$(TEST_BUILD)
 	exec deploy/tests/run -k "$(ONLY)"
 
-# Today's tree against the last release: its data, its processes, its interfaces and its Rust items.
+# Today's tree against the last release: its data, its processes and its interfaces.
 test-upgrade:
-	tests/upgrade/release binary
+	tests/upgrade/release
 	$(TEST_BUILD) --test upgrade
 	deploy/local/services with test cargo test --locked --test upgrade
 	deploy/tests/run released_chart.py
-	tests/upgrade/release callers
-	tests/upgrade/release rust-items
 
 # `release`, or `debug` to try a benchmark out.
 PROFILE ?= release

@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t carteiro:0.1.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t carteiro:0.2.0 .
 # This image has the C compiler, make and perl that OpenSSL's build needs. Keep both stages on one Debian release.
 FROM rust:1.95-trixie AS build
 WORKDIR /src

@@ -2,7 +2,7 @@
 name: carteiro
 
 x-carteiro: &carteiro
-  image: carteiro:0.1.0
+  image: carteiro:0.2.0
   pull_policy: never # built by the migrate service
   read_only: true
   cap_drop: [ALL]

@@ -48,7 +48,7 @@ impl Command {
         static PATH: LazyLock<String> = LazyLock::new(|| {
             let mut script =
                 std::process::Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/upgrade/release"));
-            let output = script.arg("binary").stderr(Stdio::inherit()).output().expect("tests/upgrade/release runs");
+            let output = script.stderr(Stdio::inherit()).output().expect("tests/upgrade/release runs");
             assert!(output.status.success(), "could not build the released binary");
             String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
         });

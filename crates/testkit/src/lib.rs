@@ -12,10 +12,6 @@
 //! assert_eq!(scene.receiver.count(), 2);
 //! # }
 //! ```
-//!
-//! It is packaged only because Cargo cannot otherwise package the workspace, and promises no stable interface.
-
-#![doc(hidden)]
 
 mod answer;
 mod api;
