@@ -1,6 +1,8 @@
 //! Benchmarks and the chaos run. They drive the real binary from outside, and depend on no Carteiro crate but the
 //! test kit.
 
+#![allow(clippy::print_stdout, clippy::print_stderr, reason = "a developer's tool, which may panic")]
+
 mod chaos;
 mod distance;
 mod driver;

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
+use carteiro_client::terminal;
 use carteiro_core::TenantRef;
 use serde_json::json;
 use tokio::net::TcpStream;
@@ -22,7 +23,7 @@ const MEND_ALARM: &str = "Free memory or disk space on the node that `rabbitmq-d
 
 type Finding = (&'static str, anyhow::Result<String>);
 
-pub async fn run(settings: anyhow::Result<Settings>, as_json: bool) -> ExitCode {
+pub async fn run(settings: anyhow::Result<Settings>, as_json: bool) -> anyhow::Result<ExitCode> {
     let findings = match settings {
         Ok(settings) => examine(&settings).await,
         Err(error) => vec![("settings", Err(error))],
@@ -35,14 +36,16 @@ pub async fn run(settings: anyhow::Result<Settings>, as_json: bool) -> ExitCode 
     if as_json {
         let checks: Vec<_> =
             rows.map(|(check, ok, detail)| json!({"check": check, "ok": ok, "detail": detail})).collect();
-        println!("{:#}", json!({"ok": all_well, "checks": checks}));
+        format!("{:#}", json!({"ok": all_well, "checks": checks})).lines().try_for_each(terminal::json)?;
     } else {
         for (check, ok, detail) in rows {
-            let lines: Vec<String> = detail.lines().map(|line| line.replace(char::is_control, " ")).collect();
-            println!("{:<6}{check:<10}{}", if ok { "ok" } else { "FAULT" }, lines.join(&format!("\n{:16}", "")));
+            let mut lines = detail.lines();
+            let verdict = if ok { "ok" } else { "FAULT" };
+            terminal::line(format_args!("{verdict:<6}{check:<10}{}", lines.next().unwrap_or_default()))?;
+            lines.try_for_each(|line| terminal::line(format_args!("{:16}{line}", "")))?;
         }
     }
-    if all_well { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    Ok(if all_well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 async fn examine(settings: &Settings) -> Vec<Finding> {

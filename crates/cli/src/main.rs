@@ -14,6 +14,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use carteiro_client::terminal;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::fleet::Job;
@@ -92,10 +93,20 @@ struct Source {
 }
 
 fn main() -> ExitCode {
-    run(Cli::parse()).unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
-        ExitCode::FAILURE
-    })
+    let ended = match Cli::try_parse() {
+        Ok(cli) => run(cli),
+        Err(misuse) if misuse.use_stderr() => misuse.exit(),
+        // Clap's own `exit` gives 0 even if the help could not be written.
+        Err(help) => terminal::written(help.print()).map(|()| ExitCode::SUCCESS).map_err(Into::into),
+    };
+    match ended {
+        Ok(code) if code == ExitCode::SUCCESS && terminal::lost_a_note() => ExitCode::FAILURE,
+        Ok(code) => code,
+        Err(error) => terminal::closed_output(&error).unwrap_or_else(|| {
+            format!("error: {error:#}").lines().for_each(terminal::note);
+            ExitCode::FAILURE
+        }),
+    }
 }
 
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
@@ -123,13 +134,13 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         }
         Command::Archive(Archive::Off) => runtime.block_on(upkeep::turn_archive_off(&settings()?)),
         Command::Rekey => runtime.block_on(upkeep::rekey(&settings()?)),
-        Command::Doctor { json } => return Ok(runtime.block_on(doctor::run(settings(), json))),
+        Command::Doctor { json } => return runtime.block_on(doctor::run(settings(), json)),
         Command::Client(command) => return Ok(runtime.block_on(command.run())),
         Command::FurtherClient(command) => return Ok(runtime.block_on(command.run())),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "carteiro", &mut script);
-            Ok(std::io::Write::write_all(&mut std::io::stdout(), &script)?)
+            Ok(terminal::verbatim(&script)?)
         }
     };
     // A look-up of a name cannot be cancelled, and is not worth waiting for.

@@ -1,14 +1,15 @@
 //! Commands that do one thing to a database, and end.
 
 use anyhow::{Context, bail};
+use carteiro_client::terminal;
 use carteiro_store::Outbox;
 
 use crate::settings::Settings;
 
 pub async fn migrate(settings: &Settings) -> anyhow::Result<()> {
     let applied = settings.database()?.migrate().await.context("cannot migrate the database at database_url")?;
-    applied.iter().for_each(|migration| println!("Applied {migration}."));
-    println!("The database is up to date.");
+    applied.iter().try_for_each(|migration| terminal::line(format_args!("Applied {migration}.")))?;
+    terminal::line("The database is up to date.")?;
     Ok(())
 }
 
@@ -16,11 +17,14 @@ pub async fn rekey(settings: &Settings) -> anyhow::Result<()> {
     let store = settings.store()?;
     settings.database()?.check_schema().await.context("cannot use the database at database_url")?;
     let rekeyed = store.rekey().await.context("rekey did not finish, and is safe to run again")?;
-    println!("Endpoints encrypted again: {}. Already under the first key: {}.", rekeyed.older, rekeyed.current);
+    terminal::line(format_args!(
+        "Endpoints encrypted again: {}. Already under the first key: {}.",
+        rekeyed.older, rekeyed.current
+    ))?;
     let certificates = &rekeyed.certificates;
     if certificates.older + certificates.current > 0 {
         let (older, current) = (certificates.older, certificates.current);
-        println!("Certificates encrypted again: {older}. Already under the first key: {current}.");
+        terminal::line(format_args!("Certificates encrypted again: {older}. Already under the first key: {current}."))?;
     }
     let lost_certificates = certificates.undecryptable.iter().map(|name| format!("certificate {name}"));
     let lost: Vec<_> = rekeyed.undecryptable.iter().map(ToString::to_string).chain(lost_certificates).collect();
@@ -31,7 +35,7 @@ pub async fn rekey(settings: &Settings) -> anyhow::Result<()> {
             lost.join("\n")
         );
     }
-    println!("If every process already has this first key first, the other keys can be retired.");
+    terminal::line("If every process already has this first key first, the other keys can be retired.")?;
     Ok(())
 }
 
@@ -43,11 +47,11 @@ pub async fn turn_archive_off(settings: &Settings) -> anyhow::Result<()> {
     }
     settings.database()?.check_schema().await.context("cannot use the database at database_url")?;
     match settings.store()?.forget_archive().await? {
-        None => println!("There is no archive."),
-        Some(0) => println!("The archive is off. Its files stay, and erasures no longer reach them."),
-        Some(lost) => {
-            println!("The archive is off. Its files stay, and still hold the data of {lost} unfinished erasures.")
-        }
+        None => terminal::line("There is no archive.")?,
+        Some(0) => terminal::line("The archive is off. Its files stay, and erasures no longer reach them.")?,
+        Some(lost) => terminal::line(format_args!(
+            "The archive is off. Its files stay, and still hold the data of {lost} unfinished erasures."
+        ))?,
     }
     Ok(())
 }
@@ -55,6 +59,6 @@ pub async fn turn_archive_off(settings: &Settings) -> anyhow::Result<()> {
 pub async fn install_outbox(settings: &Settings, source: &str) -> anyhow::Result<()> {
     let outbox = Outbox::connect(&settings.outbox_source(source)?).await.context("cannot connect to --source")?;
     outbox.install().await.context("cannot create carteiro_outbox")?;
-    println!("The table carteiro_outbox is ready.");
+    terminal::line("The table carteiro_outbox is ready.")?;
     Ok(())
 }

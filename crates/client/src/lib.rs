@@ -18,10 +18,9 @@ mod publish;
 mod reconcile;
 mod replay;
 mod table;
-mod terminal;
+pub mod terminal;
 mod webhooks;
 
-use std::io;
 use std::process::ExitCode;
 
 /// A client command, to be flattened into the binary's parser.
@@ -73,9 +72,7 @@ enum Finding {
     Interrupted,
 }
 
-/// What a shell reports for a program whose reader went away, as `head` does.
-const OUTPUT_CLOSED: u8 = 141;
-/// And for one that Ctrl-C ended.
+/// What a shell reports for a program that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;
 
 impl Command {
@@ -112,17 +109,13 @@ impl FurtherCommand {
 
 fn exit_code(ended: anyhow::Result<Finding>) -> ExitCode {
     match ended {
+        Ok(Finding::Fine) if terminal::lost_a_note() => ExitCode::from(2),
         Ok(Finding::Fine) => ExitCode::SUCCESS,
         Ok(Finding::Undelivered) => ExitCode::from(1),
         Ok(Finding::Interrupted) => ExitCode::from(INTERRUPTED),
-        Err(error) if is_closed_output(&error) => ExitCode::from(OUTPUT_CLOSED),
-        Err(error) => {
+        Err(error) => terminal::closed_output(&error).unwrap_or_else(|| {
             terminal::note(format_args!("error: {error:#}"));
             ExitCode::from(2)
-        }
+        }),
     }
-}
-
-fn is_closed_output(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }

@@ -1,10 +1,23 @@
-//! Everything that the commands print passes through here, so that no outside text can drive a terminal.
+//! Everything that the commands print passes through here, so that no outside text can drive a terminal, and so that
+//! output which cannot be written is an error and never a panic.
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
+
+static LOST_A_NOTE: AtomicBool = AtomicBool::new(false);
+
+/// What a shell reports for a program whose reader went away, as `head` does.
+const OUTPUT_CLOSED: u8 = 141;
+
+/// Tells a failure of the command's own output from that of a socket or a file.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write the output: {0}")]
+struct Unwritten(io::Error);
 
 /// Controls, line separators, and the marks that reorder the text around them.
 fn drives_a_terminal(character: char) -> bool {
@@ -34,7 +47,17 @@ pub fn inert_json(json: &str) -> String {
 
 /// Prints a line of the result.
 pub fn line(text: impl Display) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", inert(&text.to_string()).trim_end())
+    verbatim(format!("{}\n", inert(&text.to_string()).trim_end()).as_bytes())
+}
+
+/// Prints bytes as they are. They must hold no outside text.
+pub fn verbatim(bytes: &[u8]) -> io::Result<()> {
+    written(io::stdout().write_all(bytes))
+}
+
+/// Completes a write to stdout that a library made.
+pub fn written(write: io::Result<()>) -> io::Result<()> {
+    write.and_then(|()| io::stdout().flush()).map_err(|error| io::Error::new(error.kind(), Unwritten(error)))
 }
 
 /// Prints a line of JSON.
@@ -44,8 +67,23 @@ pub fn json(json: impl Display) -> io::Result<()> {
 
 /// Prints a remark on stderr, which keeps it out of a script's input.
 pub fn note(text: impl Display) {
-    // With stderr gone there is nowhere left to complain.
-    let _ = writeln!(io::stderr(), "{}", inert(&text.to_string()));
+    if let Err(error) = writeln!(io::stderr(), "{}", inert(&text.to_string()))
+        && error.kind() != io::ErrorKind::BrokenPipe
+    {
+        LOST_A_NOTE.store(true, Ordering::Relaxed);
+    }
+}
+
+/// The code for a command that met `error`, if that says only that the reader of its output went away.
+pub fn closed_output(error: &anyhow::Error) -> Option<ExitCode> {
+    let error = error.downcast_ref::<io::Error>()?;
+    let is_closed = error.kind() == io::ErrorKind::BrokenPipe && error.get_ref()?.is::<Unwritten>();
+    is_closed.then(|| ExitCode::from(OUTPUT_CLOSED))
+}
+
+/// Whether a remark was lost, as on a full disk. It may have been a warning, so the command must not exit 0.
+pub fn lost_a_note() -> bool {
+    LOST_A_NOTE.load(Ordering::Relaxed)
 }
 
 /// A number with its noun: "1 webhook", "2 webhooks".

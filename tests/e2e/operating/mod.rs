@@ -5,6 +5,7 @@ mod database_url;
 mod migrating;
 mod mixed_fleets;
 mod observing;
+mod output;
 mod secrecy;
 mod settings;
 mod traces;
