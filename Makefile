@@ -7,12 +7,15 @@ export RUST_TEST_THREADS ?= 6
 BUILD_PROGRAMS = pkg-config libssl-dev
 
 # What the tests run besides Postgres and RabbitMQ, as PROGRAM or PROGRAM:PACKAGE.
-TEST_PROGRAMS = aiosmtpd:python3-aiosmtpd curl faketime jq openssl ps:procps pgbouncer tinyproxy:tinyproxy-bin chromium-headless-shell chromedriver:chromium-driver npm sqlite3 python3 pip3:python3-pip node:nodejs
+TEST_PROGRAMS = aiosmtpd:python3-aiosmtpd curl faketime jq node:nodejs openssl ps:procps pgbouncer python3 sqlite3 tinyproxy:tinyproxy-bin
+CLIENT_PROGRAMS = chromium-headless-shell chromedriver:chromium-driver npm pip3:python3-pip
 
-# Building less would choose other features of the libraries, and so compile many of them again.
+# A test that needs the browser or an outside client has one of these in its name.
+CLIENT_TESTS = dashboard:: svix::clients:: reaching::oauth:: duckdb pluggys_own_sdk a_client_generated
+
 TEST_BUILD = cargo build --locked --bins --tests
 
-.PHONY: run test bench bench-fairness bench-history chaos bench-build dist test-s3 test-deploy test-upgrade
+.PHONY: run test test-clients schema bench bench-fairness bench-history chaos bench-build dist test-s3 test-deploy test-upgrade
 
 # Carteiro with a demo tenant and receiver, on private Postgres and RabbitMQ instances.
 run:
@@ -20,21 +23,34 @@ run:
 	cargo build --locked --bin carteiro
 	@exec deploy/local/services with run deploy/local/demo "$(CARGO_TARGET_DIR)/debug/carteiro"
 
-# Every test, or those whose names hold ONLY: `make test ONLY=qitech`. SERVERS=newest runs them on the newest servers.
+# Every test but those of test-clients, or those whose names hold ONLY: `make test ONLY=qitech`.
+# SERVERS=newest runs them on the newest servers.
 test:
 	deploy/local/install $(BUILD_PROGRAMS) $(TEST_PROGRAMS)
+	$(TEST_BUILD)
+	exec deploy/local/services with test env CARTEIRO_TEST_WITHOUT_CLIENTS=1 \
+		cargo test --locked --no-fail-fast --tests -- $(addprefix --skip ,$(CLIENT_TESTS)) $(ONLY)
+
+# The dashboard in Chromium, and the clients that others wrote: `make test-clients ONLY=dashboard::roles`.
+test-clients:
+	deploy/local/install $(BUILD_PROGRAMS) $(TEST_PROGRAMS) $(CLIENT_PROGRAMS)
 	npm install --prefix "$(CARGO_TARGET_DIR)/tmp" --no-audit --no-fund --ignore-scripts --prefer-offline axe-core@4.14.1
 	test -d "$(CARGO_TARGET_DIR)/tmp/duckdb" || python3 -m pip install --quiet --target "$(CARGO_TARGET_DIR)/tmp/duckdb" duckdb==2.0.1
 	cd tests/clients && npm ci --no-audit --no-fund --ignore-scripts --prefer-offline
 	python3 -m pip install --quiet --upgrade --target tests/clients/.python --requirement tests/clients/requirements.txt
 	$(TEST_BUILD)
-	exec deploy/local/services with test cargo test --locked --no-fail-fast $(ONLY)
+	exec deploy/local/services with test cargo test --locked --test e2e -- $(or $(ONLY),$(CLIENT_TESTS))
+
+# Writes schema.sql again, after a change to migrations/.
+schema:
+	$(TEST_BUILD)
+	exec deploy/local/services with test env CARTEIRO_TEST_WRITE_SCHEMA=1 cargo test --locked --test e2e schema_sql
 
 # dist/carteiro-VERSION-TARGET.tar.gz, with its checksum. The binary embeds its migrations and the dashboard.
 dist: VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 dist: NAME = carteiro-$(VERSION)-$(shell rustc --print host-tuple)
 dist:
-	cargo build --locked --release --bin carteiro
+	cargo build --locked --release --package carteiro-cli
 	rm -rf dist/$(NAME)
 	mkdir -p dist/$(NAME)/completions
 	cp -R "$(CARGO_TARGET_DIR)/release/carteiro" README.md CHANGELOG.md LICENSE docs dist/$(NAME)
@@ -50,7 +66,7 @@ test-s3: SEAWEEDFS = $(abspath $(CARGO_TARGET_DIR))/tmp/seaweedfs
 test-s3:
 	test -x "$(SEAWEEDFS)/bin/weed" || micromamba create --yes --quiet --prefix "$(SEAWEEDFS)" --channel conda-forge seaweedfs=4.18
 	$(TEST_BUILD)
-	exec deploy/local/services with test cargo test --locked privacy::s3 -- --ignored
+	exec deploy/local/services with test cargo test --locked --test e2e privacy::s3 -- --ignored
 
 # The chart, the alerts and the dashboard, against a real Kubernetes API server and Prometheus: `make test-deploy ONLY=alerts`.
 test-deploy:
@@ -69,7 +85,7 @@ PROFILE ?= release
 BENCH = $(CARGO_TARGET_DIR)/$(PROFILE)/carteiro-bench
 
 bench-build:
-	cargo build --locked $(if $(filter release,$(PROFILE)),--release) --bin carteiro --bin carteiro-bench
+	cargo build --locked $(if $(filter release,$(PROFILE)),--release) --workspace --bin carteiro --bin carteiro-bench
 
 # Each takes the names of its measures, and options: `make bench ARGS="baseline sync --rounds 1"`, or ARGS=--help.
 bench: bench-build
