@@ -62,7 +62,6 @@ pub fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Error> {
 
 impl Api {
     /// Records an event for the workers to send, and gives its tenant's key too. `body` gives up its share of memory.
-    #[doc(hidden)]
     pub async fn publish_async(
         &self,
         caller: &Caller,
@@ -98,7 +97,6 @@ impl Api {
     }
 
     /// Counts an answer in `carteiro_api_requests_total`.
-    #[doc(hidden)]
     pub fn count_answer(&self, response: Response) -> Response {
         self.0.answers.count(response)
     }

@@ -34,7 +34,6 @@ pub(crate) struct Limits {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Permission {
     ReadCatalogue,
     Publish,
@@ -106,13 +105,11 @@ impl Caller {
     }
 
     /// For a link or a token that it makes, which must not outlive its key.
-    #[doc(hidden)]
     pub fn lifetime_within(&self, wanted: TimeDelta, now: DateTime<Utc>) -> TimeDelta {
         self.expires_at().map_or(wanted, |end| wanted.min(end - now))
     }
 
     /// Takes a request's `Carteiro-Actor`. An empty one claims nothing.
-    #[doc(hidden)]
     pub fn claiming(mut self, header: Option<&HeaderValue>) -> Result<Self, Error> {
         if let Some(bytes) = header.map(HeaderValue::as_bytes).filter(|bytes| !bytes.is_empty()) {
             // Many clients write a header in Latin-1.

@@ -5,7 +5,6 @@ use http::StatusCode;
 macro_rules! catalogue {
     ($($name:ident $status:ident $code:literal $english:literal $portuguese:literal)*) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-        #[non_exhaustive]
         pub enum Fault { $(#[doc = $english] $name),* }
 
         impl Fault {

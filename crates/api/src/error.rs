@@ -15,7 +15,6 @@ const LONGEST_QUOTE: usize = 300;
 /// An entry of the catalogue, with its blanks filled in.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{description}")]
-#[non_exhaustive]
 pub struct Error {
     pub fault: Fault,
     /// English.

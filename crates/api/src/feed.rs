@@ -105,7 +105,6 @@ impl Readers {
 
 impl Api {
     /// Lets readers of the feed wait, until `stop`. After a fault, each gets the empty page that it had.
-    #[doc(hidden)]
     pub async fn watch_feed(self, stop: CancellationToken) {
         let (readers, mut waiters) = (&self.0.feed, Vec::new());
         while !stop.is_cancelled() {

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use carteiro_core::limits::check_name;
 use carteiro_core::{Invalid, Status};
-use carteiro_store::history::{Filter, OrderFilter};
+use carteiro_store::history::Filter;
 use chrono::{DateTime, Utc};
 
 use crate::{Api, Caller, Error, time};
@@ -24,6 +24,9 @@ pub struct Filters {
     pub client_id: Option<String>,
     pub item_id: Option<String>,
     pub q: Option<String>,
+    /// Only a list of webhooks takes these two.
+    pub ordering_key: Option<String>,
+    pub sequence: Option<String>,
 }
 
 impl Filters {
@@ -44,26 +47,6 @@ impl Filters {
     }
 }
 
-/// The filters that only a list of webhooks has. An empty value is no filter.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct OrderFilters {
-    pub ordering_key: Option<String>,
-    pub sequence: Option<String>,
-}
-
-impl OrderFilters {
-    pub(crate) fn check(&self) -> Result<OrderFilter, Invalid> {
-        let number = |text: &str| text.parse().ok().filter(|number| *number > 0);
-        let wrong =
-            || Invalid::new("sequence", "must be a whole number, 1 or more", "deve ser um número inteiro, 1 ou mais");
-        let mut filter = OrderFilter::default();
-        filter.ordering_key = text("ordering_key", given(&self.ordering_key).and(self.ordering_key.as_deref()))?;
-        filter.sequence = given(&self.sequence).map(|text| number(text).ok_or_else(wrong)).transpose()?;
-        Ok(filter)
-    }
-}
-
 impl Api {
     pub(crate) async fn filter(&self, caller: &Caller, filters: &Filters) -> Result<Filter, Error> {
         Ok(Filter {
@@ -78,6 +61,8 @@ impl Api {
             item_id: text("item_id", given(&filters.item_id).and(filters.item_id.as_deref()))?,
             text: text("q", given(&filters.q))?,
             webhook_keys: None,
+            ordering_key: text("ordering_key", given(&filters.ordering_key).and(filters.ordering_key.as_deref()))?,
+            sequence: given(&filters.sequence).map(sequence).transpose()?,
             tenant: self.list_scope(caller, filters.tenant_key.as_deref()).await?,
         })
     }
@@ -101,6 +86,12 @@ pub(crate) fn uuid<Key: FromStr>(field: &str, value: &str) -> Result<Key, Invali
 
 pub(crate) fn optional_uuid<Key: FromStr>(field: &str, value: Option<&str>) -> Result<Option<Key>, Invalid> {
     value.map(|value| uuid(field, value)).transpose()
+}
+
+fn sequence(text: &str) -> Result<i64, Invalid> {
+    let wrong =
+        || Invalid::new("sequence", "must be a whole number, 1 or more", "deve ser um número inteiro, 1 ou mais");
+    text.parse().ok().filter(|number| *number > 0).ok_or_else(wrong)
 }
 
 fn statuses(list: &str) -> Result<Vec<Status>, Invalid> {

@@ -11,7 +11,6 @@ use serde_json::json;
 
 use crate::{Api, Caller, Error, Fault};
 
-#[doc(hidden)]
 pub struct Repeatable {
     pub key: Option<Vec<u8>>,
     pub path: String,
@@ -55,7 +54,6 @@ impl Api {
     /// Does `work` unless the same request has had a 2xx within a day, which it then gives again. A [`TenantId`] among
     /// the extensions of the answer says whose it is, where the request does not. A [`WebhookKey`] there says whose
     /// data it holds.
-    #[doc(hidden)]
     pub async fn once(
         &self,
         caller: &Caller,

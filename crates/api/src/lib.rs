@@ -3,7 +3,6 @@
 //! It may depend on `carteiro-archive`, `carteiro-producer`, `carteiro-sender`, `carteiro-store` and `carteiro-core`.
 
 mod actions;
-#[doc(hidden)]
 pub mod adapter;
 mod authentication;
 mod caller;
@@ -12,12 +11,10 @@ mod error;
 mod feed;
 mod filters;
 mod idempotency;
-#[doc(hidden)]
 pub mod link_address;
 mod narrowing;
 mod openapi;
 mod pluggy;
-mod released;
 mod route_table;
 mod router;
 mod routes;
@@ -37,18 +34,15 @@ use prometheus::Registry;
 use secrecy::{ExposeSecret, SecretString};
 
 pub use actions::{
-    ArchiveFilters, AuditFilters, AuditSearch, CreatedEndpoint, EndpointFilters, EndpointInput, EndpointPatch,
-    FilterJson, NewPreview, NewSecret, Preview, Receipt, Replay, Replayed, Rotation, Session,
+    ArchiveFilters, AuditFilters, CreatedEndpoint, EndpointFilters, EndpointInput, EndpointPatch, FilterJson,
+    NewPreview, NewSecret, Preview, Receipt, Rotation, Session,
 };
-#[doc(hidden)]
 pub use actions::{BulkInput, NewBackfill, NewPause, Started};
 pub use caller::{Caller, Permission};
 pub use catalogue::Fault;
 pub use error::Error;
-pub use filters::{Filters, OrderFilters};
+pub use filters::Filters;
 pub use idempotency::Repeatable;
-#[expect(deprecated, reason = "released programs name them here")]
-pub use released::{EndpointChange, NewEndpoint};
 pub use router::{router, unavailable};
 
 use crate::authentication::KnownKeys;
@@ -88,19 +82,6 @@ impl Api {
         store: Store,
         sender: Sender,
         producer: Producer,
-        registry: &Registry,
-    ) -> Result<Self, prometheus::Error> {
-        // Its metrics are those of whoever runs an archive.
-        let archive = Archive::new(None, store.clone(), sender.clone(), &Registry::new())?;
-        Self::with_archive(settings, store, sender, producer, archive, registry)
-    }
-
-    #[doc(hidden)]
-    pub fn with_archive(
-        settings: Settings,
-        store: Store,
-        sender: Sender,
-        producer: Producer,
         archive: Archive,
         registry: &Registry,
     ) -> Result<Self, prometheus::Error> {
@@ -126,7 +107,6 @@ impl Api {
     }
 
     /// The path of `public_url`, with no slash at its end. Most often it is empty.
-    #[doc(hidden)]
     pub fn public_path(&self) -> &str {
         let url = self.public_url().trim_end_matches('/');
         url.match_indices('/').nth(2).map_or("", |(at, _)| &url[at..])

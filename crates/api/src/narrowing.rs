@@ -6,7 +6,6 @@ use crate::{Api, Caller, Error, Fault};
 
 impl Api {
     /// A key that is not narrowed costs nothing. A refusal of one among several events names its index.
-    #[doc(hidden)]
     pub async fn check_publisher(&self, caller: &Caller, events: &mut [NewEvent]) -> Result<(), Error> {
         let is_batch = events.len() > 1;
         let refusal = |index, field: &str| {

@@ -76,7 +76,7 @@ pub async fn run(job: Job, settings: Settings) -> anyhow::Result<()> {
         });
     }
     if matches!(job, Job::Serve | Job::Worker) {
-        let worker = Worker::new(store.clone(), broker.clone(), sender.clone(), &registry)?.with(settings.worker()?);
+        let worker = Worker::new(store.clone(), broker.clone(), sender.clone(), settings.worker()?, &registry)?;
         let stop = stopping.clone();
         parts.spawn(async move {
             worker.run(settings.sweep_interval, settings.retention, &stop).await;
@@ -94,9 +94,9 @@ pub async fn run(job: Job, settings: Settings) -> anyhow::Result<()> {
             egress_addresses: settings.egress_addresses.clone(),
             tenant_rate_limit: settings.tenant_rate_limit,
         };
-        let api = Api::with_archive(api_settings, store.clone(), sender.clone(), producer, archive, &registry)?;
+        let api = Api::new(api_settings, store.clone(), sender.clone(), producer, archive, &registry)?;
         tokio::spawn(api.clone().watch_feed(stop.clone()));
-        let router = carteiro_dashboard::router_for(api.clone(), settings.site.clone());
+        let router = carteiro_dashboard::router(api.clone(), settings.site.clone());
         let router = router.merge(carteiro_svix::router(api.clone())).merge(carteiro_api::router(api.clone()));
         let serving = listener.serve(under_path(router, api.public_path()), stop.clone());
         parts.spawn(async move {

@@ -1,9 +1,12 @@
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
+use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use crate::{Outcome, Trigger};
+use crate::{Outcome, Stage, TlsFacts, Trigger};
 
 /// One HTTP request for a webhook.
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
@@ -23,4 +26,27 @@ pub struct Attempt {
     pub request_headers: BTreeMap<String, String>,
     /// The first 4 KiB of the response's body.
     pub response_excerpt: Option<String>,
+    pub stage: Stage,
+    /// It was a probe or a pull, ahead of the schedule.
+    pub catch_up: bool,
+    /// The body that it sent, if the endpoint had a template. Otherwise null, and the body was the `webhook_data`.
+    #[serde(serialize_with = "as_text")]
+    #[schema(value_type = Option<String>, required)]
+    pub request_body: Option<Bytes>,
+    /// The IP address that the request went to. Null if no connection was made.
+    #[schema(value_type = Option<String>, required)]
+    pub peer_address: Option<IpAddr>,
+    /// Null unless the request went over TLS.
+    #[schema(required)]
+    pub tls: Option<TlsFacts>,
+}
+
+impl Attempt {
+    pub fn request_text(&self) -> Option<Cow<'_, str>> {
+        self.request_body.as_deref().map(String::from_utf8_lossy)
+    }
+}
+
+fn as_text<S: serde::Serializer>(body: &Option<Bytes>, serializer: S) -> Result<S::Ok, S::Error> {
+    body.as_deref().map(String::from_utf8_lossy).serialize(serializer)
 }

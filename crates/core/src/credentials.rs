@@ -67,13 +67,11 @@ impl CustomHeaders {
         self.0.iter().map(|header| (header.name.as_str(), header.value.expose_secret()))
     }
 
-    #[doc(hidden)]
     pub fn with_origins(&self) -> impl Iterator<Item = (&str, &str, Option<Origin>)> {
         self.iter().zip(&self.0).map(|((name, value), header)| (name, value, header.origin))
     }
 
     /// `origins` are by name, in lower case.
-    #[doc(hidden)]
     pub fn set_in(mut self, origins: &BTreeMap<String, Origin>) -> Self {
         self.0.iter_mut().for_each(|header| header.origin = origins.get(&header.name.to_ascii_lowercase()).copied());
         self

@@ -41,7 +41,6 @@ pub struct Event {
 
 /// An event that a publisher hands in.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct NewEvent {
     pub tenant: TenantRef,
     pub event: Event,
@@ -53,18 +52,14 @@ pub struct NewEvent {
     pub channels: Vec<String>,
     /// Where it is not the `item_id`.
     pub ordering_key: Option<String>,
-    #[doc(hidden)]
     pub verdicts: Vec<Verdict>,
     /// What the Svix-style API keeps of a message's `eventId`.
-    #[doc(hidden)]
     pub svix_claim: Option<String>,
     /// It goes to this endpoint alone, whatever types and channels that one wants.
-    #[doc(hidden)]
     pub only_endpoint: Option<EndpointId>,
 }
 
 /// What an endpoint's filter, as it was written then, said of an event.
-#[doc(hidden)]
 #[derive(Debug, Clone)]
 pub struct Verdict {
     pub endpoint: EndpointId,

@@ -52,7 +52,6 @@ pub fn patterns_matching(event_type: &str) -> impl Iterator<Item = String> {
 }
 
 /// Whether a pause of this pattern holds the type, as the SQL function `carteiro.holds_type` says too. `None` holds all.
-#[doc(hidden)]
 pub fn is_held_by(pattern: Option<&str>, event_type: &str) -> bool {
     pattern.is_none_or(|it| it == event_type || it.strip_suffix('*').is_some_and(|start| event_type.starts_with(start)))
 }

@@ -1,7 +1,6 @@
 /// Why a field was refused. Both texts finish a sentence that starts with the field's name.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{field} {english}")]
-#[non_exhaustive]
 pub struct Invalid {
     pub field: String,
     pub english: String,

@@ -72,7 +72,6 @@ impl EndpointId {
     }
 
     /// The lock of the worker that is pulling its webhooks. It lies past the last seat.
-    #[doc(hidden)]
     pub fn pull_key(self) -> i64 {
         self.first_seat_key() + 0x3fff
     }

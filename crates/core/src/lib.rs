@@ -1,10 +1,7 @@
 //! The words of Carteiro's domain, and its rules as pure functions: profiles, state transitions, envelopes and
 //! signatures. It does no I/O and depends on no other Carteiro crate.
-//!
-//! In every Carteiro crate, items that these docs hide are for its sibling crates, and may change in any release.
 
 mod attempt;
-mod attempt_notes;
 pub mod channels;
 mod credentials;
 mod data;
@@ -18,7 +15,6 @@ mod health;
 mod invalid;
 mod keys;
 pub mod limits;
-mod merged;
 mod notice;
 mod oauth2;
 mod order;
@@ -26,20 +22,16 @@ mod profile;
 mod secrets;
 pub mod signature;
 mod sort_key;
-#[doc(hidden)]
 pub mod svix;
 mod template;
 mod tls_facts;
 mod transition;
 mod webhook;
-mod webhook_notes;
 mod words;
 
 pub use attempt::Attempt;
-pub use attempt_notes::{AttemptNotes, FullAttempt};
 pub use credentials::{ClientCertificate, CustomHeaders};
 pub use data::EventData;
-#[doc(hidden)]
 pub use decision::{Decision, Hold, Intent, Situation};
 pub use document::Document;
 pub use event::{Event, NewEvent, TenantRef, Verdict};
@@ -49,10 +41,8 @@ pub use invalid::Invalid;
 pub use keys::{
     ClientId, EndpointId, EndpointKey, EventId, JobKey, PauseKey, TenantId, TenantKey, WakeUp, WebhookId, WebhookKey,
 };
-#[doc(hidden)]
 pub use notice::{Notice, origin_of};
 pub use oauth2::{ClientAuth, OAuth2, ShownOAuth2};
-#[doc(hidden)]
 pub use order::{Place, SeriesId, key_hash};
 pub use profile::{HmacHeader, Override, Profile, Rules, Schedule};
 pub use secrets::Secrets;
@@ -60,7 +50,6 @@ pub use template::{Rendering, Template, TemplateSource};
 pub use tls_facts::{Fingerprint, TlsFacts, TlsVersion};
 pub use transition::{Progress, State, Transition, Wait};
 pub use webhook::Webhook;
-pub use webhook_notes::{FullWebhook, WebhookNotes};
 pub use words::{
     Encoding, Envelope, FailureReason, HeldBy, JobKind, JobState, Outcome, Role, Signature, Stage, Status, Trigger,
 };

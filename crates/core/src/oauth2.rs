@@ -12,7 +12,6 @@ const MOST_CHARS: usize = 2048;
 /// The client credentials grant. Each attempt sends its token as `Authorization: Bearer`.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct OAuth2 {
     /// `https`, at a public address, unless the settings allow more.
     #[schema(max_length = 2048)]
@@ -35,7 +34,6 @@ pub struct OAuth2 {
 /// Where the token request carries the client's id and secret.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ClientAuth {
     #[default]
     Basic,
@@ -44,7 +42,6 @@ pub enum ClientAuth {
 
 /// An endpoint's `oauth2`, without its secret.
 #[derive(Debug, Clone, Serialize, ToSchema)]
-#[non_exhaustive]
 pub struct ShownOAuth2 {
     pub token_url: String,
     pub client_id: String,

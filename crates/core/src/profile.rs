@@ -73,7 +73,6 @@ pub struct Schedule<'a> {
 
 impl Schedule<'_> {
     /// How many attempts an unfinished webhook has left, once it has used up `step` gaps.
-    #[doc(hidden)]
     pub fn attempts_left(&self, step: i16) -> usize {
         self.gaps_seconds.len().saturating_sub(step.unsigned_abs().into()) + 1
     }

@@ -70,13 +70,7 @@ impl Secrets {
         self.current.expose_secret()
     }
 
-    /// A new secret. No earlier one outlasts the overlap, so an overlap of zero shuts out a leaked one at once.
-    pub fn rotate(self, now: DateTime<Utc>, overlap: TimeDelta) -> Self {
-        self.rotate_to(&Self::generate(), now, overlap)
-    }
-
     /// The same, where the new secret is the current one of `next`.
-    #[doc(hidden)]
     pub fn rotate_to(mut self, next: &Self, now: DateTime<Utc>, overlap: TimeDelta) -> Self {
         self.retiring.push(Retiring { secret: self.current, as_base64: self.as_base64, until: now + overlap });
         self.retiring.iter_mut().for_each(|old| old.until = old.until.min(now + overlap));
@@ -86,12 +80,10 @@ impl Secrets {
     }
 
     /// That of the current secret.
-    #[doc(hidden)]
     pub fn origin(&self) -> Option<Origin> {
         self.origin
     }
 
-    #[doc(hidden)]
     pub fn set_in(self, origin: Origin) -> Self {
         Self { origin: Some(origin), ..self }
     }
@@ -103,7 +95,6 @@ impl Secrets {
     }
 
     /// When each old secret that still signs will stop, the oldest secret first.
-    #[doc(hidden)]
     pub fn overlaps(&self, now: DateTime<Utc>) -> Vec<DateTime<Utc>> {
         self.retiring.iter().map(|old| old.until).filter(|until| *until > now).collect()
     }
@@ -128,7 +119,6 @@ impl Secrets {
     }
 
     /// The Standard Webhooks headers for a message's id, under their own names and under Svix's.
-    #[doc(hidden)]
     pub fn sign_as_svix(&self, now: DateTime<Utc>, id: &str, timestamp: i64, body: &[u8]) -> Vec<(String, String)> {
         let secrets = self.in_force(now).into_iter().map(str::to_owned).chain(self.as_base64(now));
         let signatures: Vec<_> = secrets.map(|secret| signature::standard(&secret, id, timestamp, body)).collect();
@@ -152,10 +142,13 @@ mod tests {
     #[test]
     fn an_old_secret_signs_until_its_overlap_ends_or_a_shorter_one_cuts_it() {
         let (now, hour) = (DateTime::UNIX_EPOCH, TimeDelta::hours(1));
-        let twice = Secrets::adopt("the first secret of all".into()).unwrap().rotate(now, hour).rotate(now, hour * 2);
+        let twice = Secrets::adopt("the first secret of all".into())
+            .unwrap()
+            .rotate_to(&Secrets::generate(), now, hour)
+            .rotate_to(&Secrets::generate(), now, hour * 2);
         assert_eq!(twice.in_force(now)[2], "the first secret of all");
         assert_eq!([now + hour, now + hour * 2].map(|time| twice.in_force(time).len()), [2, 1]);
-        assert_eq!(twice.rotate(now, TimeDelta::zero()).in_force(now).len(), 1);
+        assert_eq!(twice.rotate_to(&Secrets::generate(), now, TimeDelta::zero()).in_force(now).len(), 1);
     }
 
     #[test]
@@ -167,6 +160,6 @@ mod tests {
         let stored: Secrets = serde_json::from_str(r#"{"current":"c2l4dGVlbiBsZXR0ZXJzIQ==","retiring":[]}"#).unwrap();
         let adopted = Secrets::adopt(stored.current().to_owned()).unwrap();
         assert_eq!([count(&stored), count(&adopted)], [1, 2]);
-        assert_eq!(count(&adopted.rotate(DateTime::UNIX_EPOCH, TimeDelta::hours(1))), 3);
+        assert_eq!(count(&adopted.rotate_to(&Secrets::generate(), DateTime::UNIX_EPOCH, TimeDelta::hours(1))), 3);
     }
 }

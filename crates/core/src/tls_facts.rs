@@ -9,7 +9,6 @@ use utoipa::ToSchema;
 /// What the TLS handshake showed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
 #[schema(as = Tls)]
-#[non_exhaustive]
 pub struct TlsFacts {
     #[schema(value_type = String, example = "TLSv1.3")]
     pub version: TlsVersion,
@@ -19,7 +18,6 @@ pub struct TlsFacts {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display, strum::EnumString)]
-#[non_exhaustive]
 pub enum TlsVersion {
     #[serde(rename = "TLSv1.2")]
     #[strum(serialize = "TLSv1.2")]

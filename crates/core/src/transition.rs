@@ -40,7 +40,6 @@ pub struct Wait {
 
 impl Schedule<'_> {
     /// As much of a `Retry-After` as it waits for.
-    #[doc(hidden)]
     pub fn honoured(&self, retry_after: Option<Duration>) -> Option<Duration> {
         retry_after.filter(|_| self.rules.honor_retry_after).map(|asked| asked.min(LONGEST_RETRY_AFTER))
     }

@@ -2,7 +2,7 @@ use chrono::{DateTime, Utc};
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use crate::{ClientId, EndpointKey, EventId, FailureReason, Status, TenantKey, WebhookKey};
+use crate::{ClientId, EndpointKey, EventId, FailureReason, HeldBy, Status, TenantKey, WebhookKey};
 
 /// One event on its way to one endpoint.
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
@@ -34,6 +34,16 @@ pub struct Webhook {
     pub total_attempts: i32,
     pub last_http_status: Option<i16>,
     pub failure_reason: Option<FailureReason>,
+    /// The first of these that applies. Null if none does, or if the webhook is finished.
+    pub held_by: Option<HeldBy>,
+    /// Its event was withdrawn, so it is never sent again.
+    pub withdrawn: bool,
+    /// When its event's data was removed.
+    pub redacted_at: Option<DateTime<Utc>>,
+    /// Its event's. Null for the key that all events without one share.
+    pub ordering_key: Option<String>,
+    /// Its number among those of its ordering key, at an ordered endpoint.
+    pub sequence: Option<i64>,
 }
 
 fn without_zone<S: Serializer>(time: &DateTime<Utc>, serializer: S) -> Result<S::Ok, S::Error> {

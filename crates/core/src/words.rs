@@ -56,14 +56,10 @@ words! {
     Trigger { First, Retry, Manual, Replay }
     /// How far an attempt got: to its `request`, or only as far as its OAuth `token` or its `template`.
     #[derive(Default)]
-    #[non_exhaustive]
     Stage { #[default] Request, Token, Template }
     /// Why an unfinished webhook is not being attempted.
-    #[non_exhaustive]
     HeldBy { Disabled, Paused, Order }
-    #[non_exhaustive]
     JobKind { Replay, Cancellation, Backfill, Redaction }
-    #[non_exhaustive]
     JobState { Running, Done, Stopped }
     /// What a key may do.
     Role { Operator, Publisher, Member, Admin, Owner }

@@ -1,23 +1,23 @@
 //! What to look at when an attempt has failed.
 
-use carteiro_core::{FullAttempt, Outcome, Stage};
+use carteiro_core::{Attempt, Outcome, Stage};
 
 use crate::visit::Visit;
 
 impl Visit {
     /// Why an attempt failed, and what to look at. Its own `error` is the more exact, but is only in English.
-    pub fn explanation<'a>(&self, attempt: &'a FullAttempt) -> Option<&'a str> {
+    pub fn explanation<'a>(&self, attempt: &'a Attempt) -> Option<&'a str> {
         self.language.pick(attempt.error.as_deref(), None).or(self.advice(attempt))
     }
 
-    fn advice(&self, attempt: &FullAttempt) -> Option<&'static str> {
+    fn advice(&self, attempt: &Attempt) -> Option<&'static str> {
         let (english, portuguese) = match (attempt.outcome, attempt.http_status.unwrap_or_default()) {
             (Outcome::Success, _) => return None,
-            _ if attempt.notes.stage == Stage::Template => (
+            _ if attempt.stage == Stage::Template => (
                 "Nothing was sent. Try the endpoint's template on this event, in its preview.",
                 "Nada foi enviado. Teste o modelo do endpoint com este evento, na prévia.",
             ),
-            _ if attempt.notes.stage == Stage::Token => (
+            _ if attempt.stage == Stage::Token => (
                 "Nothing was sent. Check the endpoint's token URL, client ID and client secret.",
                 "Nada foi enviado. Confira a URL do token, o ID e o segredo do cliente no endpoint.",
             ),

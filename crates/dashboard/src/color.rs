@@ -6,7 +6,6 @@ use std::str::FromStr;
 const BLACK: Color = Color([0; 3]);
 const WHITE: Color = Color([255; 3]);
 
-#[doc(hidden)]
 #[derive(Debug, Clone, Copy)]
 pub struct Color([u8; 3]);
 

@@ -39,12 +39,7 @@ pub use crate::site::{Logo, Site};
 use crate::visit::Dashboard;
 
 /// Everything under `/dashboard`. A form posts to the address of the page that it is on.
-pub fn router(api: Api) -> Router {
-    router_for(api, Site::default())
-}
-
-#[doc(hidden)]
-pub fn router_for(api: Api, site: Site) -> Router {
+pub fn router(api: Api, site: Site) -> Router {
     let (assets, assets_version) = assets::router(&site);
     let signed_in = Router::new()
         .route("/dashboard", get(events::show))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use carteiro_api::{Filters, OrderFilters};
+use carteiro_api::Filters;
 use carteiro_core::Invalid;
 use chrono::{DateTime, TimeDelta, Utc};
 
@@ -104,11 +104,11 @@ impl PageFilters {
         self.fields.filled().filter(|(name, _)| NAMES.contains(name) && !name.starts_with("created_"))
     }
 
-    pub fn order(&self) -> OrderFilters {
-        let mut order = OrderFilters::default();
-        [order.ordering_key, order.sequence] =
+    /// With the filters that only the list of webhooks takes.
+    pub fn for_list(&self) -> Filters {
+        let [ordering_key, sequence] =
             ["ordering_key", "sequence"].map(|name| self.fields.get(name).map(str::to_owned));
-        order
+        Filters { ordering_key, sequence, ..self.for_api() }
     }
 
     /// Whether the range goes on past this second. One whose end cannot be read is left for the API to refuse.
@@ -138,6 +138,7 @@ impl PageFilters {
             client_id: get("client_id"),
             item_id: get("item_id"),
             q: get("q"),
+            ..Filters::default()
         }
     }
 }

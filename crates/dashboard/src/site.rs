@@ -5,9 +5,7 @@ use axum::body::Bytes;
 use crate::color::Color;
 
 /// What is left out is Carteiro's own.
-#[doc(hidden)]
 #[derive(Clone, Default)]
-#[non_exhaustive]
 pub struct Site {
     pub name: Option<String>,
     pub logo: Option<Logo>,
@@ -16,7 +14,6 @@ pub struct Site {
     pub embed_origins: Vec<String>,
 }
 
-#[doc(hidden)]
 #[derive(Clone, Hash)]
 pub struct Logo {
     pub(crate) content_type: &'static str,

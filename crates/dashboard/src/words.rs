@@ -1,6 +1,6 @@
 //! The domain's words, as a person reads them.
 
-use carteiro_core::{FailureReason, FullAttempt, HeldBy, Outcome, Role, Stage, Status, Trigger};
+use carteiro_core::{Attempt, FailureReason, HeldBy, Outcome, Role, Stage, Status, Trigger};
 use carteiro_store::history::Rate;
 use carteiro_store::management::Endpoint;
 use chrono::{DateTime, Utc};
@@ -94,12 +94,11 @@ impl Visit {
             HeldBy::Disabled => self.t("Endpoint disabled", "Endpoint desativado"),
             HeldBy::Paused => self.t("Paused", "Em pausa"),
             HeldBy::Order => self.t("Waits for an earlier one", "Espera um anterior"),
-            _ => self.t("Held", "Retido"),
         }
     }
 
-    pub fn cause(&self, attempt: &FullAttempt) -> &'static str {
-        if attempt.notes.catch_up { self.t("catching up", "recuperação") } else { self.trigger(&attempt.trigger) }
+    pub fn cause(&self, attempt: &Attempt) -> &'static str {
+        if attempt.catch_up { self.t("catching up", "recuperação") } else { self.trigger(&attempt.trigger) }
     }
 
     pub fn role(&self, role: &Role) -> &'static str {
@@ -112,11 +111,11 @@ impl Visit {
         }
     }
 
-    pub fn outcome(&self, attempt: &FullAttempt) -> Badge {
+    pub fn outcome(&self, attempt: &Attempt) -> Badge {
         let failure = |english, portuguese| Badge::new("bad", "cross", self.t(english, portuguese));
         match attempt.outcome {
-            _ if attempt.notes.stage == Stage::Template => failure("Template failed", "Falha no modelo"),
-            _ if attempt.notes.stage == Stage::Token => failure("No OAuth token", "Sem token OAuth"),
+            _ if attempt.stage == Stage::Template => failure("Template failed", "Falha no modelo"),
+            _ if attempt.stage == Stage::Token => failure("No OAuth token", "Sem token OAuth"),
             Outcome::Success => Badge::new("good", "check", self.status_line(attempt)),
             Outcome::HttpStatus => Badge::new("bad", "cross", self.status_line(attempt)),
             Outcome::Timeout => failure("Timed out", "Tempo esgotado"),
@@ -129,7 +128,7 @@ impl Visit {
         }
     }
 
-    fn status_line(&self, attempt: &FullAttempt) -> String {
+    fn status_line(&self, attempt: &Attempt) -> String {
         let code = attempt.http_status.unwrap_or_default().cast_unsigned();
         let known = axum::http::StatusCode::from_u16(code).ok().and_then(|status| status.canonical_reason());
         format!("HTTP {code} {}", self.t(known.unwrap_or_default(), "")).trim_end().to_owned()

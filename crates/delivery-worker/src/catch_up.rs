@@ -28,8 +28,6 @@ impl Worker {
         let pulls = Mutex::new(JoinSet::new());
         every(LOOK_EVERY, "catching up", || async {
             let setting = self.options.catch_up;
-            let setting =
-                if setting.is_zero() || self.store.has_earlier_release().await? { Duration::ZERO } else { setting };
             let (sender, probes) = (self.sender.clone(), self.store.take_probes(setting).await?);
             if !probes.is_empty() {
                 self.sender.spawn(async move { drop(sender.catch_up(&probes, Intent::Probe).await) });

@@ -26,10 +26,8 @@ use tokio_util::sync::CancellationToken;
 use crate::dispatcher::Dispatcher;
 use crate::drains::Drains;
 use crate::gauges::Gauges;
-#[doc(hidden)]
 pub use crate::mail::Mailer;
 
-#[doc(hidden)]
 pub struct Options {
     /// How often a failing endpoint is probed, unless it says otherwise. Zero is off.
     pub catch_up: Duration,
@@ -50,7 +48,13 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn new(store: Store, broker: Broker, sender: Sender, registry: &Registry) -> Result<Self, prometheus::Error> {
+    pub fn new(
+        store: Store,
+        broker: Broker,
+        sender: Sender,
+        options: Options,
+        registry: &Registry,
+    ) -> Result<Self, prometheus::Error> {
         let wake_ups = register_int_counter_vec_with_registry!(
             "carteiro_wakeups_total",
             "Endpoints that this worker was told have work. The sweep counts only overdue work that nobody held.",
@@ -67,16 +71,11 @@ impl Worker {
             sender,
             drains,
             gauges: Gauges::register(registry)?,
-            options: Options { catch_up: Duration::ZERO, outage_notice_after: Duration::from_secs(300), mailer: None },
+            options,
             mails: mail::counters(registry)?,
             woken_by_broker: wake_ups.with_label_values(&["broker"]),
             woken_by_sweep: wake_ups.with_label_values(&["sweep"]),
         })
-    }
-
-    #[doc(hidden)]
-    pub fn with(self, options: Options) -> Self {
-        Self { options, ..self }
     }
 
     /// Starts attempts until `stop`. Those under way go on; [`Sender::finish`] waits for them. A `sweep_interval` of

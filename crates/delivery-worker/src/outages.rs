@@ -7,7 +7,7 @@ use crate::{Worker, every};
 impl Worker {
     pub(crate) async fn announce_outages(&self) {
         every(Duration::from_secs(1), "outages", || async {
-            let wake_ups = self.store.announce_outages_after(self.options.outage_notice_after).await?;
+            let wake_ups = self.store.announce_outages(self.options.outage_notice_after).await?;
             wake_ups.into_iter().for_each(|wake_up| self.broker.wake(wake_up));
             Ok(())
         })

@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use crate::recorder::Recorder;
-use crate::{ANSWER_WITHIN, FullPublished, PublishError};
+use crate::{ANSWER_WITHIN, PublishError, Published};
 
 /// An event counts as this much at least, so that a group has about as many as one of single events.
 const EVENT_BYTES: usize = 8 << 10;
@@ -23,7 +23,7 @@ const WIDE: usize = 10_000;
 const WIDE_WAIT: Duration = Duration::from_secs(60);
 
 /// `None` if it has too many webhooks for a group.
-type Recorded = Result<Option<Vec<FullPublished>>, PublishError>;
+type Recorded = Result<Option<Vec<Published>>, PublishError>;
 
 pub(crate) struct Batches {
     recorder: Recorder,
@@ -38,7 +38,7 @@ impl Batches {
         Self { recorder, group, wide: Semaphore::new(1) }
     }
 
-    pub async fn record(&self, events: Vec<NewEvent>) -> Result<Vec<FullPublished>, PublishError> {
+    pub async fn record(&self, events: Vec<NewEvent>) -> Result<Vec<Published>, PublishError> {
         let bytes: usize = events.iter().map(|new| new.event.data.as_str().len()).sum();
         let (patience, events) = (ANSWER_WITHIN + TIME_FOR_A_MIB * (bytes >> 20) as u32, Arc::new(events));
         let in_a_group = self.group.submit(events.clone(), bytes.max(events.len() * EVENT_BYTES));

@@ -11,12 +11,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use budget::BodyRoom;
-use carteiro_core::{EventId, FullWebhook, NewEvent, Webhook};
+use carteiro_core::{EventId, NewEvent, Webhook};
 use carteiro_sender::{Sender, trace};
 pub use carteiro_store::Rejection;
 use carteiro_store::{Error, Group, Store};
 use chrono::{DateTime, Utc};
-#[doc(hidden)]
 pub use outbox_gauges::OutboxGauges;
 use prometheus::{Registry, register_int_counter_with_registry};
 use tracing::{Instrument, Span};
@@ -43,22 +42,6 @@ pub struct Published {
     pub webhooks: Vec<Webhook>,
     /// The tenant had this event already, and nothing was sent again.
     pub duplicate: bool,
-}
-
-/// As [`Published`], with each webhook's notes.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct FullPublished {
-    pub event_id: EventId,
-    pub event_datetime: DateTime<Utc>,
-    pub webhooks: Vec<FullWebhook>,
-    pub duplicate: bool,
-}
-
-impl From<FullPublished> for Published {
-    fn from(FullPublished { event_id, event_datetime, webhooks, duplicate }: FullPublished) -> Self {
-        Self { event_id, event_datetime, webhooks: webhooks.into_iter().map(|full| full.webhook).collect(), duplicate }
-    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -122,16 +105,7 @@ impl Producer {
     }
 
     /// Once the event is committed, the answer is never an error. Dropping the future cancels nothing.
-    pub async fn publish(&self, new: NewEvent, mode: Mode, room: BodyRoom) -> Result<Published, PublishError> {
-        self.publish_in_full(new, mode, room).await.map(Into::into)
-    }
-
-    pub async fn publish_in_full(
-        &self,
-        mut new: NewEvent,
-        mode: Mode,
-        room: BodyRoom,
-    ) -> Result<FullPublished, PublishError> {
+    pub async fn publish(&self, mut new: NewEvent, mode: Mode, room: BodyRoom) -> Result<Published, PublishError> {
         new.traceparent = trace::traceparent(&Span::current());
         let (shared, commit) = (self.0.clone(), commit_span());
         self.detached(async move {
@@ -146,15 +120,11 @@ impl Producer {
     }
 
     /// Records all or none. Workers make the first attempts.
-    pub async fn publish_batch(&self, events: Vec<NewEvent>, room: BodyRoom) -> Result<Vec<Published>, PublishError> {
-        Ok(self.publish_batch_in_full(events, room).await?.into_iter().map(Into::into).collect())
-    }
-
-    pub async fn publish_batch_in_full(
+    pub async fn publish_batch(
         &self,
         mut events: Vec<NewEvent>,
         room: BodyRoom,
-    ) -> Result<Vec<FullPublished>, PublishError> {
+    ) -> Result<Vec<Published>, PublishError> {
         let traceparent = trace::traceparent(&Span::current());
         events.iter_mut().for_each(|new| new.traceparent.clone_from(&traceparent));
         let (shared, commit) = (self.0.clone(), commit_span());

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use carteiro_core::{EndpointId, FullWebhook, NewEvent, WakeUp, Webhook, WebhookKey};
+use carteiro_core::{EndpointId, NewEvent, WakeUp, WebhookKey};
 use carteiro_sender::{FirstAttempt, Reservation, Sender};
-use carteiro_store::{Draft, Error, Recorded, Recording, Routing, Store};
+use carteiro_store::{Draft, Error, NewRow, Recorded, Routing, Store};
 use prometheus::IntCounter;
 
-use crate::{FullPublished, Mode, PublishError};
+use crate::{Mode, PublishError, Published};
 
 #[derive(Clone)]
 pub(crate) struct Recorder {
@@ -18,7 +18,7 @@ pub(crate) struct Recorder {
 
 /// A committed event, with those of its webhooks that this process holds for a first attempt.
 pub(crate) struct Accepted {
-    pub published: FullPublished,
+    pub published: Published,
     pub first_attempts: Vec<FirstAttempt>,
 }
 
@@ -57,10 +57,10 @@ impl Recorder {
         events.iter().copied().zip(routings).enumerate().map(draft).collect()
     }
 
-    pub async fn record_all(&self, drafts: &[Draft<'_>]) -> Result<Vec<FullPublished>, PublishError> {
+    pub async fn record_all(&self, drafts: &[Draft<'_>]) -> Result<Vec<Published>, PublishError> {
         let mut outcomes: Vec<_> = drafts.iter().zip(self.store.record_whole(drafts).await?).enumerate().collect();
         // If one was refused, none was committed: that one must come up before any other is announced.
-        outcomes.sort_by_key(|(_, (_, one))| matches!(one.recorded, Recorded::New { .. } | Recorded::Duplicate { .. }));
+        outcomes.sort_by_key(|(_, (_, one))| matches!(one, Recorded::New { .. } | Recorded::Duplicate { .. }));
         let mut woken = HashSet::new();
         let accept = |(index, (draft, recorded))| self.accept(index, draft, recorded, Vec::new(), &mut woken);
         outcomes.into_iter().map(accept).map(|accepted| Ok(accepted?.published)).collect()
@@ -72,18 +72,15 @@ impl Recorder {
         &self,
         index: usize,
         draft: &Draft<'_>,
-        Recording { recorded, notes, places }: Recording,
+        recorded: Recorded,
         reservations: Vec<Option<Reservation>>,
         woken: &mut HashSet<EndpointId>,
     ) -> Result<Accepted, PublishError> {
         let event_id = draft.new.event.event_id;
-        let in_full =
-            |all: Vec<Webhook>| all.into_iter().zip(notes).map(|(one, notes)| FullWebhook::new(one, notes)).collect();
-        let (created_at, ids) = match recorded {
-            Recorded::New { created_at, ids } => (created_at, ids),
+        let (created_at, rows) = match recorded {
+            Recorded::New { created_at, rows } => (created_at, rows),
             Recorded::Duplicate { event_datetime, webhooks } => {
-                let published =
-                    FullPublished { event_id, event_datetime, webhooks: in_full(webhooks), duplicate: true };
+                let published = Published { event_id, event_datetime, webhooks, duplicate: true };
                 return Ok(Accepted { published, first_attempts: Vec::new() });
             }
             Recorded::Rejected(reason) => return Err(PublishError::Refused { index, reason }),
@@ -91,7 +88,7 @@ impl Recorder {
         };
         self.events.inc();
         let (mut reservations, mut first_attempts) = (reservations.into_iter(), Vec::new());
-        for (((_, subscriber), id), place) in draft.webhooks().zip(ids).zip(places) {
+        for ((_, subscriber), &NewRow { id, place }) in draft.webhooks().zip(&rows) {
             if let Some(reservation) = reservations.next().flatten() {
                 first_attempts.push(reservation.redeem(id, created_at, draft.new, place));
             } else if place.is_none_or(|place| !place.behind) && woken.insert(subscriber.id) {
@@ -100,7 +97,7 @@ impl Recorder {
         }
         let event_datetime = draft.new.event.event_datetime;
         let published =
-            FullPublished { event_id, event_datetime, webhooks: in_full(draft.queued(created_at)), duplicate: false };
+            Published { event_id, event_datetime, webhooks: draft.queued(created_at, &rows), duplicate: false };
         Ok(Accepted { published, first_attempts })
     }
 }

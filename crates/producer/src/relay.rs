@@ -2,7 +2,7 @@
 //! crash between the two records nothing twice.
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use carteiro_core::{Event, EventData, Invalid, NewEvent, TenantRef, channels};
 use carteiro_store::{Database, Error, Outbox, OutboxRow, Rejection};
@@ -13,7 +13,6 @@ use tokio_util::sync::CancellationToken;
 use crate::{Mode, Producer, PublishError};
 
 const IDLE_PAUSE: Duration = Duration::from_millis(200);
-const ARRAY_PAUSE: Duration = Duration::from_secs(2);
 const FAULT_PAUSE: Duration = Duration::from_secs(1);
 
 /// The inner error is the row's own fault. The outer one is not, and leaves the row as it is.
@@ -36,18 +35,14 @@ impl Producer {
 
     async fn relay_while_connected(&self, source: &Database, stop: &CancellationToken) -> Result<(), Error> {
         let outbox = Outbox::connect(source).await?;
-        // While an earlier release is connected, arrays wait, and must not hold up the rows behind them.
-        let mut arrays_from = Instant::now();
         while !stop.is_cancelled() {
-            let rows = outbox.take_some(Instant::now() >= arrays_from).await?;
+            let rows = outbox.take().await?;
             let (mut recorded, mut refused, mut fault) = (Vec::new(), Vec::new(), None);
             for (id, verdict) in self.relay_rows(rows).await? {
                 match verdict {
                     Ok(Ok(())) => recorded.push(id),
                     Ok(Err(reason)) => refused.push((id, reason)),
-                    Err(error) if error.feature_awaiting_upgrade().is_some() => {
-                        arrays_from = Instant::now() + ARRAY_PAUSE
-                    }
+
                     Err(error) => fault = Some(error),
                 }
             }
@@ -105,7 +100,6 @@ impl Producer {
     }
 
     async fn relay_event(&self, new: NewEvent) -> Verdict {
-        self.0.recorder.store.admit_arrays(std::slice::from_ref(&new)).await?;
         match self.0.record(new, Mode::Async).await {
             Ok(_) => Ok(Ok(())),
             Err(PublishError::Refused { reason, .. }) => Ok(Err(reason.to_string())),

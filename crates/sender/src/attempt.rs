@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use carteiro_core::{Attempt, Decision, Intent, Outcome, Trigger};
-use carteiro_store::{Delivery, Ending, Error, Lock, Report};
+use carteiro_store::{Delivery, Error, Lock, Report};
 use tokio::time::{Instant, sleep_until, timeout};
 use tracing::{Instrument, Span, field};
 
@@ -43,7 +43,7 @@ impl Sender {
                 return Err(self.hand_back(stopped).await);
             }
         };
-        let (Start { delivery, lock, slot, pass }, Exchange { attempt, retry_after, mut notes }) = (start, exchange);
+        let (Start { delivery, lock, slot, pass }, Exchange { mut attempt, retry_after }) = (start, exchange);
         drop(pass);
         span.in_scope(|| self.observe(&delivery, &attempt));
         slot.observe(attempt.outcome, Duration::from_millis(attempt.duration_ms.unsigned_abs().into()));
@@ -51,15 +51,14 @@ impl Sender {
             slot.rest();
         }
         let schedule = delivery.profile.rules.schedule(&delivery.event.event_type);
-        notes.catch_up = intent.is_catch_up();
+        attempt.catch_up = intent.is_catch_up();
         // Ahead of its schedule, only a success changes a webhook.
         let transition = delivery.progress.after(schedule, attempt.outcome, retry_after, rand::random());
-        let transition = transition.filter(|_| !notes.catch_up || attempt.outcome == Outcome::Success);
+        let transition = transition.filter(|_| !attempt.catch_up || attempt.outcome == Outcome::Success);
         let retry_after = schedule.honoured(retry_after);
         let pulled = intent == Intent::Pull && attempt.outcome != Outcome::Interrupted;
-        let report = Arc::new(Report { delivery, attempt: Some(attempt), transition });
-        let ending = Ending { report, notes, pulled, retry_after };
-        Ok(self.settle(ending, lock, Some(slot)).instrument(span).await?)
+        let report = Report { delivery, attempt: Some(attempt), transition, pulled, retry_after };
+        Ok(self.settle(report, lock, Some(slot)).instrument(span).await?)
     }
 
     async fn transmit(&self, start: &mut Start, intent: Intent, trigger: Trigger) -> Result<Exchange, Obstacle> {

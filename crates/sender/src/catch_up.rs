@@ -14,7 +14,6 @@ use crate::{Sender, Want};
 const HORIZON: Duration = Duration::from_millis(200);
 
 /// What came of attempting some webhooks side by side.
-#[doc(hidden)]
 #[derive(Default)]
 pub struct Wave {
     pub started: usize,
@@ -27,7 +26,6 @@ pub struct Wave {
 
 impl Sender {
     /// Ends when all of their attempts have. Those that somebody else has, or that may not be sent, are left alone.
-    #[doc(hidden)]
     pub async fn catch_up(&self, webhooks: &[Probe], intent: Intent) -> Result<Wave, Error> {
         let (mut wave, mut with_slots) = (Wave::default(), Vec::new());
         for one in webhooks {

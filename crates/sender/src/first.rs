@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use carteiro_core::{Decision, FullWebhook, Intent, NewEvent, Place, Trigger, WebhookId, WebhookKey};
+use carteiro_core::{Decision, Intent, NewEvent, Place, Trigger, Webhook, WebhookId, WebhookKey};
 use carteiro_store::{Delivery, Draft, Lock, Routing, Target};
 use chrono::{DateTime, Utc};
 use futures_util::future::join_all;
@@ -13,7 +13,6 @@ use crate::clearance::Locked;
 use crate::{Sender, Slot, Want};
 
 /// For a webhook that is about to be recorded.
-#[doc(hidden)]
 pub struct Reservation {
     key: WebhookKey,
     lock: Lock,
@@ -23,7 +22,6 @@ pub struct Reservation {
 }
 
 /// For a webhook that has just been recorded.
-#[doc(hidden)]
 pub struct FirstAttempt(Locked);
 
 impl Reservation {
@@ -44,7 +42,6 @@ impl Reservation {
 
 impl Sender {
     /// Drafts each event, with a reservation for each of its webhooks that can be attempted at once.
-    #[doc(hidden)]
     pub async fn reserve<'a>(&self, events: &[(&'a NewEvent, &Routing)]) -> Vec<(Draft<'a>, Vec<Option<Reservation>>)> {
         let slot_for = |new: &NewEvent, target: &Option<Arc<Target>>| {
             let target = target
@@ -72,17 +69,13 @@ impl Sender {
     }
 
     /// Makes one event's first attempts side by side, and brings its `webhooks` up to date.
-    #[doc(hidden)]
-    pub async fn attempt_first(&self, attempts: Vec<FirstAttempt>, webhooks: &mut [FullWebhook]) {
+    pub async fn attempt_first(&self, attempts: Vec<FirstAttempt>, webhooks: &mut [Webhook]) {
         let attempt = async |FirstAttempt(locked)| {
             let key = locked.delivery.key;
             Some((key, self.attempt_at_once(locked, Intent::Automatic, Trigger::First).await.ok()??))
         };
         for (key, attempted) in join_all(attempts.into_iter().map(attempt)).await.into_iter().flatten() {
-            webhooks
-                .iter_mut()
-                .filter(|webhook| webhook.webhook_key == key)
-                .for_each(|it| attempted.apply_to(&mut it.webhook));
+            webhooks.iter_mut().filter(|webhook| webhook.webhook_key == key).for_each(|it| attempted.apply_to(it));
         }
     }
 }

@@ -17,7 +17,6 @@ mod limits;
 mod manual;
 mod metrics;
 mod queued;
-mod released;
 mod series;
 mod settlement;
 mod shape;
@@ -31,7 +30,7 @@ use std::time::Instant;
 
 pub use attempt::Start;
 use carteiro_broker::Broker;
-use carteiro_core::{ClientCertificate, EndpointId, Invalid, JobKey, Place, Status, WakeUp};
+use carteiro_core::{EndpointId, Invalid, JobKey, Place, Status, WakeUp};
 use carteiro_store::{Error, Group, Locks, Paces, Results, Store, Target};
 pub use catch_up::Wave;
 pub use first::{FirstAttempt, Reservation};
@@ -50,7 +49,6 @@ use crate::metrics::Metrics;
 use crate::spare_keys::SpareKeys;
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum StartError {
     #[error("cannot register a metric: {0}")]
     Metrics(#[from] prometheus::Error),
@@ -118,10 +116,6 @@ impl Sender {
         self.0.http.guard().check_url(url).map(String::from)
     }
 
-    pub fn check_certificate(&self, certificate: &ClientCertificate) -> Result<(), Invalid> {
-        self.0.http.check_certificate(certificate)
-    }
-
     /// Tells the workers of work that is due now.
     pub fn wake(&self, wake_up: WakeUp) {
         self.0.broker.wake(wake_up);
@@ -133,7 +127,6 @@ impl Sender {
     }
 
     /// Gives a job one turn, and tells the workers of what it queues. False if it had ended.
-    #[doc(hidden)]
     pub async fn advance_job(&self, key: JobKey) -> Result<bool, Error> {
         let announce = |batch: carteiro_store::jobs::Batch| {
             self.count_failed(batch.cancelled);
@@ -151,7 +144,6 @@ impl Sender {
     }
 
     /// True while results cannot be written. No attempt starts then.
-    #[doc(hidden)]
     pub fn is_stalled(&self) -> bool {
         self.0.stalled.load(Ordering::Relaxed)
     }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use carteiro_core::{
-    Attempt, Decision, EndpointId, FailureReason, FullAttempt, Hold, Intent, NewEvent, State, Status, Trigger,
-    WebhookId, WebhookKey, event_type,
+    Attempt, Decision, EndpointId, FailureReason, Hold, Intent, NewEvent, State, Status, Trigger, WebhookId,
+    WebhookKey, event_type,
 };
 use carteiro_store::{Delivery, Draft, Error, Lock, Recorded, Route, Subscriber, Target};
 use tokio::time::{Instant, sleep, sleep_until};
@@ -40,17 +40,11 @@ pub enum Refusal {
 impl Sender {
     /// Attempts an unfinished webhook now.
     pub async fn resend(&self, id: WebhookId, key: WebhookKey) -> Result<Attempt, Refusal> {
-        self.detached(|sender| async move { sender.attempt_now(id, key, Intent::Resend).await })
-            .await
-            .map(|full| full.attempt)
+        self.detached(|sender| async move { sender.attempt_now(id, key, Intent::Resend).await }).await
     }
 
     /// Attempts a webhook now, in any status.
     pub async fn redeliver(&self, id: WebhookId, key: WebhookKey) -> Result<Attempt, Refusal> {
-        Ok(self.redeliver_in_full(id, key).await?.attempt)
-    }
-
-    pub async fn redeliver_in_full(&self, id: WebhookId, key: WebhookKey) -> Result<FullAttempt, Refusal> {
         self.detached(|sender| async move { sender.attempt_now(id, key, Intent::Redeliver).await }).await
     }
 
@@ -73,10 +67,6 @@ impl Sender {
 
     /// Sends the endpoint one `carteiro.test` event, once.
     pub async fn send_test(&self, endpoint: EndpointId) -> Result<Attempt, Refusal> {
-        Ok(self.send_test_in_full(endpoint).await?.attempt)
-    }
-
-    pub async fn send_test_in_full(&self, endpoint: EndpointId) -> Result<FullAttempt, Refusal> {
         self.detached(|sender| async move {
             let target =
                 sender.0.store.target(endpoint).await?.filter(|target| !target.deleted).ok_or(Refusal::NotFound)?;
@@ -101,7 +91,7 @@ impl Sender {
         self.spawn(work(self.clone())).await.map_err(|_| Error::Busy)?
     }
 
-    async fn attempt_now(&self, id: WebhookId, key: WebhookKey, intent: Intent) -> Result<FullAttempt, Refusal> {
+    async fn attempt_now(&self, id: WebhookId, key: WebhookKey, intent: Intent) -> Result<Attempt, Refusal> {
         let (lock, delivery) = (self.lock(key).await?, self.read(id).await?);
         let (target, bytes) = (delivery.target.clone(), delivery.event.data.as_str().len());
         match self.attempt_manually(Locked { delivery, lock, slot: None, pass: None }, intent).await {
@@ -114,7 +104,7 @@ impl Sender {
         self.attempt_manually(Locked { delivery, lock, slot: Some(slot), pass: Some(pass) }, intent).await
     }
 
-    async fn attempt_manually(&self, locked: Locked, intent: Intent) -> Result<FullAttempt, Refusal> {
+    async fn attempt_manually(&self, locked: Locked, intent: Intent) -> Result<Attempt, Refusal> {
         let status = locked.delivery.status;
         let attempted = self.attempt_at_once(locked, intent, Trigger::Manual).await;
         attempted.map_err(|obstacle| refusal(obstacle, status))?.and_then(|it| it.attempt()).ok_or(Refusal::NotFound)
@@ -160,8 +150,8 @@ impl Sender {
         let subscribers = vec![Subscriber { id, key, profile: target.profile.name.clone(), disabled: target.disabled }];
         let (webhook_key, lock) = self.0.spare_keys.take(1).await.pop().ok_or(Error::NoLockSession)?;
         let draft = Draft::with_keys(&new, Arc::new(Route { tenant, tenant_key, subscribers }), || webhook_key);
-        match self.0.store.record_each(&[draft]).await?.pop().map(|one| one.recorded) {
-            Some(Recorded::New { mut ids, .. }) => Ok((ids.pop().ok_or(Refusal::NotFound)?, lock)),
+        match self.0.store.record_each(&[draft]).await?.pop() {
+            Some(Recorded::New { rows, .. }) => Ok((rows.first().ok_or(Refusal::NotFound)?.id, lock)),
             _ => Err(Refusal::NotFound),
         }
     }

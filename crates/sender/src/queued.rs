@@ -18,7 +18,6 @@ const HORIZON: Duration = Duration::from_millis(100);
 const UNREADABLE_PAUSE: Duration = Duration::from_millis(250);
 
 /// What a claim came to for one endpoint.
-#[doc(hidden)]
 #[derive(Debug, Clone, Copy)]
 pub struct Drained {
     pub tenant: TenantId,
@@ -32,7 +31,6 @@ pub struct Drained {
 }
 
 /// How far an endpoint's fresh webhooks, or its replays, have been dealt with.
-#[doc(hidden)]
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Lane {
     pub after: QueueCursor,
@@ -41,7 +39,6 @@ pub struct Lane {
 }
 
 /// What the next claim should wait for.
-#[doc(hidden)]
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Pause {
     /// A slot for a body of this many bytes.
@@ -81,7 +78,6 @@ struct Part {
 impl Sender {
     /// Starts the attempts that these claims have room for. An endpoint that is disabled or gone is left out. After an
     /// error, the same claims can be made again.
-    #[doc(hidden)]
     pub async fn drain(&self, claims: &[Claim]) -> Result<HashMap<EndpointId, Drained>, Error> {
         let mut found = self.0.store.find_due(claims).await?;
         let part = |claim: &Claim| Some((claim.endpoint, self.take_slots(claim, found.remove(&claim.endpoint)?)));

@@ -4,10 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use carteiro_core::{
-    Attempt, AttemptNotes, FailureReason, FullAttempt, Outcome, State, Status, Transition, Trigger, WakeUp, Webhook,
-};
-use carteiro_store::{Delivery, Ending, Error, Lock, PATIENCE, Report, Written};
+use carteiro_core::{Attempt, FailureReason, Outcome, State, Status, Transition, Trigger, WakeUp, Webhook};
+use carteiro_store::{Delivery, Error, Lock, PATIENCE, Report, Written};
 use tokio::time::{sleep, timeout};
 
 use crate::clearance::wake_up_for;
@@ -20,16 +18,12 @@ const LAST_TRIES: Duration = Duration::from_secs(12);
 /// An attempt that is recorded.
 pub struct Attempted {
     report: Arc<Report>,
-    notes: AttemptNotes,
     written: Written,
 }
 
 impl Attempted {
-    pub(crate) fn attempt(&self) -> Option<FullAttempt> {
-        Some(FullAttempt::new(
-            Attempt { number: self.written.total_attempts, ..self.report.attempt.clone()? },
-            self.notes.clone(),
-        ))
+    pub(crate) fn attempt(&self) -> Option<Attempt> {
+        Some(Attempt { number: self.written.total_attempts, ..self.report.attempt.clone()? })
     }
 
     /// Brings a view of the webhook from before the attempt up to date.
@@ -52,38 +46,38 @@ impl Sender {
     /// Fails a locked webhook with no attempt. False if it changed after it was read.
     pub async fn give_up(&self, delivery: Delivery, lock: Lock, reason: FailureReason) -> Result<bool, Error> {
         let transition = Some(delivery.progress.give_up(reason));
-        let ending = Ending::of(Arc::new(Report { delivery, attempt: None, transition }));
-        Ok(self.settle(ending, lock, None).await?.is_some())
+        let report = Report { delivery, attempt: None, transition, pulled: false, retry_after: None };
+        Ok(self.settle(report, lock, None).await?.is_some())
     }
 
     /// An attempt's result that Postgres will not take is kept, with its lock, and written when it can be. Its caller
     /// hears of the error meanwhile.
     pub(crate) async fn settle(
         &self,
-        ending: Ending,
+        report: Report,
         lock: Lock,
         slot: Option<Slot>,
     ) -> Result<Option<Attempted>, Error> {
-        let ending = within_rights(Arc::new(ending), &lock);
-        match self.0.results.record(ending.clone(), false).await {
-            Err(error) if ending.report.attempt.is_some() => {
+        let report = within_rights(Arc::new(report), &lock);
+        match self.0.results.record(report.clone(), false).await {
+            Err(error) if report.attempt.is_some() => {
                 let (sender, cause) = (self.clone(), error.clone());
-                let kept = self.spawn(async move { sender.keep(ending, lock, slot, cause).await });
+                let kept = self.spawn(async move { sender.keep(report, lock, slot, cause).await });
                 timeout(PATIENCE * 2, kept).await.ok().and_then(Result::ok).unwrap_or(Err(error))
             }
-            written => self.conclude(&ending, written, lock, slot).await,
+            written => self.conclude(&report, written, lock, slot).await,
         }
     }
 
     /// While Postgres takes no result at all, every new attempt would only be one more to keep, so none starts.
     async fn keep(
         &self,
-        mut ending: Arc<Ending>,
+        mut report: Arc<Report>,
         lock: Lock,
         slot: Option<Slot>,
         error: Error,
     ) -> Result<Option<Attempted>, Error> {
-        tracing::warn!(%error, webhook_key = %ending.report.delivery.key, "could not record a result; keeping it");
+        tracing::warn!(%error, webhook_key = %report.delivery.key, "could not record a result; keeping it");
         let mut written = Err(error);
         while let Err(error) = &written
             && self.0.finishing.get().is_none_or(|since| since.elapsed() < LAST_TRIES)
@@ -92,23 +86,23 @@ impl Sender {
             let gauge = self.0.metrics.unwritten.with_label_values(&[error.cause()]);
             gauge.inc();
             sleep(if error.is_unavailable() { WRITE_PAUSE } else { WRITE_PAUSE * 5 }).await;
-            ending = within_rights(ending, &lock);
-            written = self.0.results.record(ending.clone(), true).await;
+            report = within_rights(report, &lock);
+            written = self.0.results.record(report.clone(), true).await;
             gauge.dec();
         }
         self.0.stalled.store(false, Ordering::Relaxed);
-        self.conclude(&ending, written, lock, slot).await
+        self.conclude(&report, written, lock, slot).await
     }
 
     async fn conclude(
         &self,
-        Ending { report, notes, .. }: &Ending,
+        report: &Arc<Report>,
         written: Result<Option<Written>, Error>,
         lock: Lock,
         slot: Option<Slot>,
     ) -> Result<Option<Attempted>, Error> {
         drop(slot);
-        let Report { delivery, attempt, transition } = &**report;
+        let Report { delivery, attempt, transition, .. } = &**report;
         let applied = transition.zip(written.clone().ok().flatten().filter(|written| written.applied));
         match applied {
             // Nobody is about to ask for this lock, so it is freed in the background.
@@ -135,17 +129,16 @@ impl Sender {
         let written = written.inspect_err(|error| {
             tracing::warn!(%error, webhook_key = %delivery.key, "could not record a result; the webhook stays as it was");
         })?;
-        Ok(written.map(|written| Attempted { report: report.clone(), notes: notes.clone(), written }))
+        Ok(written.map(|written| Attempted { report: report.clone(), written }))
     }
 }
 
 /// Without the lock, another process may be sending the webhook now. Only a success is worth overtaking that with, so
 /// a failure is then only logged.
-fn within_rights(ending: Arc<Ending>, lock: &Lock) -> Arc<Ending> {
-    let Report { delivery, attempt, transition } = &*ending.report;
+fn within_rights(report: Arc<Report>, lock: &Lock) -> Arc<Report> {
+    let Report { attempt, transition, .. } = &*report;
     if lock.is_held() || transition.is_none() || attempt.as_ref().is_none_or(|one| one.outcome == Outcome::Success) {
-        return ending;
+        return report;
     }
-    let report = Report { delivery: delivery.clone(), attempt: attempt.clone(), transition: None };
-    Arc::new(Ending { report: Arc::new(report), ..Ending::clone(&ending) })
+    Arc::new(Report { transition: None, ..Report::clone(&report) })
 }

@@ -15,7 +15,6 @@ const QUICK_TO_PARSE: usize = 4 << 10;
 pub(crate) type Shape = Option<Result<Rendering, Invalid>>;
 
 /// A request that is not sent, and so has no signature or token.
-#[doc(hidden)]
 pub struct Unsent {
     pub url: String,
     pub headers: BTreeMap<String, String>,
@@ -47,7 +46,6 @@ impl Sender {
     }
 
     /// What the endpoint would be sent if it had this template, or why that cannot be made.
-    #[doc(hidden)]
     pub async fn preview(
         &self,
         target: &Target,

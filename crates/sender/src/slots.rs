@@ -77,7 +77,6 @@ impl Slots {
     }
 
     /// Whether [`Self::take`] would give one now, to an endpoint that may have `most` under way.
-    #[doc(hidden)]
     pub fn has_room(&self, want: Want, most: Option<usize>) -> bool {
         let ledger = self.0.ledger.lock();
         let window = ledger.window(want.endpoint);
@@ -85,7 +84,6 @@ impl Slots {
     }
 
     /// How many are free. A backlog leaves a tenth of all the slots to fresh events.
-    #[doc(hidden)]
     pub fn free(&self, for_backlog: bool) -> usize {
         let ledger = self.0.ledger.lock();
         (ledger.size - ledger.used).saturating_sub(if for_backlog { ledger.size / 10 } else { 0 })

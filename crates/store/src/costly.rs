@@ -23,7 +23,6 @@ struct Share {
 }
 
 /// Part of a tenant's memory for rendered bodies.
-#[doc(hidden)]
 pub struct BodyShare {
     bytes: OwnedSemaphorePermit,
     _of: Arc<Share>,
@@ -56,7 +55,6 @@ impl Costly {
 
 impl Store {
     /// `work` must end within tens of milliseconds, since other tenants' turns come between one piece and the next.
-    #[doc(hidden)]
     pub async fn in_turn<T: Send + 'static>(
         &self,
         tenant: TenantId,
@@ -72,7 +70,6 @@ impl Store {
         tokio::task::spawn_blocking(work).await.map_err(|_| Error::Busy)
     }
 
-    #[doc(hidden)]
     pub async fn body_share(&self, tenant: TenantId, bytes: usize) -> Result<BodyShare, Error> {
         let share = self.costly.share_of(tenant);
         let bytes = share.bytes.clone().acquire_many_owned(bytes.min(BODY_BYTES) as u32).await;

@@ -4,7 +4,6 @@ use tokio_postgres::error::{DbError, SqlState};
 
 /// Cloneable, since one fault can fail a whole group. No variant's text holds a payload or a secret.
 #[derive(Debug, Clone, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("Postgres did not answer in time")]
     TimedOut,
@@ -56,11 +55,9 @@ impl Error {
         self.db().is_some_and(|error| ["22", "23", "54"].iter().any(|class| error.code().code().starts_with(class)))
     }
 
-    #[doc(hidden)]
     pub const CAUSES: [&str; 4] = ["disk_full", "locked", "refused", "unavailable"];
 
     /// One of [`Self::CAUSES`], for a metric's label.
-    #[doc(hidden)]
     pub fn cause(&self) -> &'static str {
         let [disk_full, locked, refused, unavailable] = Self::CAUSES;
         match self {

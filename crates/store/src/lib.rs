@@ -1,9 +1,7 @@
 //! All of Carteiro's SQL: the advisory locks, group commit, the history, and encryption at rest. It depends only on
 //! `carteiro-core`.
 
-#[doc(hidden)]
 pub mod archive;
-mod arrays;
 mod chores;
 mod clock;
 mod costly;
@@ -11,12 +9,10 @@ mod database;
 mod delivery;
 mod error;
 mod features;
-#[doc(hidden)]
 pub mod feed;
 mod group;
 mod header_lines;
 pub mod history;
-#[doc(hidden)]
 pub mod jobs;
 mod keyring;
 mod locks;
@@ -27,13 +23,10 @@ mod peer;
 mod pool;
 mod pooler;
 mod profiles;
-mod released;
 mod rows;
 #[macro_use]
 mod schema;
-#[doc(hidden)]
 pub mod svix;
-#[doc(hidden)]
 pub mod x509;
 
 use std::sync::Arc;
@@ -45,17 +38,15 @@ pub use chores::{Backlog, Letter, OldEvent, Probe, Pruned, Recovery, Rekeyed, Re
 pub use costly::BodyShare;
 pub use database::Database;
 pub use delivery::{
-    Claim, Credentials, Delivery, Draft, Due, Ending, Found, Grant, Paces, QueueCursor, Reach, Recorded, Recording,
-    Rejection, Report, Results, Route, Routing, Saved, Subscriber, Target, Targets, TenantCertificate, Turns,
-    TurnsWanted, Written,
+    Claim, Credentials, Delivery, Draft, Due, Found, Grant, NewRow, Paces, QueueCursor, Reach, Recorded, Rejection,
+    Report, Results, Route, Routing, Saved, Subscriber, Target, Targets, TenantCertificate, Turns, TurnsWanted,
+    Written,
 };
 pub use error::Error;
 pub use group::Group;
 pub use keyring::Keyring;
 pub use locks::{Lock, Locks};
 pub use outbox::{Outbox, OutboxBacklog, OutboxRow};
-#[allow(deprecated)]
-pub use released::{Claimed, Haul};
 
 use crate::pool::Pool;
 use crate::profiles::Profiles;
@@ -71,8 +62,7 @@ const EVERY_SESSION: &str = concat!(
     SET idle_in_transaction_session_timeout = '10s'; SET client_connection_check_interval = '1s';
     SELECT pg_advisory_lock_shared(hashtext('carteiro.migration'), set_config('carteiro.migration', ",
     newest_migration!(),
-    "::text, false)::int);
-    SELECT set_config('application_name', replace(current_setting('application_name'), ':connecting', ''), false);"
+    "::text, false)::int);"
 );
 
 /// The queue is empty one moment and huge the next, so its statistics mislead. Every statement of the delivery path
@@ -86,7 +76,6 @@ const INDEX_LOOK_UPS_ONLY: &str = "
 #[derive(Clone)]
 pub struct Store {
     database: Arc<Database>,
-    arrays: Arc<arrays::LastAnswer>,
     costly: Arc<costly::Costly>,
     keyring: Arc<Keyring>,
     profiles: Arc<Profiles>,
@@ -129,7 +118,6 @@ impl Store {
             expects_archive: Arc::default(),
             operator_tenant: operator_tenant.map(Arc::new),
             database: Arc::new(database),
-            arrays: Arc::default(),
             costly: Arc::default(),
             keyring: Arc::new(keyring),
             profiles: Arc::default(),
@@ -141,13 +129,11 @@ impl Store {
     }
 
     /// For a process with no API, whose tallies and erasures can share one connection. Call it before any use.
-    #[doc(hidden)]
     pub fn expect_no_api(&self) {
         self.management.shrink_to(1);
     }
 
     /// The present, by the database's clock.
-    #[doc(hidden)]
     pub fn now(&self) -> chrono::DateTime<chrono::Utc> {
         self.clock.now()
     }

@@ -44,7 +44,7 @@ const INSTALL: &str = "
 const TAKE: &str = "
     WITH taken AS MATERIALIZED (
         SELECT *, octet_length(btrim(event_data::text, E' \\t\\r\\n')) AS size FROM carteiro_outbox
-        WHERE error IS NULL AND ($2 OR ltrim(event_data::text, E' \\t\\r\\n') NOT LIKE '[%')
+        WHERE error IS NULL
         ORDER BY id LIMIT 500 FOR UPDATE SKIP LOCKED),
     running AS (SELECT *, sum(size) OVER (ORDER BY id) - size AS bytes_before FROM taken)
     SELECT id, left(tenant_key, 256) AS tenant_key, left(event_type, 256) AS event_type, left(client_id, 256) AS client_id,
@@ -65,7 +65,6 @@ const BACKLOG: &str = "
     FROM carteiro_outbox";
 
 row! {
-    #[doc(hidden)]
     pub struct OutboxBacklog { pub waiting: i64, pub rejected: i64, pub oldest_seconds: f64 }
 }
 
@@ -74,7 +73,6 @@ pub struct Outbox {
     db: Dedicated,
 }
 
-#[non_exhaustive]
 pub struct OutboxRow {
     pub id: i64,
     pub tenant_key: String,
@@ -105,19 +103,13 @@ impl Outbox {
 
     /// Locks the oldest rows that no other relay has, until [`Self::settle`]. A frozen relay loses them after 30 s.
     pub async fn take(&self) -> Result<Vec<OutboxRow>, Error> {
-        self.take_some(true).await
-    }
-
-    /// As [`Self::take`]. Without `arrays`, it passes over the rows whose data is one.
-    #[doc(hidden)]
-    pub async fn take_some(&self, arrays: bool) -> Result<Vec<OutboxRow>, Error> {
         let take = async {
             // A deletion that a failover forgets only relays its row again, so it need not wait for a standby.
             let begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '30s';
                          SET LOCAL synchronous_commit = local";
             self.db.client.batch_execute(begin).await?;
             let limit = (&(limits::DATA_BYTES as i32) as _, Type::INT4);
-            self.db.client.query_typed(TAKE, &[limit, (&arrays, Type::BOOL)]).await
+            self.db.client.query_typed(TAKE, &[limit]).await
         };
         match timeout(PATIENCE * 4, take).await? {
             Err(error) if error.code() == Some(&tokio_postgres::error::SqlState::UNDEFINED_TABLE) => {
@@ -127,7 +119,6 @@ impl Outbox {
         }
     }
 
-    #[doc(hidden)]
     pub async fn backlog(&self) -> Result<OutboxBacklog, Error> {
         let rows = timeout(PATIENCE * 4, self.db.client.query_typed(BACKLOG, &[])).await??;
         OutboxBacklog::from_row(rows.first().ok_or(Error::Unexpected("no row where there must be one"))?)

@@ -3,19 +3,19 @@
 
 use std::net::IpAddr;
 
-use carteiro_core::{AttemptNotes, Fingerprint, TlsFacts, TlsVersion};
+use carteiro_core::{Fingerprint, TlsFacts, TlsVersion};
 
-pub(crate) fn write(notes: &AttemptNotes) -> Option<Vec<u8>> {
+pub(crate) fn write(address: IpAddr, tls: Option<TlsFacts>) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(49);
-    match notes.peer_address? {
+    match address {
         IpAddr::V4(address) => bytes.extend(address.octets()),
         IpAddr::V6(address) => bytes.extend(address.octets()),
     }
-    if let Some(tls) = notes.tls {
+    if let Some(tls) = tls {
         bytes.push(if tls.version == TlsVersion::V12 { 2 } else { 3 });
         bytes.extend(tls.certificate_sha256.0);
     }
-    Some(bytes)
+    bytes
 }
 
 pub(crate) fn read(bytes: &[u8]) -> (Option<IpAddr>, Option<TlsFacts>) {
@@ -38,9 +38,8 @@ fn the_stored_form_is_frozen_and_loses_nothing() {
         ("192.0.2.1", tls(TlsVersion::V13), [&[192, 0, 2, 1, 3][..], &[7; 32]].concat()),
         ("::1", tls(TlsVersion::V12), [&[0; 15][..], &[1, 2], &[7; 32]].concat()),
     ] {
-        let mut notes = AttemptNotes::default();
-        (notes.peer_address, notes.tls) = (address.parse().ok(), tls);
-        assert_eq!(write(&notes).as_ref(), Some(&stored));
-        assert_eq!(read(&stored), (notes.peer_address, tls));
+        let address = address.parse().unwrap();
+        assert_eq!(write(address, tls), stored);
+        assert_eq!(read(&stored), (Some(address), tls));
     }
 }

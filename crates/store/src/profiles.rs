@@ -49,7 +49,6 @@ impl Store {
     }
 
     /// Its name is `svix`, unless an operator already had a profile of that name.
-    #[doc(hidden)]
     pub async fn svix_profile(&self) -> Result<String, Error> {
         if let Some(name) = self.profiles.svix.get() {
             return Ok(name.clone());

@@ -1,10 +1,10 @@
-//! The columns from which webhooks, events and attempts are read, wherever they are read.
+//! The columns from which webhooks and events are read, wherever they are read.
 
-use carteiro_core::{Attempt, Event, EventData, FullWebhook, Situation, Status, Webhook, WebhookNotes};
+use carteiro_core::{Event, EventData, Situation, Status, Webhook};
 use tokio_postgres::Row;
 
+use crate::Error;
 use crate::named::{FromRow, row};
-use crate::{Error, header_lines};
 
 /// Of `webhooks w`, left-joined to `queue q`.
 pub(crate) const STATUS: &str =
@@ -28,27 +28,16 @@ pub(crate) const WEBHOOK_JOINS: &str = "
     LEFT JOIN carteiro.queue q ON q.webhook_id = w.id";
 
 row! {
-    struct NotesRow {
-        status: Status, sequence: Option<i64>, ordering_key: Option<String>, withdrawn: bool, disabled: bool,
-        behind: bool, paused: bool,
-    }
+    struct Holds { status: Status, disabled: bool, behind: bool, paused: bool }
 }
 
 /// Leaves `webhook_data` out.
-pub(crate) fn full_webhook(row: &Row) -> Result<FullWebhook, Error> {
-    let NotesRow { status, sequence, ordering_key, withdrawn, disabled, behind, paused } = NotesRow::from_row(row)?;
-    let mut notes = WebhookNotes::default();
-    notes.held_by = Situation { status, endpoint_disabled: disabled, paused, behind, ..Situation::DUE }.held_by();
-    (notes.withdrawn, notes.ordering_key, notes.sequence) = (withdrawn, ordering_key, sequence);
-    notes.redacted_at = row.try_get("redacted_at")?;
-    Ok(FullWebhook::new(webhook(row)?, notes))
-}
-
-fn webhook(row: &Row) -> Result<Webhook, Error> {
+pub(crate) fn webhook(row: &Row) -> Result<Webhook, Error> {
+    let Holds { status, disabled, behind, paused } = Holds::from_row(row)?;
     Ok(Webhook {
         webhook_key: row.try_get("webhook_key")?,
         tenant_key: row.try_get("tenant_key")?,
-        status: row.try_get("status")?,
+        status,
         number_of_attempts: row.try_get("failed_attempts")?,
         next_attempt_at: row.try_get("due_at")?,
         webhook_data: None,
@@ -62,6 +51,11 @@ fn webhook(row: &Row) -> Result<Webhook, Error> {
         total_attempts: row.try_get("total_attempts")?,
         last_http_status: row.try_get("last_http_status")?,
         failure_reason: row.try_get("failure_reason")?,
+        held_by: Situation { status, endpoint_disabled: disabled, paused, behind, ..Situation::DUE }.held_by(),
+        withdrawn: row.try_get("withdrawn")?,
+        redacted_at: row.try_get("redacted_at")?,
+        ordering_key: row.try_get("ordering_key")?,
+        sequence: row.try_get("sequence")?,
     })
 }
 
@@ -73,21 +67,5 @@ pub(crate) fn event(row: &Row) -> Result<Event, Error> {
         event_type: row.try_get("event_type")?,
         event_datetime: row.try_get("event_datetime")?,
         data: EventData::trusted(data),
-    })
-}
-
-/// From every column of `attempts`.
-pub(crate) fn attempt(row: &Row) -> Result<Attempt, Error> {
-    Ok(Attempt {
-        number: row.try_get("number")?,
-        trigger: row.try_get("trigger")?,
-        started_at: row.try_get("started_at")?,
-        duration_ms: row.try_get("duration_ms")?,
-        url: row.try_get("url")?,
-        outcome: row.try_get("outcome")?,
-        http_status: row.try_get("http_status")?,
-        error: row.try_get("error")?,
-        request_headers: header_lines::read(row.try_get("request_headers")?),
-        response_excerpt: row.try_get("response_excerpt")?,
     })
 }

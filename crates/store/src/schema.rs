@@ -44,6 +44,7 @@ migrations! {
     10 "privacy"
     11 "endpoint_tallies"
     12 "svix"
+    13 "oldest_release"
 }
 
 const OLDEST_POSTGRES: i32 = 15_00_00;
@@ -53,7 +54,9 @@ impl Database {
     /// waits for as long as a backup, or another `migrate`, is in its way.
     pub async fn migrate(&self) -> Result<Vec<String>, Error> {
         self.check_server().await?;
-        runner::run(&self.connect("migrate").await?.client, MIGRATIONS).await
+        let session = self.connect("migrate").await?;
+        runner::refuse_unmarked_fleet(&session.client).await?;
+        runner::run(&session.client, MIGRATIONS).await
     }
 
     /// Refuses a database that lacks one of this binary's migrations.

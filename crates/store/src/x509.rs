@@ -9,7 +9,6 @@ use rustls::pki_types::pem::PemObject;
 
 /// Of the first certificate in some PEM.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Facts {
     pub subject: String,
     pub not_after: DateTime<Utc>,

@@ -40,7 +40,7 @@ impl AppIn {
             ("metadata", metadata(self.metadata, extent)?),
             ("updatedAt", Some(json!(Utc::now()))),
         ]);
-        Ok((TenantFields { name: self.name, alias: self.uid.of(extent), profile: None }, notes))
+        Ok((TenantFields { name: self.name, alias: self.uid.of(extent), ..TenantFields::default() }, notes))
     }
 }
 

@@ -55,14 +55,16 @@ impl EndpointIn {
             ("version", self.version.of(extent).map(|version| json!(version))),
             ("metadata", metadata(self.metadata, extent)?),
         ]);
-        let mut change = EndpointPatch::default();
-        change.url = self.url;
-        change.description = self.description.of(extent).map(|text| text.filter(|text| !text.is_empty()));
-        change.disabled = self.disabled.of(extent).map(Option::unwrap_or_default);
-        change.event_types = types.of(extent).map(|types| types.unwrap_or_else(|| vec![event_type::ALL.to_owned()]));
-        change.channels = self.channels.of(extent);
-        change.rate_limit = rate.of(extent).map(|rate| rate.map(i64::from));
-        change.secret = self.secret.map(|text| secret("secret", &text)).transpose()?;
+        let mut change = EndpointPatch {
+            url: self.url,
+            description: self.description.of(extent).map(|text| text.filter(|text| !text.is_empty())),
+            disabled: self.disabled.of(extent).map(Option::unwrap_or_default),
+            event_types: types.of(extent).map(|types| types.unwrap_or_else(|| vec![event_type::ALL.to_owned()])),
+            channels: self.channels.of(extent),
+            rate_limit: rate.of(extent).map(|rate| rate.map(i64::from)),
+            secret: self.secret.map(|text| secret("secret", &text)).transpose()?,
+            ..EndpointPatch::default()
+        };
         let notes = EndpointNotes { notes, as_of: None };
         change.svix = Some(SvixFields { key: None, notes, secret_origin: origin, header_origins: BTreeMap::new() });
         if let Some(headers) = self.headers {
@@ -104,13 +106,19 @@ pub(crate) async fn add(call: &Call, app: &App, id: Ksuid, mut change: EndpointP
         svix.key = Some(EndpointKey(id.key));
         svix.notes.notes["second"] = id.second.into();
     }
-    let mut new = EndpointInput::default();
-    new.tenant_key = Some(app.key.to_string());
-    new.profile = Some(call.api.svix_profile().await?);
-    new.url = change.url.unwrap_or_default();
-    new.secret = change.secret.or_else(|| Some(Secrets::generate().current().to_owned()));
-    (new.description, new.headers) = (change.description.flatten(), change.headers.flatten());
-    (new.channels, new.rate_limit) = (change.channels.flatten(), change.rate_limit.flatten());
-    (new.event_types, new.disabled, new.svix) = (change.event_types, change.disabled, change.svix);
+    let new = EndpointInput {
+        tenant_key: Some(app.key.to_string()),
+        profile: Some(call.api.svix_profile().await?),
+        url: change.url.unwrap_or_default(),
+        secret: change.secret.or_else(|| Some(Secrets::generate().current().to_owned())),
+        description: change.description.flatten(),
+        headers: change.headers.flatten(),
+        channels: change.channels.flatten(),
+        rate_limit: change.rate_limit.flatten(),
+        event_types: change.event_types,
+        disabled: change.disabled,
+        svix: change.svix,
+        ..EndpointInput::default()
+    };
     Ok(call.api.add_endpoint(call.caller(), new).await.map(drop)?)
 }

@@ -1,6 +1,6 @@
 //! How an endpoint is doing, and sending to it again.
 
-use carteiro_api::BulkInput;
+use carteiro_api::{BulkInput, Filters};
 use carteiro_core::svix::Ksuid;
 use carteiro_store::svix::Narrowing;
 use chrono::{DateTime, TimeDelta, Utc};
@@ -58,12 +58,14 @@ pub(crate) async fn recover(call: Call) -> Answer {
         return Err(Refusal::field("since", "must be at most 14 days ago"));
     }
     let endpoint = call.endpoint(&call.app().await?).await?.endpoint;
-    let mut replay = BulkInput::default();
-    replay.once = true;
-    replay.filters.tenant_key = Some(endpoint.tenant_key.to_string());
-    replay.filters.endpoint_key = Some(endpoint.endpoint_key.to_string());
-    replay.filters.created_after = Some(since.to_rfc3339());
-    replay.filters.created_before = until.map(|until| until.to_rfc3339());
+    let filters = Filters {
+        tenant_key: Some(endpoint.tenant_key.to_string()),
+        endpoint_key: Some(endpoint.endpoint_key.to_string()),
+        created_after: Some(since.to_rfc3339()),
+        created_before: until.map(|until| until.to_rfc3339()),
+        ..Filters::default()
+    };
+    let replay = BulkInput { filters, once: true, ..BulkInput::default() };
     let job = call.api.start_replay(call.caller(), replay).await?.job_key;
     let id = job.map(|job| Ksuid::at(now, job.0).id("qtask_"));
     answer(StatusCode::ACCEPTED, json!({"id": id, "status": "running", "task": "endpoint.recover", "updatedAt": now}))

@@ -26,7 +26,6 @@ pub(crate) struct ApplicationChange {
 }
 
 #[derive(Serialize, ToSchema)]
-#[non_exhaustive]
 pub(crate) struct CreatedApplication {
     #[serde(flatten)]
     pub application: Application,

@@ -11,7 +11,6 @@ use crate::{Api, Caller, Error, Fault, Permission};
 
 /// Where to look in the archive. An empty value is no filter.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct ArchiveFilters {
     pub tenant_key: Option<String>,
     pub created_after: Option<String>,
@@ -22,7 +21,6 @@ pub struct ArchiveFilters {
     pub event_type: Option<String>,
 }
 
-#[doc(hidden)]
 impl Api {
     pub fn has_archive(&self) -> bool {
         self.0.archive.is_set()

@@ -1,5 +1,5 @@
 use carteiro_store::history::{Page, Paging};
-use carteiro_store::management::{AuditEntry, AuditFilter, AuditQuery};
+use carteiro_store::management::{AuditEntry, AuditFilter};
 use uuid::fmt::Hyphenated;
 
 use super::scan_error;
@@ -12,35 +12,16 @@ pub struct AuditFilters {
     pub tenant_key: Option<String>,
     pub action: Option<String>,
     pub target: Option<String>,
-}
-
-/// An empty value is no filter.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct AuditSearch {
-    pub tenant_key: Option<String>,
-    pub action: Option<String>,
-    pub target: Option<String>,
     pub actor: Option<String>,
     pub created_after: Option<String>,
     pub created_before: Option<String>,
 }
 
 impl Api {
-    pub async fn audit(
-        &self,
-        caller: &Caller,
-        filters: &AuditFilters,
-        paging: Paging,
-    ) -> Result<Page<AuditEntry>, Error> {
-        let AuditFilters { tenant_key, action, target } = filters.clone();
-        self.audit_trail(caller, &AuditSearch { tenant_key, action, target, ..AuditSearch::default() }, paging).await
-    }
-
     pub async fn audit_trail(
         &self,
         caller: &Caller,
-        filters: &AuditSearch,
+        filters: &AuditFilters,
         paging: Paging,
     ) -> Result<Page<AuditEntry>, Error> {
         caller.require(Permission::Audit)?;
@@ -48,14 +29,12 @@ impl Api {
             action: text("action", given(&filters.action))?,
             target: text("target", given(&filters.target))?.map(as_stored),
             tenant: self.list_scope(caller, filters.tenant_key.as_deref()).await?,
-        };
-        let query = AuditQuery {
-            filter,
+
             actor: text("actor", given(&filters.actor))?,
             from: period("created_after", &filters.created_after)?.map(|period| period.start),
             until: period("created_before", &filters.created_before)?.map(|period| period.end),
         };
-        self.store().audit_trail(&query, paging).await.map_err(scan_error)
+        self.store().audit_trail(&filter, paging).await.map_err(scan_error)
     }
 }
 

@@ -15,7 +15,6 @@ const MOST_KEYS: usize = 1000;
 
 /// Which webhooks to replay or cancel, and how.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct BulkInput {
     pub filters: Filters,
     pub webhook_keys: Option<Vec<String>>,
@@ -35,7 +34,6 @@ pub struct BulkInput {
 
 #[derive(Debug, Clone, Default, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct NewBackfill {
     /// Such as `2026-05-05T13:22:01`, UTC unless it has an offset, or a date. Included.
     pub created_after: String,
@@ -49,13 +47,11 @@ pub struct NewBackfill {
 
 /// A dry run has no job, and a job that is not waited for has no count yet.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
 pub struct Started {
     pub job_key: Option<JobKey>,
     pub matched: Option<u64>,
 }
 
-#[doc(hidden)]
 impl Api {
     pub async fn start_replay(&self, caller: &Caller, input: BulkInput) -> Result<Started, Error> {
         let mut filter = self.chosen(caller, &input).await?;

@@ -5,7 +5,7 @@ use carteiro_core::{
     CustomHeaders, DataFilter, Invalid, Rules, Secrets, Template, TemplateSource, channels, event_type,
 };
 use carteiro_sender::Sender;
-use carteiro_store::management::{EndpointFields, EndpointOptions};
+use carteiro_store::management::EndpointFields;
 
 use super::{EndpointPatch, check_prose};
 use crate::filters::optional_uuid;
@@ -14,7 +14,7 @@ const MOST_EVENT_TYPES: usize = 500;
 const HIGHEST_RATE: i32 = 1_000_000;
 
 impl EndpointPatch {
-    pub(super) fn check(self, sender: &Sender) -> Result<(EndpointFields, EndpointOptions), Invalid> {
+    pub(super) fn check(self, sender: &Sender) -> Result<EndpointFields, Invalid> {
         if let Some(Some(description)) = &self.description {
             check_prose("description", description)?;
         }
@@ -23,7 +23,6 @@ impl EndpointPatch {
         }
         let certificate = given(self.client_certificate, |certificate| sender.adopt_certificate(&certificate));
         let certificate = certificate.map_err(|invalid| invalid.within("client_certificate"))?;
-        let needs_openssl = matches!(&certificate, Some(Some(adopted)) if adopted.needs_openssl);
         let adopt = if self.allow_short_secret == Some(true) { Secrets::adopt_short } else { Secrets::adopt };
         let mut fields = EndpointFields {
             url: self.url.map(|url| sender.check_url(&url)).transpose()?,
@@ -38,28 +37,26 @@ impl EndpointPatch {
             client_certificate: certificate.map(|given| given.map(|adopted| adopted.certificate)),
             disabled: self.disabled,
             most_alike: None,
+            legacy_tls: self.legacy_tls.map(Option::unwrap_or_default),
+            http2: self.http2.map(Option::unwrap_or_default),
+            title_case_headers: self.title_case_headers.map(Option::unwrap_or_default),
+            ca_pem: self.ca_pem,
+            ordered: self.ordered.map(Option::unwrap_or_default),
+            catch_up_seconds: given(self.catch_up_seconds, |every| {
+                check_range("catch_up_seconds", every, 0, 3600).map(|()| every as i32)
+            })?,
+            oauth2: given(self.oauth2, |oauth2| oauth2.checked(|url| sender.check_url(url)))?,
+            channels: self.channels.map(|names| channels::parse(&names.unwrap_or_default())).transpose()?,
+            filter: given(self.filter, |json| DataFilter::parse(&json.0))?,
+            template: given(self.template.map(|source| source.filter(|source| !source.is_empty())), Template::parse)?,
+            svix: None,
         };
-        let mut options = EndpointOptions::default();
-        options.needs_openssl = needs_openssl;
-        options.legacy_tls = self.legacy_tls.map(Option::unwrap_or_default);
-        options.http2 = self.http2.map(Option::unwrap_or_default);
-        options.title_case_headers = self.title_case_headers.map(Option::unwrap_or_default);
-        options.ca_pem = self.ca_pem;
-        options.ordered = self.ordered.map(Option::unwrap_or_default);
-        options.catch_up_seconds = given(self.catch_up_seconds, |every| {
-            check_range("catch_up_seconds", every, 0, 3600).map(|()| every as i32)
-        })?;
-        options.oauth2 = given(self.oauth2, |oauth2| oauth2.checked(|url| sender.check_url(url)))?;
-        options.channels = self.channels.map(|names| channels::parse(&names.unwrap_or_default())).transpose()?;
-        options.filter = given(self.filter, |json| DataFilter::parse(&json.0))?;
-        options.template =
-            given(self.template.map(|source| source.filter(|source| !source.is_empty())), Template::parse)?;
         if let Some(svix) = self.svix {
             fields.secrets = fields.secrets.map(|secrets| secrets.set_in(svix.secret_origin));
             fields.headers = fields.headers.map(|headers| headers.set_in(&svix.header_origins));
-            options.svix = Some(svix.notes);
+            fields.svix = Some(svix.notes);
         }
-        Ok((fields, options))
+        Ok(fields)
     }
 }
 

@@ -18,7 +18,6 @@ macro_rules! bodies {
         #[derive(Default, Deserialize, ToSchema)]
         #[serde(deny_unknown_fields)]
         #[schema(as = NewEndpoint)]
-        #[non_exhaustive]
         pub struct EndpointInput {
             /// A key or an alias. A tenant's own key implies it.
             pub tenant_key: Option<String>,
@@ -38,7 +37,6 @@ macro_rules! bodies {
             pub allow_short_secret: Option<bool>,
             /// A disabled endpoint still gets webhooks, held until it is enabled.
             pub disabled: Option<bool>,
-            #[doc(hidden)]
             #[serde(skip)]
             pub svix: Option<SvixFields>,
             $($(#[$attribute])* pub $name: Option<$type>,)*
@@ -48,7 +46,6 @@ macro_rules! bodies {
         #[derive(Default, Deserialize, ToSchema)]
         #[serde(deny_unknown_fields)]
         #[schema(as = EndpointChange)]
-        #[non_exhaustive]
         pub struct EndpointPatch {
             #[schema(max_length = 2048)]
             pub url: Option<String>,
@@ -64,7 +61,6 @@ macro_rules! bodies {
             pub allow_short_secret: Option<bool>,
             /// A disabled endpoint still gets webhooks, held until it is enabled.
             pub disabled: Option<bool>,
-            #[doc(hidden)]
             #[serde(skip)]
             pub svix: Option<SvixFields>,
             $(

@@ -1,7 +1,7 @@
 use carteiro_core::limits::{ENDPOINTS_PER_TENANT, check_range};
 use carteiro_core::{CustomHeaders, EndpointKey, Secrets, Template, WakeUp};
 use carteiro_store::history::{Page, Paging};
-use carteiro_store::management::{Endpoint, EndpointFields, EndpointFilter, EndpointOptions, EndpointRefusal};
+use carteiro_store::management::{Endpoint, EndpointFields, EndpointFilter, EndpointRefusal};
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -25,7 +25,6 @@ pub struct EndpointFilters {
 }
 
 #[derive(Serialize, ToSchema)]
-#[non_exhaustive]
 pub struct CreatedEndpoint {
     #[serde(flatten)]
     pub endpoint: Endpoint,
@@ -42,7 +41,6 @@ pub struct Rotation {
 }
 
 #[derive(Serialize, ToSchema)]
-#[non_exhaustive]
 pub struct NewSecret {
     /// Shown only this once.
     pub secret: String,
@@ -92,14 +90,14 @@ impl Api {
         let named = new.tenant_key.clone().or(caller.tenant_key().map(|key| key.to_string()));
         let tenant = self.named_tenant(caller, &named.ok_or_else(|| Error::required("tenant_key"))?).await?;
         let key = new.svix.as_ref().and_then(|svix| svix.key).unwrap_or_else(EndpointKey::random);
-        let (mut fields, options) = new.into_patch(tenant.profile.clone()).check(&self.0.sender)?;
+        let mut fields = new.into_patch(tenant.profile.clone()).check(&self.0.sender)?;
         self.check_choice(caller, fields.profile.as_deref(), &tenant.profile).await?;
         fields.most_alike = most_alike;
-        self.check_headers(&fields, &options, None).await?;
+        self.check_headers(&fields, None).await?;
         let secret = fields.secrets.get_or_insert_with(Secrets::generate).current().to_owned();
         let saved = self
             .store()
-            .create_endpoint_with(tenant.id, key, &fields, &options, &caller.did("endpoint.create", key, json!({})))
+            .create_endpoint(tenant.id, key, &fields, &caller.did("endpoint.create", key, json!({})))
             .await?;
         Ok(CreatedEndpoint {
             endpoint: saved.map_err(|refusal| refused(refusal, &fields, Fault::TenantNotFound))?,
@@ -121,11 +119,11 @@ impl Api {
         caller.require(Permission::Administer)?;
         let endpoint = self.endpoint(caller, key).await?;
         let audit = caller.did("endpoint.update", endpoint.endpoint_key, change.audit_details());
-        let (mut fields, options) = change.check(&self.0.sender)?;
+        let mut fields = change.check(&self.0.sender)?;
         self.check_choice(caller, fields.profile.as_deref(), &endpoint.profile).await?;
         fields.most_alike = most_alike;
-        self.check_headers(&fields, &options, Some(&endpoint)).await?;
-        let saved = self.store().update_endpoint_with(&endpoint, &fields, &options, &audit).await?;
+        self.check_headers(&fields, Some(&endpoint)).await?;
+        let saved = self.store().update_endpoint(&endpoint, &fields, &audit).await?;
         let saved = saved.map_err(|refusal| refused(refusal, &fields, Fault::EndpointNotFound))?;
         // Enabling it, a looser limit or new credentials may have freed webhooks that were held.
         self.0.sender.wake(WakeUp::for_all(saved.id));
@@ -164,18 +162,13 @@ impl Api {
     ) -> Result<NewSecret, Error> {
         let details = json!({"overlap_seconds": overlap.num_seconds()});
         let audit = caller.did("endpoint.rotate_secret", endpoint.endpoint_key, details);
-        let secrets = self.store().rotate_secret_to(endpoint, next, overlap, &audit).await?;
+        let secrets = self.store().rotate_secret(endpoint, next, overlap, &audit).await?;
         self.0.sender.wake(WakeUp::for_all(endpoint.id));
         Ok(NewSecret { secret: secrets.ok_or(Fault::EndpointNotFound)?.current().to_owned() })
     }
 
     /// The profile must exist, and no header may be set in two ways. `saved` is the endpoint before the change.
-    async fn check_headers(
-        &self,
-        fields: &EndpointFields,
-        options: &EndpointOptions,
-        saved: Option<&Endpoint>,
-    ) -> Result<(), Error> {
+    async fn check_headers(&self, fields: &EndpointFields, saved: Option<&Endpoint>) -> Result<(), Error> {
         let profile = fields.profile.as_ref().or(saved.map(|saved| &saved.profile));
         let rules = &self.named_profile(profile.map_or("", String::as_str)).await?.rules;
         let names = fields
@@ -186,7 +179,7 @@ impl Api {
             .unwrap_or_default();
         CustomHeaders::check_names(&names, rules)?;
         let has_oauth2 =
-            options.oauth2.as_ref().map_or(saved.is_some_and(|saved| saved.oauth2.is_some()), Option::is_some);
+            fields.oauth2.as_ref().map_or(saved.is_some_and(|saved| saved.oauth2.is_some()), Option::is_some);
         if has_oauth2 && names.iter().any(|name| name.eq_ignore_ascii_case("authorization")) {
             return Err(Error::invalid(
                 "headers",
@@ -194,7 +187,7 @@ impl Api {
                 "não pode conter Authorization junto com oauth2, cujo token é enviado nesse header",
             ));
         }
-        let template = match &options.template {
+        let template = match &fields.template {
             Some(given) => given.as_ref().map(Template::source),
             None => saved.and_then(|saved| saved.template.as_ref()),
         };

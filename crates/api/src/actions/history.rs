@@ -1,21 +1,20 @@
 use std::collections::HashMap;
 
-use carteiro_core::{EventId, FullAttempt, FullWebhook, Webhook, WebhookId};
+use carteiro_core::{Attempt, EventId, Webhook, WebhookId};
 use carteiro_store::Store;
 use carteiro_store::history::{Page, Paging, RecordedEvent, Stored};
 use serde::Serialize;
 use serde_json::json;
 
 use super::scan_error;
-use crate::{Api, Caller, Error, Fault, Filters, OrderFilters, Permission};
+use crate::{Api, Caller, Error, Fault, Filters, Permission};
 
 #[derive(Debug, Serialize, utoipa::ToSchema)]
-#[non_exhaustive]
 pub(crate) struct EventWithWebhooks {
     #[serde(flatten)]
     pub event: RecordedEvent,
     /// Each without its `webhook_data`.
-    pub webhooks: Vec<FullWebhook>,
+    pub webhooks: Vec<Webhook>,
 }
 
 impl EventWithWebhooks {
@@ -42,37 +41,18 @@ impl Api {
         filters: &Filters,
         paging: Paging,
     ) -> Result<Page<Stored<Webhook>>, Error> {
-        let page = self.webhooks_in_full(caller, filters, &OrderFilters::default(), paging).await?;
-        Ok(page.map(|stored| stored.map(|full| full.webhook)))
-    }
-
-    pub async fn webhooks_in_full(
-        &self,
-        caller: &Caller,
-        filters: &Filters,
-        order: &OrderFilters,
-        paging: Paging,
-    ) -> Result<Page<Stored<FullWebhook>>, Error> {
         caller.require(Permission::Read)?;
-        self.store()
-            .full_webhooks(&self.filter(caller, filters).await?, order.check()?, paging)
-            .await
-            .map_err(scan_error)
+        self.store().webhooks(&self.filter(caller, filters).await?, paging).await.map_err(scan_error)
     }
 
     /// With its `webhook_data`.
     pub async fn webhook(&self, caller: &Caller, key: &str) -> Result<Webhook, Error> {
-        Ok(self.webhook_in_full(caller, key).await?.webhook)
-    }
-
-    pub async fn webhook_in_full(&self, caller: &Caller, key: &str) -> Result<FullWebhook, Error> {
-        let stored = self.stored_full_webhook(caller, key).await?;
-        Ok(self.store().with_full_webhook_data(vec![stored]).await?.pop().ok_or(Fault::WebhookNotFound)?)
+        let stored = self.stored_webhook(caller, key).await?;
+        Ok(self.store().with_webhook_data(vec![stored]).await?.pop().ok_or(Fault::WebhookNotFound)?)
     }
 
     /// The head of its series, without its `webhook_data`, if this webhook is behind that.
-    #[doc(hidden)]
-    pub async fn awaited(&self, caller: &Caller, key: &str) -> Result<Option<FullWebhook>, Error> {
+    pub async fn awaited(&self, caller: &Caller, key: &str) -> Result<Option<Webhook>, Error> {
         let stored = self.stored_webhook(caller, key).await?;
         Ok(self.store().head_before(WebhookId(stored.id)).await?.map(|head| head.value))
     }
@@ -83,9 +63,9 @@ impl Api {
         caller: &Caller,
         key: &str,
         paging: Paging,
-    ) -> Result<Page<Stored<FullAttempt>>, Error> {
+    ) -> Result<Page<Stored<Attempt>>, Error> {
         let stored = self.stored_webhook(caller, key).await?;
-        Ok(self.store().full_attempts(&stored, paging).await?)
+        Ok(self.store().attempts(&stored, paging).await?)
     }
 
     /// Newest first, without their `event_data`.
@@ -109,7 +89,6 @@ impl Api {
         Ok(EventWithWebhooks::load(self.store().clone(), vec![stored]).await?.pop().ok_or(Fault::EventNotFound)?)
     }
 
-    #[doc(hidden)]
     pub async fn event_with_data(
         &self,
         caller: &Caller,
@@ -141,12 +120,8 @@ impl Api {
     }
 
     pub(crate) async fn stored_webhook(&self, caller: &Caller, key: &str) -> Result<Stored<Webhook>, Error> {
-        Ok(self.stored_full_webhook(caller, key).await?.map(|full| full.webhook))
-    }
-
-    pub(super) async fn stored_full_webhook(&self, caller: &Caller, key: &str) -> Result<Stored<FullWebhook>, Error> {
         caller.require(Permission::Read)?;
-        let found = self.store().full_webhook(key.parse().map_err(|_| Fault::WebhookNotFound)?).await?;
+        let found = self.store().webhook(key.parse().map_err(|_| Fault::WebhookNotFound)?).await?;
         let stored = found.ok_or(Fault::WebhookNotFound)?;
         if caller.reaches(stored.tenant_id) { Ok(stored) } else { Err(Fault::OtherTenant.into()) }
     }

@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 use super::{BulkInput, Started, scan_error};
 use crate::{Api, Caller, Error, Fault, Permission};
 
-#[doc(hidden)]
 impl Api {
     /// The audit entry is an action, its target and its details.
     pub(super) async fn start_job(

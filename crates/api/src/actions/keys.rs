@@ -33,7 +33,6 @@ pub(crate) struct NewKey {
 }
 
 #[derive(Serialize, ToSchema)]
-#[non_exhaustive]
 pub(crate) struct CreatedKey {
     #[serde(flatten)]
     pub details: Key,
@@ -75,7 +74,7 @@ impl Api {
         let mut audit = caller.did("key.create", key_id, json!({"role": new.role, "name": name}));
         note_limits(&limits, &mut audit.details);
         let ids = (key_id, KeyHash::of(&key));
-        let created = self.store().create_key_with(ids, new.role, tenant, name.as_deref(), &limits, &audit).await?;
+        let created = self.store().create_key(ids, new.role, tenant, name.as_deref(), &limits, &audit).await?;
         Ok(CreatedKey { details: created.ok_or(Fault::TenantNotFound)?, key })
     }
 

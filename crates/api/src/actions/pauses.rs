@@ -12,7 +12,6 @@ const MOST_PAUSES: i64 = 1000;
 /// With neither `tenant_key` nor `event_type`, it pauses all.
 #[derive(Debug, Clone, Default, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct NewPause {
     /// Only operators see it.
     #[schema(min_length = 1, max_length = 2000)]
@@ -25,7 +24,6 @@ pub struct NewPause {
     pub event_type: Option<String>,
 }
 
-#[doc(hidden)]
 impl Api {
     /// Newest first. A tenant sees those that hold its webhooks, without their reasons.
     pub async fn pauses(

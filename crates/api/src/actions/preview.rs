@@ -19,7 +19,6 @@ use crate::{Api, Caller, Error, Fault, Permission};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct NewPreview {
     #[schema(min_length = 1, max_length = 255)]
     pub event_type: String,
@@ -37,13 +36,11 @@ pub struct NewPreview {
     #[schema(value_type = Option<TemplateSource>)]
     pub template: Option<Option<TemplateSource>>,
     /// The endpoint's, to try in place of the saved ones. The dashboard's form has them beside the filter.
-    #[doc(hidden)]
     #[serde(skip)]
     pub endpoint_channels: Option<Vec<String>>,
 }
 
 #[derive(Serialize, ToSchema)]
-#[non_exhaustive]
 pub struct Preview {
     /// Whether the endpoint's event types, channels and filter all let the event through.
     pub matches: bool,

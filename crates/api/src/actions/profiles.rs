@@ -83,8 +83,7 @@ impl Api {
         };
         rules.check()?;
         let audit = caller.did("profile.create", &new.name, json!({}));
-        let created =
-            self.store().create_profile_with(&new.name, &rules, new.private.unwrap_or_default(), &audit).await?;
+        let created = self.store().create_profile(&new.name, &rules, new.private.unwrap_or_default(), &audit).await?;
         created.ok_or_else(|| Fault::Taken.with(&[&"name"]))
     }
 
@@ -108,7 +107,7 @@ impl Api {
             return Ok(());
         };
         check_name("profile", name)?;
-        let is_private = self.store().saved_profile(name).await?.is_some_and(|profile| profile.private);
+        let is_private = self.store().profile_seen_by(None, name).await?.is_some_and(|profile| profile.private);
         if is_private && self.store().tenant(&tenant.into()).await?.is_none_or(|tenant| tenant.profile != name) {
             return Err(unknown(name));
         }

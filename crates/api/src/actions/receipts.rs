@@ -1,6 +1,6 @@
 //! Proof of what a webhook's endpoint was sent, and of what it answered.
 
-use carteiro_core::{Fingerprint, FullAttempt, FullWebhook, WebhookId, WebhookKey};
+use carteiro_core::{Attempt, Fingerprint, Webhook, WebhookId, WebhookKey};
 use carteiro_store::history::Paging;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -9,9 +9,8 @@ use super::ArchiveFilters;
 use crate::{Api, Caller, Error, Fault};
 
 #[derive(Debug, Serialize, ToSchema)]
-#[non_exhaustive]
 pub struct Receipt {
-    pub webhook: FullWebhook,
+    pub webhook: Webhook,
     /// The body of the last request, exactly. Null if there was none, or after a redaction.
     #[schema(required)]
     pub body: Option<String>,
@@ -19,17 +18,17 @@ pub struct Receipt {
     #[schema(required)]
     pub body_sha256: Option<String>,
     /// Oldest first. Past 1,000 attempts, or 16 MiB of `request_body`, the oldest are left out.
-    pub attempts: Vec<FullAttempt>,
+    pub attempts: Vec<Attempt>,
     /// Whether it was read from the archive.
     pub archived: bool,
 }
 
 impl Receipt {
-    fn new(webhook: FullWebhook, attempts: Vec<FullAttempt>, archived: bool) -> Self {
+    fn new(webhook: Webhook, attempts: Vec<Attempt>, archived: bool) -> Self {
         // One that ended at its template or its token has no headers, and nor has one that was redacted.
         let last = attempts.iter().rfind(|attempt| !attempt.request_headers.is_empty());
         let envelope = || Some(webhook.webhook_data.as_ref()?.get().to_owned());
-        let body = last.and_then(|last| last.notes.request_text().map(Into::into).or_else(envelope));
+        let body = last.and_then(|last| last.request_text().map(Into::into).or_else(envelope));
         let body_sha256 = body.as_ref().map(|body| Fingerprint::of(body.as_bytes()).to_string());
         Self { webhook, body, body_sha256, attempts, archived }
     }
@@ -49,9 +48,9 @@ impl Api {
     }
 
     async fn stored_receipt(&self, caller: &Caller, key: &str) -> Result<Receipt, Error> {
-        let stored = self.stored_full_webhook(caller, key).await?;
+        let stored = self.stored_webhook(caller, key).await?;
         let attempts = self.store().attempts_for_receipt(WebhookId(stored.id)).await?;
-        let webhook = self.store().with_full_webhook_data(vec![stored]).await?.pop().ok_or(Fault::WebhookNotFound)?;
+        let webhook = self.store().with_webhook_data(vec![stored]).await?.pop().ok_or(Fault::WebhookNotFound)?;
         Ok(Receipt::new(webhook, attempts, false))
     }
 }

@@ -73,7 +73,6 @@ impl Api {
     }
 
     /// It is done in Postgres when this returns. The workers see to the archive, and to an attempt that is under way.
-    #[doc(hidden)]
     pub async fn redact_event(&self, caller: &Caller, tenant: TenantId, event_id: EventId) -> Result<(), Error> {
         caller.require(Permission::Operate)?;
         let (key, task) = (JobKey::random(), Task::Redaction { filter: Sought::Event(event_id).within(tenant) });

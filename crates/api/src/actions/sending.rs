@@ -1,6 +1,6 @@
 //! Attempts that a person asks for, and cancelling. Each ends, and is audited, even if the caller hangs up.
 
-use carteiro_core::{Attempt, FullAttempt, TenantId, Webhook, WebhookId};
+use carteiro_core::{Attempt, TenantId, Webhook, WebhookId};
 use carteiro_sender::Refusal;
 use carteiro_store::management::NewAuditEntry;
 use serde_json::json;
@@ -13,8 +13,7 @@ impl Api {
         let (webhook, sender) = (self.stored_webhook(caller, key).await?, self.0.sender.clone());
         let (tenant, audit) = (webhook.tenant_id, caller.did("webhook.resend", webhook.webhook_key, json!({})));
         self.audited_attempt(tenant, audit, async move {
-            let attempt = sender.resend(WebhookId(webhook.id), webhook.webhook_key).await.map_err(refused)?;
-            Ok(FullAttempt::new(attempt, Default::default()))
+            sender.resend(WebhookId(webhook.id), webhook.webhook_key).await.map_err(refused)
         })
         .await
         .map(drop)
@@ -22,28 +21,20 @@ impl Api {
 
     /// Attempts a webhook now, whatever its status.
     pub async fn redeliver(&self, caller: &Caller, key: &str) -> Result<Attempt, Error> {
-        Ok(self.redeliver_in_full(caller, key).await?.attempt)
-    }
-
-    pub async fn redeliver_in_full(&self, caller: &Caller, key: &str) -> Result<FullAttempt, Error> {
         let (webhook, sender) = (self.stored_webhook(caller, key).await?, self.0.sender.clone());
         let (tenant, audit) = (webhook.tenant_id, caller.did("webhook.redeliver", webhook.webhook_key, json!({})));
         self.audited_attempt(tenant, audit, async move {
-            sender.redeliver_in_full(WebhookId(webhook.id), webhook.webhook_key).await.map_err(refused)
+            sender.redeliver(WebhookId(webhook.id), webhook.webhook_key).await.map_err(refused)
         })
         .await
     }
 
     /// Sends the endpoint one `carteiro.test` event, even if it is disabled.
     pub async fn test_endpoint(&self, caller: &Caller, key: &str) -> Result<Attempt, Error> {
-        Ok(self.test_endpoint_in_full(caller, key).await?.attempt)
-    }
-
-    pub async fn test_endpoint_in_full(&self, caller: &Caller, key: &str) -> Result<FullAttempt, Error> {
         caller.require(Permission::Administer)?;
         let (endpoint, sender) = (self.endpoint(caller, key).await?, self.0.sender.clone());
         let attempt = async move {
-            sender.send_test_in_full(endpoint.id).await.map_err(|refusal| match refusal {
+            sender.send_test(endpoint.id).await.map_err(|refusal| match refusal {
                 Refusal::NotFound | Refusal::EndpointDeleted => Fault::EndpointNotFound.into(),
                 other => refused(other),
             })
@@ -73,8 +64,8 @@ impl Api {
         &self,
         tenant: TenantId,
         mut audit: NewAuditEntry,
-        attempt: impl Future<Output = Result<FullAttempt, Error>> + Send + 'static,
-    ) -> Result<FullAttempt, Error> {
+        attempt: impl Future<Output = Result<Attempt, Error>> + Send + 'static,
+    ) -> Result<Attempt, Error> {
         let api = self.clone();
         self.detached(async move {
             let attempt = attempt.await?;

@@ -36,7 +36,6 @@ pub(crate) struct NewDashboardLink {
 }
 
 #[derive(Serialize, ToSchema)]
-#[non_exhaustive]
 pub(crate) struct DashboardLink {
     /// Signs in once.
     pub url: String,
@@ -44,7 +43,6 @@ pub(crate) struct DashboardLink {
 }
 
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Session {
     pub caller: Caller,
     /// What its forms must carry. It does not give the session's own token away.
@@ -77,7 +75,6 @@ impl Api {
         let audit = caller.did("dashboard_link.create", &user, json!({"role": role}));
         let guest = Guest { tenant_id: tenant.id, tenant_key: tenant.tenant_key, tenant_name: tenant.name, role, user };
         let is_embedded = new.embed == Some(true);
-        self.store().turn_on(is_embedded.then_some("embed").as_slice()).await?;
         let token = new_credential(if is_embedded { link_address::EMBEDDED } else { "crl_" });
         let hashes = (KeyHash::of(&token), caller.key_hash.ok_or(Fault::NoValidKey)?);
         let lifetime = caller.lifetime_within(LINK_LIFETIME, self.store().now());

@@ -3,7 +3,7 @@ use std::time::Duration;
 use carteiro_core::limits::{check_name, check_trimmed};
 use carteiro_core::{TenantId, TenantKey, TenantRef};
 use carteiro_store::history::{Page, Paging};
-use carteiro_store::management::{KeyHash, Tenant, TenantFields, TenantOptions};
+use carteiro_store::management::{KeyHash, Tenant, TenantFields};
 use serde::Deserialize;
 use serde_json::json;
 use utoipa::ToSchema;
@@ -94,16 +94,16 @@ impl Api {
     pub(crate) async fn create_tenant(&self, caller: &Caller, new: NewTenant) -> Result<Tenant, Error> {
         caller.require(Permission::Operate)?;
         let given = filters::optional_uuid("tenant_key", new.tenant_key.as_deref())?;
-        let profile = Some(new.profile.unwrap_or_else(|| DEFAULT_PROFILE.to_owned()));
-        let fields = TenantFields { name: Some(new.name), alias: Some(new.alias), profile };
-        self.check_tenant(&fields, None).await?;
-        let loan = self.check_loan(Some(new.certificate), Some(new.certificate_urls), None).await?;
-        let options = TenantOptions {
-            loan,
+        let fields = TenantFields {
+            name: Some(new.name),
+            alias: Some(new.alias),
+            profile: Some(new.profile.unwrap_or_else(|| DEFAULT_PROFILE.to_owned())),
+            loan: self.check_loan(Some(new.certificate), Some(new.certificate_urls), None).await?,
             retention: Some(check_retention(new.retention)?),
             notice_emails: Some(check_emails(new.notice_emails)?),
             language: Some(check_language(new.language)?),
         };
+        self.check_tenant(&fields, None).await?;
         if let Some(key) = given {
             self.check_free("tenant_key", TenantRef::from(key), None).await?;
             if self.store().is_an_alias(key).await? {
@@ -112,7 +112,7 @@ impl Api {
         }
         let key = given.unwrap_or_else(TenantKey::random);
         let audit = caller.did("tenant.create", key, json!({}));
-        let created = self.store().create_tenant_with(key, &fields, &options, &audit).await?;
+        let created = self.store().create_tenant(key, &fields, &audit).await?;
         created.ok_or_else(|| Fault::Taken.with(&[&"tenant_key/alias"]))
     }
 
@@ -140,21 +140,22 @@ impl Api {
         let tenant = self.tenant(caller, key_or_alias).await?;
         let of_owners = [("notice_emails", notice_emails.is_some()), ("language", language.is_some())];
         let details = changed(&[&of_operators[..], &of_owners].concat());
-        let options = TenantOptions {
+        let fields = TenantFields {
+            name,
+            alias,
+            profile,
             loan: self.check_loan(certificate, certificate_urls, Some(&tenant)).await?,
             retention: retention.map(check_retention).transpose()?,
             notice_emails: notice_emails.map(check_emails).transpose()?,
             language: language.map(check_language).transpose()?,
         };
-        let fields = TenantFields { name, alias, profile };
         self.check_tenant(&fields, Some(tenant.id)).await?;
         let audit = caller.did("tenant.update", tenant.tenant_key, details);
-        let updated = self.store().update_tenant_with(tenant.id, &fields, &options, &audit).await?;
+        let updated = self.store().update_tenant(tenant.id, &fields, &audit).await?;
         updated.ok_or_else(|| Fault::Taken.with(&[&"alias"]))
     }
 
     /// Changes what an owner may.
-    #[doc(hidden)]
     pub async fn update_contact(
         &self,
         caller: &Caller,

@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 
-use carteiro_core::{Attempt, EndpointKey, FullAttempt, FullWebhook, TenantKey, WebhookId};
+use carteiro_core::{Attempt, EndpointKey, TenantKey, Webhook, WebhookId};
 use carteiro_store::history::tally::Sums;
 use carteiro_store::history::{EndpointLabel, FormerUrl, Match, Page, Paging, Rate, Stored};
 use carteiro_store::management::EventType;
 use chrono::{DateTime, Utc};
 
 use super::scan_error;
-use crate::{Api, Caller, Error, Fault, Filters, OrderFilters, Permission};
+use crate::{Api, Caller, Error, Fault, Filters, Permission};
 
 impl Api {
     /// Sums of attempts, by minute for the last two hours at least, and by hour before.
@@ -24,7 +24,6 @@ impl Api {
     }
 
     /// Of these endpoints, or of all: those that were attempted since then or are failing now, the worst first.
-    #[doc(hidden)]
     pub async fn rates(
         &self,
         caller: &Caller,
@@ -38,24 +37,21 @@ impl Api {
     }
 
     /// As [`Api::webhooks`], with `q` read loosely, and with where each webhook holds it.
-    #[doc(hidden)]
     pub async fn search_webhooks(
         &self,
         caller: &Caller,
         filters: &Filters,
-        order: &OrderFilters,
         paging: Paging,
-    ) -> Result<(Page<Stored<FullWebhook>>, Vec<Match>), Error> {
+    ) -> Result<(Page<Stored<Webhook>>, Vec<Match>), Error> {
         caller.require(Permission::Read)?;
         let filter = self.filter(caller, filters).await?;
-        let page = self.store().search_webhooks(&filter, order.check()?, paging).await.map_err(scan_error)?;
+        let page = self.store().search_webhooks(&filter, paging).await.map_err(scan_error)?;
         let Some(text) = &filter.text else { return Ok((page, Vec::new())) };
         let ids: Vec<_> = page.data.iter().map(|webhook| webhook.id).collect();
         Ok((page, self.store().matches(&ids, text).await.map_err(scan_error)?))
     }
 
     /// How many attempts its schedule still allows. `None` once it is finished.
-    #[doc(hidden)]
     pub async fn attempts_left(&self, caller: &Caller, key: &str) -> Result<Option<usize>, Error> {
         let webhook = self.stored_webhook(caller, key).await?;
         if webhook.next_attempt_at.is_none() {
@@ -66,7 +62,6 @@ impl Api {
     }
 
     /// When each of an endpoint's old secrets stops signing, the oldest first.
-    #[doc(hidden)]
     pub async fn secret_overlaps(&self, caller: &Caller, key: &str) -> Result<Vec<DateTime<Utc>>, Error> {
         let endpoint = self.endpoint(caller, key).await?;
         let target = self.store().target(endpoint.id).await?.ok_or(Fault::EndpointNotFound)?;
@@ -74,7 +69,6 @@ impl Api {
     }
 
     /// The changes of URL since then, oldest first, of those endpoints that the caller can reach.
-    #[doc(hidden)]
     pub async fn former_urls(
         &self,
         caller: &Caller,
@@ -87,13 +81,11 @@ impl Api {
     }
 
     /// The whole catalogue's, in alphabetical order.
-    #[doc(hidden)]
     pub async fn event_type_names(&self, caller: &Caller) -> Result<Vec<String>, Error> {
         caller.require(Permission::ReadCatalogue)?;
         Ok(self.store().event_type_names().await?)
     }
 
-    #[doc(hidden)]
     pub async fn event_types_named(&self, caller: &Caller, names: &[String]) -> Result<Vec<EventType>, Error> {
         caller.require(Permission::ReadCatalogue)?;
         Ok(self.store().event_types_named(names).await?)
@@ -115,19 +107,9 @@ impl Api {
         Ok(self.store().tenant_names(caller.tenant_id(), keys).await?)
     }
 
-    /// A page of them, newest first.
-    pub async fn latest_attempts(&self, caller: &Caller, key: &str) -> Result<Vec<Attempt>, Error> {
-        Ok(self.latest_full_attempts(caller, key, 0).await?.into_iter().map(|full| full.attempt).collect())
-    }
-
-    /// The same, each with the first bytes of its `request_body`.
-    pub async fn latest_full_attempts(
-        &self,
-        caller: &Caller,
-        key: &str,
-        bytes: i32,
-    ) -> Result<Vec<FullAttempt>, Error> {
+    /// A page of them, newest first, each with the first bytes of its `request_body`.
+    pub async fn latest_attempts(&self, caller: &Caller, key: &str, bytes: i32) -> Result<Vec<Attempt>, Error> {
         let stored = self.stored_webhook(caller, key).await?;
-        Ok(self.store().latest_full_attempts(WebhookId(stored.id), Paging::LARGEST.into(), bytes).await?)
+        Ok(self.store().latest_attempts(WebhookId(stored.id), Paging::LARGEST.into(), bytes).await?)
     }
 }

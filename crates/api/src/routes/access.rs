@@ -7,7 +7,7 @@ use super::{Answer, Call, Operation, created, ok};
 use crate::Fault::KeyNotFound;
 use crate::Permission::{Audit, Own, ReadKeys};
 use crate::actions::{CreatedKey, NewKey};
-use crate::{AuditSearch, Caller};
+use crate::{AuditFilters, Caller};
 
 const ALL: &str = "/v1/keys";
 const ONE: &str = "/v1/keys/{key_id}";
@@ -63,7 +63,7 @@ async fn revoke(caller: Caller, call: Call) -> Answer {
 }
 
 async fn audit(caller: Caller, Call { api, query, .. }: Call) -> Answer {
-    let filters = AuditSearch {
+    let filters = AuditFilters {
         tenant_key: query.text("tenant_key"),
         action: query.text("action"),
         target: query.text("target"),

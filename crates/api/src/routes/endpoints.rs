@@ -1,4 +1,4 @@
-use carteiro_core::FullAttempt;
+use carteiro_core::Attempt;
 use carteiro_core::limits::DATA_BYTES;
 use carteiro_store::history::Page;
 use carteiro_store::management::Endpoint;
@@ -67,7 +67,7 @@ pub(super) fn operations() -> Vec<Operation> {
         Operation::new(Method::POST, "/v1/endpoints/{endpoint_key}/test", "testEndpoint", Administer, test)
             .summary("Send an endpoint a test event")
             .description("One `carteiro.test` event, once, even if the endpoint is disabled.")
-            .gives::<FullAttempt>(200, "The attempt.")
+            .gives::<Attempt>(200, "The attempt.")
             .fails(&[EndpointNotFound, Undecryptable, EndpointLimited, Paused]),
         Operation::new(Method::POST, "/v1/endpoints/{endpoint_key}/preview", "previewEndpoint", Administer, preview)
             .summary("See what an endpoint would get for an event")
@@ -115,7 +115,7 @@ async fn rotate(caller: Caller, mut call: Call) -> Answer {
 }
 
 async fn test(caller: Caller, call: Call) -> Answer {
-    ok(call.api.test_endpoint_in_full(&caller, &call.key).await?)
+    ok(call.api.test_endpoint(&caller, &call.key).await?)
 }
 
 /// Its body has room for the largest event, so it shares the publishers' budget.

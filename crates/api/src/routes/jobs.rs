@@ -11,7 +11,13 @@ use super::query::{Kind, TENANT};
 use super::{Answer, Call, Operation, ok};
 use crate::Fault::{EndpointNotFound, JobNotFound, NotStoppable, TooBroad, UpgradeUnfinished};
 use crate::Permission::{Administer, Read, Replay};
-use crate::{BulkInput, Caller, Error, Filters, NewBackfill, Replayed, Started};
+use crate::{BulkInput, Caller, Error, Filters, NewBackfill, Started};
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Replayed {
+    /// Not counting the cancelled, the expired, those of deleted endpoints and those in an attempt.
+    matched: u64,
+}
 
 /// Declares a body that chooses webhooks, with these fields besides.
 macro_rules! choice {
@@ -41,7 +47,7 @@ macro_rules! choice {
         impl From<$name> for BulkInput {
             fn from(body: $name) -> Self {
                 Self {
-                    filters: Filters { tenant_key: body.tenant_key, status: body.status, $($filter: body.$filter,)+ },
+                    filters: Filters { tenant_key: body.tenant_key, status: body.status, $($filter: body.$filter,)+ ..Filters::default() },
                     webhook_keys: body.webhook_keys,
                     all_tenants: body.all_tenants.unwrap_or_default(),
                     dry_run: body.dry_run.unwrap_or_default(),

@@ -1,13 +1,14 @@
 use carteiro_store::history::ArchivedRow;
 use http::Method;
 
+use super::jobs::Replayed;
 use super::jobs::{StartedJob, started};
 use super::query::{CREATED_AFTER, CREATED_BEFORE, Kind, Query, TENANT};
 use super::{Answer, Call, Operation, ok};
 use crate::Fault::{ArchiveTooBroad, ArchiveUnavailable, Busy, TooBroad, UpgradeUnfinished, WebhookNotFound};
 use crate::Permission::{Operate, Read};
 use crate::actions::NewRedaction;
-use crate::{ArchiveFilters, Caller, Receipt, Replayed};
+use crate::{ArchiveFilters, Caller, Receipt};
 
 pub(super) fn operations() -> Vec<Operation> {
     vec![

@@ -3,8 +3,8 @@
 use axum::Json;
 use axum::response::IntoResponse;
 use carteiro_core::limits::{BATCH_BYTES, DATA_BYTES};
-use carteiro_core::{EventId, FullWebhook};
-use carteiro_producer::{FullPublished, Mode, PublishError, Rejection, publish_span};
+use carteiro_core::{EventId, Webhook};
+use carteiro_producer::{Mode, PublishError, Published, Rejection, publish_span};
 use chrono::{DateTime, Utc};
 use http::{HeaderMap, Method, StatusCode};
 use serde::Serialize;
@@ -43,7 +43,7 @@ struct PublishedEvent {
     event_id: EventId,
     event_datetime: DateTime<Utc>,
     /// One for each endpoint that wants the event, without its `webhook_data`.
-    webhooks: Vec<FullWebhook>,
+    webhooks: Vec<Webhook>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -83,13 +83,12 @@ async fn publish(caller: Caller, mut call: Call) -> Answer {
     let mut event = json::parse::<EventInput<'_>>(&body)?.check(derived_id, Utc::now())?;
     drop(body);
     call.api.check_publisher(&caller, std::slice::from_mut(&mut event)).await?;
-    call.api.store().admit_arrays(std::slice::from_ref(&event)).await?;
     let (mode, status) = if prefers_async(&call.headers) {
         (Mode::Async, StatusCode::ACCEPTED)
     } else {
         (Mode::Sync, StatusCode::CREATED)
     };
-    let published = call.api.0.producer.publish_in_full(event, mode, room).instrument(span(&call.headers)).await;
+    let published = call.api.0.producer.publish(event, mode, room).instrument(span(&call.headers)).await;
     let published = published.map_err(|error| refused(error).0)?;
     let status = if published.duplicate { StatusCode::OK } else { status };
     let applied = (status == StatusCode::ACCEPTED).then_some([("preference-applied", "respond-async")]);
@@ -102,8 +101,7 @@ async fn publish_batch(caller: Caller, mut call: Call) -> Answer {
     let mut events = json::parse::<Batch<'_>>(&body)?.check(key, Utc::now())?;
     drop(body);
     call.api.check_publisher(&caller, &mut events).await?;
-    call.api.store().admit_arrays(&events).await?;
-    let published = call.api.0.producer.publish_batch_in_full(events, room).instrument(span(&call.headers)).await;
+    let published = call.api.0.producer.publish_batch(events, room).instrument(span(&call.headers)).await;
     let published = published.map_err(|error| match refused(error) {
         (error, Some(index)) => error.at_index(index),
         (error, None) => error,
@@ -142,8 +140,8 @@ pub(crate) fn refused(error: PublishError) -> (Error, Option<usize>) {
     }
 }
 
-impl From<FullPublished> for PublishedEvent {
-    fn from(published: FullPublished) -> Self {
+impl From<Published> for PublishedEvent {
+    fn from(published: Published) -> Self {
         Self { event_id: published.event_id, event_datetime: published.event_datetime, webhooks: published.webhooks }
     }
 }

@@ -143,6 +143,7 @@ impl Query {
             client_id: self.text("client_id"),
             item_id: self.text("item_id"),
             q: self.text("q"),
+            ..Filters::default()
         }
     }
 

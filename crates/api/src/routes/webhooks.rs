@@ -1,5 +1,5 @@
 use axum::response::IntoResponse;
-use carteiro_core::{FullAttempt, FullWebhook};
+use carteiro_core::{Attempt, Webhook};
 use http::{Method, StatusCode};
 
 use super::query::{EVENT_FILTERS, Kind};
@@ -9,7 +9,7 @@ use crate::Fault::{
     WebhookNotFound, Withdrawn,
 };
 use crate::Permission::{Administer, Read};
-use crate::{Caller, OrderFilters};
+use crate::{Caller, Filters};
 
 pub(super) fn operations() -> Vec<Operation> {
     vec![
@@ -24,15 +24,15 @@ pub(super) fn operations() -> Vec<Operation> {
                 Kind::Count.named("sequence", "A number that an ordered endpoint's webhook was given."),
             ])
             .parameters(&EVENT_FILTERS)
-            .lists::<FullWebhook>("Newest first.")
+            .lists::<Webhook>("Newest first.")
             .fails(&[Busy]),
         Operation::new(Method::GET, "/v1/webhooks/{webhook_key}", "getWebhook", Read, get)
             .summary("Get a webhook")
-            .gives::<FullWebhook>(200, "The webhook.")
+            .gives::<Webhook>(200, "The webhook.")
             .fails(&[WebhookNotFound]),
         Operation::new(Method::GET, "/v1/webhooks/{webhook_key}/attempts", "listAttempts", Read, attempts)
             .summary("List a webhook's attempts")
-            .lists::<FullAttempt>("Oldest first.")
+            .lists::<Attempt>("Oldest first.")
             .fails(&[WebhookNotFound]),
         Operation::new(Method::PUT, "/v1/webhooks/{webhook_key}/resend", "resendWebhook", Read, resend)
             .summary("Attempt an unfinished webhook now")
@@ -56,23 +56,27 @@ pub(super) fn operations() -> Vec<Operation> {
                 "An unfinished webhook is resent. For a finished one, a success makes it `sent`; a failure is counted, \
                  keeps its status and schedules nothing.",
             )
-            .gives::<FullAttempt>(200, "The attempt.")
+            .gives::<Attempt>(200, "The attempt.")
             .fails(&[WebhookNotFound, BeingSent, EndpointDeleted, Undecryptable, EndpointLimited, Paused, Withdrawn]),
         Operation::new(Method::POST, "/v1/webhooks/{webhook_key}/cancel", "cancelWebhook", Administer, cancel)
             .summary("Give an unfinished webhook up")
-            .gives::<FullWebhook>(200, "The webhook, now `failed`.")
+            .gives::<Webhook>(200, "The webhook, now `failed`.")
             .fails(&[WebhookNotFound, BeingSent, NotCancellable]),
     ]
 }
 
 async fn list(caller: Caller, call: Call) -> Answer {
-    let order = OrderFilters { ordering_key: call.query.text("ordering_key"), sequence: call.query.text("sequence") };
-    let page = call.api.webhooks_in_full(&caller, &call.query.filters(), &order, call.query.paging()?).await?;
-    streaming::page(call.api, page, |store, rows| async move { store.with_full_webhook_data(rows).await }).await
+    let filters = Filters {
+        ordering_key: call.query.text("ordering_key"),
+        sequence: call.query.text("sequence"),
+        ..call.query.filters()
+    };
+    let page = call.api.webhooks(&caller, &filters, call.query.paging()?).await?;
+    streaming::page(call.api, page, |store, rows| async move { store.with_webhook_data(rows).await }).await
 }
 
 async fn get(caller: Caller, call: Call) -> Answer {
-    ok(call.api.webhook_in_full(&caller, &call.key).await?)
+    ok(call.api.webhook(&caller, &call.key).await?)
 }
 
 async fn attempts(caller: Caller, call: Call) -> Answer {
@@ -86,7 +90,7 @@ async fn resend(caller: Caller, call: Call) -> Answer {
 }
 
 async fn redeliver(caller: Caller, call: Call) -> Answer {
-    ok(call.api.redeliver_in_full(&caller, &call.key).await?)
+    ok(call.api.redeliver(&caller, &call.key).await?)
 }
 
 async fn cancel(caller: Caller, call: Call) -> Answer {

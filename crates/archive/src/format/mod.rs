@@ -6,7 +6,7 @@ mod write;
 
 use std::borrow::Cow;
 
-use carteiro_core::FullAttempt;
+use carteiro_core::Attempt;
 use carteiro_store::history::ArchivedRow;
 use chrono::{DateTime, Utc};
 pub(crate) use read::{check_version, rows};
@@ -57,23 +57,23 @@ const OF_ROW: &[(&str, Column<ArchivedRow>)] = &[
 
 const CHANNEL: Column<String> = Text(|name| Some(name.as_str().into()));
 
-const OF_ATTEMPT: &[(&str, Column<FullAttempt>)] = &[
+const OF_ATTEMPT: &[(&str, Column<Attempt>)] = &[
     ("number", Number(|it| Some(it.number.into()))),
     ("trigger", Text(|it| spelled(Some(it.trigger)))),
-    ("catch_up", Flag(|it| it.notes.catch_up)),
+    ("catch_up", Flag(|it| it.catch_up)),
     ("started_at", Time(|it| Some(it.started_at))),
     ("duration_ms", Number(|it| Some(it.duration_ms.into()))),
     ("url", Text(|it| Some(it.url.as_str().into()))),
-    ("stage", Text(|it| spelled(Some(it.notes.stage)))),
+    ("stage", Text(|it| spelled(Some(it.stage)))),
     ("outcome", Text(|it| spelled(Some(it.outcome)))),
     ("http_status", Number(|it| it.http_status.map(i64::from))),
     ("error", Text(|it| it.error.as_deref().map(Cow::from))),
     ("request_headers", Text(|it| serde_json::to_string(&it.request_headers).ok().map(Cow::from))),
-    ("request_body", Text(|it| it.notes.request_text())),
+    ("request_body", Text(|it| it.request_text())),
     ("response_excerpt", Text(|it| it.response_excerpt.as_deref().map(Cow::from))),
-    ("peer_address", Text(|it| spelled(it.notes.peer_address))),
-    ("tls_version", Text(|it| spelled(it.notes.tls.map(|tls| tls.version)))),
-    ("certificate_sha256", Text(|it| spelled(it.notes.tls.map(|tls| tls.certificate_sha256)))),
+    ("peer_address", Text(|it| spelled(it.peer_address))),
+    ("tls_version", Text(|it| spelled(it.tls.map(|tls| tls.version)))),
+    ("certificate_sha256", Text(|it| spelled(it.tls.map(|tls| tls.certificate_sha256)))),
 ];
 
 fn schema() -> String {

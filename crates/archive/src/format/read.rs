@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::str::FromStr;
 
-use carteiro_core::{Attempt, AttemptNotes, Fingerprint, FullAttempt, TlsFacts};
+use carteiro_core::{Attempt, Fingerprint, TlsFacts};
 use carteiro_store::history::ArchivedRow;
 use chrono::{DateTime, Utc};
 use parquet::errors::{ParquetError, Result};
@@ -106,16 +106,11 @@ fn archived(row: &Fields<'_>) -> Option<ArchivedRow> {
     })
 }
 
-fn attempt(field: &Field) -> Option<FullAttempt> {
+fn attempt(field: &Field) -> Option<Attempt> {
     let Field::Group(group) = field else { return None };
-    let (fields, mut notes) = (Fields::of(group), AttemptNotes::default());
+    let fields = Fields::of(group);
     let certificate = fields.text("certificate_sha256").and_then(Fingerprint::parse);
-    notes.stage = fields.parsed("stage")?;
-    notes.catch_up = fields.flag("catch_up");
-    notes.request_body = fields.parsed::<String>("request_body").map(Into::into);
-    notes.peer_address = fields.parsed("peer_address");
-    notes.tls = fields.parsed("tls_version").zip(certificate).map(|(version, sha256)| TlsFacts::new(version, sha256));
-    let attempt = Attempt {
+    Some(Attempt {
         number: fields.number("number")?,
         trigger: fields.parsed("trigger")?,
         started_at: fields.time("started_at")?,
@@ -126,6 +121,10 @@ fn attempt(field: &Field) -> Option<FullAttempt> {
         error: fields.parsed("error"),
         request_headers: serde_json::from_str(fields.text("request_headers")?).ok()?,
         response_excerpt: fields.parsed("response_excerpt"),
-    };
-    Some(FullAttempt::new(attempt, notes))
+        stage: fields.parsed("stage")?,
+        catch_up: fields.flag("catch_up"),
+        request_body: fields.parsed::<String>("request_body").map(Into::into),
+        peer_address: fields.parsed("peer_address"),
+        tls: fields.parsed("tls_version").zip(certificate).map(|(version, sha256)| TlsFacts::new(version, sha256)),
+    })
 }

@@ -14,13 +14,13 @@ const LOGO_KIB: u64 = 512;
 const ORIGINS_BYTES: usize = 2048;
 
 pub(super) fn read(source: &mut Source) -> Site {
-    let mut site = Site::default();
-    site.name = source.one("brand_name", |text| Ok(check_name("it", text).map(|()| text.to_owned())?));
-    site.logo = source.one("brand_logo", logo);
-    site.color =
-        source.one("brand_color", |text| text.parse().map_err(|()| anyhow!("it must be a colour such as #820ad1")));
-    site.embed_origins = source.one("embed_origins", origins).unwrap_or_default();
-    site
+    Site {
+        name: source.one("brand_name", |text| Ok(check_name("it", text).map(|()| text.to_owned())?)),
+        logo: source.one("brand_logo", logo),
+        color: source
+            .one("brand_color", |text| text.parse().map_err(|()| anyhow!("it must be a colour such as #820ad1"))),
+        embed_origins: source.one("embed_origins", origins).unwrap_or_default(),
+    }
 }
 
 /// With no slash at its end.

@@ -40,7 +40,6 @@ const QUICK_DATA_BYTES: usize = 32 << 10;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = Template)]
-#[non_exhaustive]
 pub struct TemplateSource {
     /// Sent in place of the envelope, and signed. `{{ x }}` writes `x` as JSON. Up to 64 KiB.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -62,7 +61,6 @@ pub struct Template {
 
 /// What a template makes of an event.
 #[derive(Default)]
-#[non_exhaustive]
 pub struct Rendering {
     pub body: Option<String>,
     /// Percent-encoded, and with no slash at its start. Empty if it adds nothing.

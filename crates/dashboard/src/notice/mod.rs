@@ -2,7 +2,7 @@
 
 mod refusal;
 
-use carteiro_core::{FullAttempt, Outcome};
+use carteiro_core::{Attempt, Outcome};
 
 use crate::visit::Visit;
 use crate::words::Badge;
@@ -32,7 +32,7 @@ impl Notice {
     }
 
     /// `failed` is the start of the title if it did.
-    pub fn of_attempt(v: &Visit, attempt: &FullAttempt, failed: &str) -> Self {
+    pub fn of_attempt(v: &Visit, attempt: &Attempt, failed: &str) -> Self {
         let (outcome, duration) = (v.outcome(attempt).text, v.language.milliseconds(attempt.duration_ms));
         match attempt.outcome {
             Outcome::Success => Self::good(format!("{}: {outcome}, {duration}", v.t("Delivered", "Entregue")), ""),

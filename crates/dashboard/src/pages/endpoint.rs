@@ -56,12 +56,11 @@ async fn perform(v: &Viewer, key: &str) -> Outcome {
     let (api, caller) = (&v.api, v.caller());
     match v.form.text("action") {
         "test" => {
-            let attempt = api.test_endpoint_in_full(caller, key).await?;
+            let attempt = api.test_endpoint(caller, key).await?;
             page(v, key, Some(Notice::of_attempt(v, &attempt, v.t("The test failed", "O teste falhou"))), None).await
         }
         action @ ("enable" | "disable") => {
-            let mut change = EndpointPatch::default();
-            change.disabled = Some(action == "disable");
+            let change = EndpointPatch { disabled: Some(action == "disable"), ..EndpointPatch::default() };
             api.patch_endpoint(caller, key, change).await?;
             redirect_telling(v, &v.address(), "done", if action == "enable" { "enabled" } else { "" })
         }
@@ -86,7 +85,7 @@ pub(super) async fn page(v: &Viewer, key: &str, notice: Option<Notice>, secret: 
     let jwt = (rules.signature == Signature::Jwt).then(|| "Signature".to_owned());
     let single_signature = jwt.or(rules.hmac.map(|hmac| hmac.header));
     let filters = Filters { endpoint_key: Some(key.to_owned()), ..Filters::default() };
-    let (rows, _) = Row::list(v, &filters, &Default::default(), LATEST).await?;
+    let (rows, _) = Row::list(v, &filters, LATEST).await?;
     Ok(render(EndpointPage { v, endpoint, label, rate, overlaps, schedule, single_signature, rows, notice, secret }))
 }
 

@@ -2,8 +2,8 @@ use std::collections::BTreeSet;
 
 use askama::Template;
 use axum::Extension;
-use carteiro_api::{EndpointFilters, Filters, OrderFilters};
-use carteiro_core::{EventId, FullWebhook, Status};
+use carteiro_api::{EndpointFilters, Filters};
+use carteiro_core::{EventId, Status, Webhook};
 use carteiro_store::history::{EndpointLabel, Match, Pagination, Paging};
 
 use super::paging::Pages;
@@ -26,7 +26,7 @@ struct EventsPage<'a> {
 }
 
 pub(super) struct Row {
-    pub webhook: FullWebhook,
+    pub webhook: Webhook,
     pub endpoint: EndpointLabel,
     /// Where it holds the free text.
     pub place: Option<Match>,
@@ -45,7 +45,7 @@ pub(crate) async fn show(Extension(v): SignedIn) -> Outcome {
     let filters = PageFilters::of(&v);
     let found = async {
         filters.check()?;
-        Row::list(&v, &filters.for_api(), &filters.order(), Pages::wanted(&v)?).await
+        Row::list(&v, &filters.for_list(), Pages::wanted(&v)?).await
     };
     match found.await {
         Ok((rows, pagination)) => {
@@ -79,16 +79,11 @@ async fn page(v: &Viewer, filters: PageFilters, rows: Vec<Row>, pages: Pages, no
 }
 
 impl Row {
-    pub async fn list(
-        v: &Viewer,
-        filters: &Filters,
-        order: &OrderFilters,
-        paging: Paging,
-    ) -> Result<(Vec<Self>, Pagination), Problem> {
-        let (page, mut matches) = v.api.search_webhooks(v.caller(), filters, order, paging).await?;
+    pub async fn list(v: &Viewer, filters: &Filters, paging: Paging) -> Result<(Vec<Self>, Pagination), Problem> {
+        let (page, mut matches) = v.api.search_webhooks(v.caller(), filters, paging).await?;
         let keys: Vec<_> = page.data.iter().map(|webhook| webhook.endpoint_key).collect();
         let labels = v.api.endpoint_labels(v.caller(), &keys).await?;
-        let mut row = |webhook: FullWebhook| {
+        let mut row = |webhook: Webhook| {
             let place =
                 matches.iter().position(|it| it.webhook_key == webhook.webhook_key).map(|at| matches.remove(at));
             Some(Self { endpoint: labels.get(&webhook.endpoint_key)?.clone(), place, webhook })

@@ -70,7 +70,6 @@ impl Row {
             JobKind::Backfill => v.t("Sending past events", "Envio de eventos anteriores"),
             JobKind::Cancellation => v.t("Cancellation", "Cancelamento"),
             JobKind::Redaction => v.t("Redaction", "Remoção de dados"),
-            _ => v.t("Job", "Tarefa"),
         }
     }
 

@@ -29,9 +29,11 @@ pub(crate) async fn show(Extension(v): SignedIn) -> Outcome {
 pub(crate) async fn act(Extension(v): SignedIn) -> Outcome {
     let done = match v.form.text("action") {
         "pause" => {
-            let mut new = NewPause::default();
-            (new.reason, new.tenant_key) = (v.form.text("reason").to_owned(), v.tenant_key());
-            new.event_type = v.form.get("event_type").map(str::to_owned);
+            let new = NewPause {
+                reason: v.form.text("reason").to_owned(),
+                tenant_key: v.tenant_key(),
+                event_type: v.form.get("event_type").map(str::to_owned),
+            };
             v.api.create_pause(v.caller(), new).await.map(|_| "paused")
         }
         "lift" => v.api.lift_pause(v.caller(), v.form.text("pause_key")).await.map(|()| "lifted"),

@@ -4,7 +4,7 @@ use askama::Template;
 use axum::Extension;
 use axum::extract::Path;
 use carteiro_api::{ArchiveFilters, Receipt};
-use carteiro_core::{FullAttempt, Outcome as Ended};
+use carteiro_core::{Attempt, Outcome as Ended};
 use chrono::{DateTime, Utc};
 
 use super::{Outcome, SignedIn, render};
@@ -28,7 +28,7 @@ pub(crate) async fn show(Extension(v): SignedIn, Path(key): Path<String>) -> Out
 }
 
 impl ReceiptPage<'_> {
-    fn accepted(&self) -> Option<&FullAttempt> {
+    fn accepted(&self) -> Option<&Attempt> {
         self.receipt.attempts.iter().find(|attempt| attempt.outcome == Ended::Success)
     }
 

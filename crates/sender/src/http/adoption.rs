@@ -9,22 +9,15 @@ use super::{Http, tls};
 use crate::Sender;
 
 /// A client certificate that can be presented.
-#[doc(hidden)]
 pub struct Adopted {
     /// As it is stored.
     pub certificate: ClientCertificate,
     pub facts: Facts,
-    /// It is of a kind that rustls cannot present.
-    pub needs_openssl: bool,
 }
 
 impl Http {
-    pub fn check_certificate(&self, certificate: &ClientCertificate) -> Result<(), Invalid> {
-        self.adopt(certificate).map(drop).map_err(|invalid| invalid.within("client_certificate"))
-    }
-
     fn adopt(&self, given: &ClientCertificate) -> Result<Adopted, Invalid> {
-        let needs_openssl = self.clients.trust().identity(given)?.needs_openssl();
+        self.clients.trust().identity(given)?;
         let refuse = |english: &str, portuguese: &str| Invalid::new("certificate_pem", english, portuguese);
         let facts = Facts::of(&given.certificate_pem)
             .ok_or_else(|| refuse("has dates that cannot be read", "tem datas que não podem ser lidas"))?;
@@ -36,11 +29,10 @@ impl Http {
             certificate_pem: tidy_pem(&given.certificate_pem),
             private_key_pem: tidy_pem(given.private_key_pem.expose_secret()).into(),
         };
-        Ok(Adopted { certificate, facts, needs_openssl })
+        Ok(Adopted { certificate, facts })
     }
 }
 
-#[doc(hidden)]
 impl Sender {
     /// An error names `certificate_pem` or `private_key_pem`.
     pub fn adopt_certificate(&self, certificate: &ClientCertificate) -> Result<Adopted, Invalid> {

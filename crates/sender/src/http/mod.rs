@@ -20,7 +20,7 @@ mod tunnel;
 use std::time::Duration;
 
 pub use adoption::Adopted;
-use carteiro_core::{Attempt, AttemptNotes, Outcome, Stage, Trigger};
+use carteiro_core::{Attempt, Outcome, Stage, Trigger};
 use carteiro_store::{Credentials, Delivery};
 use chrono::{SubsecRound, Utc};
 use clients::Clients;
@@ -47,7 +47,6 @@ pub(crate) struct Http {
 pub(crate) struct Exchange {
     pub attempt: Attempt,
     pub retry_after: Option<Duration>,
-    pub notes: AttemptNotes,
 }
 
 impl Http {
@@ -82,18 +81,23 @@ impl Http {
             error: None,
             request_headers: Default::default(),
             response_excerpt: None,
+            stage: Stage::Request,
+            catch_up: false,
+            request_body: None,
+            peer_address: None,
+            tls: None,
         };
-        let (mut trail, mut notes, is_shaped) = (Trail::default(), AttemptNotes::default(), shape.is_some());
+        let (mut trail, is_shaped) = (Trail::default(), shape.is_some());
         let answer = async {
             let url = self.guard().check_url(&delivery.target.url).map_err(Failure::refused_url)?;
             let rendering = shape.transpose().map_err(|invalid| {
-                notes.stage = Stage::Template;
+                attempt.stage = Stage::Template;
                 Failure::new(Outcome::Blocked, format!("Nothing was sent: {invalid}."))
             })?;
             let request =
                 Request::new(url, delivery, credentials, rendering.unwrap_or_default(), started_at.timestamp())?;
             if is_shaped {
-                (attempt.url, notes.request_body) = (request.url.to_string(), Some(request.body.clone()));
+                (attempt.url, attempt.request_body) = (request.url.to_string(), Some(request.body.clone()));
             }
             // Boxed, or every task that may make an attempt would carry the whole client's state.
             Box::pin(self.transmit(request, delivery, credentials, keep_alive, &mut trail)).await
@@ -122,12 +126,12 @@ impl Http {
             Err(failure) => Some(failure),
         };
         if trail.awaits_token {
-            notes.stage = Stage::Token;
+            attempt.stage = Stage::Token;
         }
         if let Some(connection) = trail.connection() {
-            (notes.peer_address, notes.tls) = (connection.address, connection.tls);
+            (attempt.peer_address, attempt.tls) = (connection.address, connection.tls);
         }
-        notes.request_body.take_if(|_| trail.request_headers.is_empty());
+        attempt.request_body.take_if(|_| trail.request_headers.is_empty());
         attempt.request_headers = trail.request_headers;
         if let Some(Failure { outcome, sentence, status }) = failure {
             // An attempt has a status only with this outcome.
@@ -135,6 +139,6 @@ impl Http {
             attempt.http_status = attempt.http_status.or(of_token_server.map(|status| status.as_u16().cast_signed()));
             (attempt.outcome, attempt.error) = (outcome, Some(sentence));
         }
-        Exchange { attempt, retry_after, notes }
+        Exchange { attempt, retry_after }
     }
 }

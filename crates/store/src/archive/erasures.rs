@@ -70,7 +70,6 @@ impl Erasure {
     }
 }
 
-#[doc(hidden)]
 impl Store {
     /// For an event that is no longer in Postgres.
     pub async fn erase_in_archive(

@@ -12,9 +12,7 @@ pub use erasures::{Erasure, PendingErasure, Redacted, Sought};
 pub use reading::{Read, Revision};
 use uuid::Uuid;
 
-use crate::features::turn_on;
 use crate::named::{FromRow, row};
-use crate::pool::Connection;
 use crate::{Error, Store};
 
 row! {
@@ -28,7 +26,6 @@ row! {
     }
 }
 
-#[doc(hidden)]
 impl Store {
     /// For a process with `archive_url`, which must prune nothing even before the archive is recorded.
     pub fn expect_archive(&self) {
@@ -44,13 +41,8 @@ impl Store {
 
     /// Does nothing if there is one already.
     pub async fn record_archive(&self, id: Uuid) -> Result<(), Error> {
-        let record = |mut db: Connection| async move {
-            let tx = db.transaction().await?;
-            turn_on(&tx, &["archive_url"]).await?;
-            tx.execute("INSERT INTO carteiro.archive (id) VALUES ($1) ON CONFLICT DO NOTHING", &[&id]).await?;
-            Ok(tx.commit().await?)
-        };
-        self.management.run(record).await
+        let sql = "INSERT INTO carteiro.archive (id) VALUES ($1) ON CONFLICT DO NOTHING";
+        self.management.query(sql, &[&id]).await.map(drop)
     }
 
     /// How many erasures will now never reach the archive, or `None` if there was no archive.

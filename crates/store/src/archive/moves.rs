@@ -21,7 +21,6 @@ static REVISION: Sql = Sql::new(
      FROM carteiro.events WHERE id = ANY (@ids)",
 );
 
-#[doc(hidden)]
 impl Store {
     /// Makes `writer` the only one that can record a file, and gives the paths that must hold none.
     pub async fn take_over_archive(&self, writer: Uuid) -> Result<Vec<String>, Error> {

@@ -44,7 +44,6 @@ pub struct Read {
     pub revision: Revision,
 }
 
-#[doc(hidden)]
 impl Store {
     /// It stops at the first event that begins past `bytes`. An unfinished webhook reads as expired.
     pub async fn read_for_archive(&self, tenant_key: TenantKey, ids: &[i64], bytes: usize) -> Result<Read, Error> {

@@ -11,7 +11,6 @@ use crate::{Error, Store, column};
 
 /// Due webhooks that no process holds, by what keeps them waiting.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Backlog {
     /// Work that one more worker could take now.
     pub due: i64,

@@ -1,5 +1,5 @@
 //! Which webhooks to probe a failing endpoint with, and which to pull once it is back. `setting` is the setting
-//! `catch_up`, which does nothing while an earlier release is connected.
+//! `catch_up`.
 
 use std::time::Duration;
 
@@ -90,13 +90,11 @@ static STANDING: Sql = Sql::new(
 
 row! {
     /// A pending webhook that may be attempted ahead of its schedule.
-    #[doc(hidden)]
     #[derive(Clone, Copy)]
     pub struct Probe { pub webhook_id: WebhookId, pub lock_key: i64, pub size: i32, pub endpoint: EndpointId }
 }
 
 row! {
-    #[doc(hidden)]
     #[derive(Clone, Copy)]
     pub struct Recovery { pub endpoint: EndpointId, pub widest: Option<i32>, recovered_at: DateTime<Utc> }
 }
@@ -105,13 +103,7 @@ row! {
     struct Standing { is_up: bool, has_fresh: bool }
 }
 
-#[doc(hidden)]
 impl Store {
-    pub async fn has_earlier_release(&self) -> Result<bool, Error> {
-        let sql = "SELECT FROM carteiro.fleet_sessions WHERE migration < 8 LIMIT 1";
-        Ok(self.chores.query_opt(sql, &[]).await?.is_some())
-    }
-
     /// One for each failing endpoint whose time has come.
     pub async fn take_probes(&self, setting: Duration) -> Result<Vec<Probe>, Error> {
         let rows = self.chores.query(&for_free_webhooks(PROBES), &[&setting.as_secs_f64()]).await?;

@@ -37,7 +37,6 @@ static SENT: Sql = Sql::new(
 
 row! {
     /// All that a tenant is to be told.
-    #[doc(hidden)]
     pub struct Letter {
         pub name: String, pub notice_emails: Vec<String>, pub language: String,
         tenant_id: TenantId, ids: Vec<i64>, event_types: Vec<String>, data: Vec<String>,
@@ -52,7 +51,6 @@ impl Letter {
     }
 }
 
-#[doc(hidden)]
 impl Store {
     pub async fn take_letter(&self) -> Result<Option<Letter>, Error> {
         Ok(self.chores.run(|db| async move { TAKE.all(&*db, &[]).await }).await?.pop())

@@ -12,7 +12,6 @@ use crate::named::{Named, Sql, row};
 
 row! {
     #[derive(Debug, Clone, Copy)]
-    #[doc(hidden)]
     pub struct OldEvent { pub tenant: TenantId, pub tenant_key: TenantKey, pub id: i64, pub webhooks: i64 }
 }
 

@@ -16,13 +16,8 @@ const ANNOUNCE: &str = "
     RETURNING id";
 
 impl Store {
-    /// Publishes `carteiro.endpoint.failing`, once, for each outage that has lasted over five minutes.
-    pub async fn announce_outages(&self) -> Result<Vec<WakeUp>, Error> {
-        self.announce_outages_after(Duration::from_secs(300)).await
-    }
-
-    #[doc(hidden)]
-    pub async fn announce_outages_after(&self, age: Duration) -> Result<Vec<WakeUp>, Error> {
+    /// Publishes `carteiro.endpoint.failing`, once, for each outage that has lasted over `age`.
+    pub async fn announce_outages(&self, age: Duration) -> Result<Vec<WakeUp>, Error> {
         let work = |mut db: crate::pool::Connection| async move {
             let tx = db.transaction().await?;
             let mut events = Vec::new();

@@ -13,7 +13,6 @@ const PAGE: &str = "
 
 /// A count of endpoints, by the state of their secrets.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Rekeyed {
     /// Already under the first key.
     pub current: usize,
@@ -26,7 +25,6 @@ pub struct Rekeyed {
 
 /// The same, for the platform's certificates.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct RekeyedCertificates {
     pub current: usize,
     pub older: usize,

@@ -93,14 +93,12 @@ impl Store {
         self.chores.run(work).await
     }
 
-    #[doc(hidden)]
     pub async fn any_own_retention(&self) -> Result<bool, Error> {
         let sql = "SELECT FROM carteiro.tenants WHERE retention IS NOT NULL LIMIT 1";
         Ok(self.chores.query_opt(sql, &[]).await?.is_some())
     }
 
     /// As [`Self::prune`], for every tenant by its own retention. It also gives where the next batch goes on from.
-    #[doc(hidden)]
     pub async fn prune_by_tenant(
         &self,
         retention: Duration,

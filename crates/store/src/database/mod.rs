@@ -99,7 +99,7 @@ impl Database {
     async fn open_host(&self, purpose: &str, place: usize, last: Option<Server>) -> Result<(Server, Opened), Error> {
         let host = &self.0.hosts[place];
         let mut config = self.0.session.clone();
-        config.application_name(crate::features::name_on_connecting(purpose)).host(&host.name).port(host.port);
+        config.application_name(format!("carteiro-{purpose}")).host(&host.name).port(host.port);
         host.password.as_ref().map(|password| config.password(password));
         if host.is_socket() {
             return Ok(((place, None), dial::dial(&config, &[Way::Plain]).await?));

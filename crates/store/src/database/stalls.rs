@@ -32,13 +32,11 @@ struct State {
 impl Database {
     /// How long the oldest of the fleet's commits has waited for a synchronous standby. Zero unless that has made
     /// this process run out of time.
-    #[doc(hidden)]
     pub fn standby_wait(&self) -> Duration {
         self.0.stalls.0.lock().longest_wait
     }
 
     /// Refuses a server whose commits wait, or would wait, for a standby that is not there.
-    #[doc(hidden)]
     pub async fn check_standby(&self) -> Result<(), Error> {
         let session = self.connect("check").await?;
         let absent = "SELECT current_setting('synchronous_standby_names') <> ''

@@ -7,19 +7,15 @@ use tokio_postgres::Row;
 use crate::keyring::Sealed;
 use crate::{Error, Keyring};
 
-#[non_exhaustive]
 pub struct Credentials {
     pub secrets: Secrets,
     pub headers: CustomHeaders,
     pub client_certificate: Option<ClientCertificate>,
-    #[doc(hidden)]
     pub grant: Option<Box<Grant>>,
     /// Only if it has no certificate of its own.
-    #[doc(hidden)]
     pub tenant_certificate: Option<Box<TenantCertificate>>,
 }
 
-#[doc(hidden)]
 pub struct Grant {
     pub oauth2: OAuth2,
     /// New whenever `oauth2` is saved, even with the same values.
@@ -27,7 +23,6 @@ pub struct Grant {
 }
 
 /// One of the platform's certificates, and the prefixes of the URLs to which a tenant may present it.
-#[doc(hidden)]
 pub struct TenantCertificate {
     pub certificate: ClientCertificate,
     pub urls: Vec<String>,

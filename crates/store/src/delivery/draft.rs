@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use carteiro_core::{NewEvent, Place, Situation, Status, Webhook, WebhookId, WebhookKey, WebhookNotes, key_hash};
+use carteiro_core::{NewEvent, Place, Situation, Status, Webhook, WebhookId, WebhookKey, key_hash};
 use chrono::{DateTime, Utc};
 use uuid::Uuid;
 
@@ -21,27 +21,12 @@ pub struct Draft<'a> {
     paused: bool,
 }
 
-/// What became of a draft, with what [`Recorded`] has no field for.
-#[doc(hidden)]
-pub struct Recording {
-    pub recorded: Recorded,
-    /// For each webhook, new or found.
-    pub notes: Vec<WebhookNotes>,
-    /// For each new webhook.
-    pub places: Vec<Option<Place>>,
-}
-
-impl From<Recorded> for Recording {
-    fn from(recorded: Recorded) -> Self {
-        Self { recorded, notes: Vec::new(), places: Vec::new() }
-    }
-}
-
+/// What became of a draft.
 pub enum Recorded {
-    /// With the id of each of the draft's webhooks.
     New {
         created_at: DateTime<Utc>,
-        ids: Vec<WebhookId>,
+        /// One for each of the draft's webhooks.
+        rows: Vec<NewRow>,
     },
     /// The tenant has this event already.
     Duplicate {
@@ -51,6 +36,13 @@ pub enum Recorded {
     Rejected(Rejection),
     /// Not recorded: its route was stale, or the reason could not be read.
     Failed(Error),
+}
+
+/// What Postgres chose for a new webhook.
+#[derive(Clone, Copy)]
+pub struct NewRow {
+    pub id: WebhookId,
+    pub place: Option<Place>,
 }
 
 impl<'a> Draft<'a> {
@@ -63,7 +55,6 @@ impl<'a> Draft<'a> {
         Self { new, keys, route, version: None, key_hashes: Vec::new(), paused: false }
     }
 
-    #[doc(hidden)]
     pub fn along(new: &'a NewEvent, routing: &Routing, key: impl FnMut() -> WebhookKey) -> Self {
         let event_type = &new.event.event_type;
         let mut key_hashes = Vec::new();
@@ -75,46 +66,42 @@ impl<'a> Draft<'a> {
         Self { version: routing.version, key_hashes, paused, ..Self::with_keys(new, routing.route.clone(), key) }
     }
 
-    pub(super) fn recorded(
-        &self,
-        created_at: DateTime<Utc>,
-        ids: Vec<WebhookId>,
-        places: Vec<Option<Place>>,
-    ) -> Recording {
-        let notes = column(self.route.subscribers.iter().zip(&places), |(subscriber, place)| {
-            let (behind, mut notes) = (place.is_some_and(|place| place.behind), WebhookNotes::default());
-            let situation =
-                Situation { endpoint_disabled: subscriber.disabled, paused: self.paused, behind, ..Situation::DUE };
-            (notes.held_by, notes.sequence) = (situation.held_by(), place.map(|place| place.sequence));
-            notes.ordering_key = self.new.key_of_order().map(str::to_owned);
-            notes
-        });
-        Recording { recorded: Recorded::New { created_at, ids }, notes, places }
+    /// Its webhooks as they stand when just recorded.
+    pub fn queued(&self, created_at: DateTime<Utc>, rows: &[NewRow]) -> Vec<Webhook> {
+        column(self.webhooks().zip(rows), |((webhook_key, subscriber), row)| {
+            let situation = Situation {
+                endpoint_disabled: subscriber.disabled,
+                paused: self.paused,
+                behind: row.place.is_some_and(|place| place.behind),
+                ..Situation::DUE
+            };
+            Webhook {
+                webhook_key,
+                tenant_key: self.route.tenant_key,
+                status: Status::OnQueue,
+                number_of_attempts: 0,
+                next_attempt_at: Some(created_at),
+                webhook_data: None,
+                created_at,
+                event_id: self.new.event.event_id,
+                event_type: self.new.event.event_type.clone(),
+                endpoint_key: subscriber.key,
+                client_id: self.new.client_id,
+                item_id: self.new.item_id.clone(),
+                profile: subscriber.profile.clone(),
+                total_attempts: 0,
+                last_http_status: None,
+                failure_reason: None,
+                held_by: situation.held_by(),
+                withdrawn: false,
+                redacted_at: None,
+                ordering_key: self.new.key_of_order().map(str::to_owned),
+                sequence: row.place.map(|place| place.sequence),
+            }
+        })
     }
 
     pub fn webhooks(&self) -> impl Iterator<Item = (WebhookKey, &Subscriber)> {
         self.keys.iter().copied().zip(&self.route.subscribers)
-    }
-
-    /// Its webhooks as they stand when just recorded.
-    pub fn queued(&self, created_at: DateTime<Utc>) -> Vec<Webhook> {
-        column(self.webhooks(), |(webhook_key, subscriber)| Webhook {
-            webhook_key,
-            tenant_key: self.route.tenant_key,
-            status: Status::OnQueue,
-            number_of_attempts: 0,
-            next_attempt_at: Some(created_at),
-            webhook_data: None,
-            created_at,
-            event_id: self.new.event.event_id,
-            event_type: self.new.event.event_type.clone(),
-            endpoint_key: subscriber.key,
-            client_id: self.new.client_id,
-            item_id: self.new.item_id.clone(),
-            profile: subscriber.profile.clone(),
-            total_attempts: 0,
-            last_http_status: None,
-            failure_reason: None,
-        })
     }
 }

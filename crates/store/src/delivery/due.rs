@@ -28,7 +28,6 @@ impl QueueCursor {
         Self { lock_key: self.lock_key.saturating_sub(1), ..self }
     }
 
-    #[doc(hidden)]
     pub fn due_at(self) -> DateTime<Utc> {
         self.due_at
     }
@@ -46,7 +45,6 @@ pub struct Claim {
 }
 
 /// What one endpoint has on the queue.
-#[doc(hidden)]
 pub struct Found {
     pub tenant: TenantId,
     /// Fresh ones and then replays, each oldest first. Each kind may have one more than there is room for, to show that
@@ -66,7 +64,6 @@ impl Found {
 }
 
 /// A webhook that was due and free a moment ago. It must be locked, and then read, before it is sent.
-#[doc(hidden)]
 #[derive(Debug, Clone, Copy)]
 pub struct Due {
     pub id: WebhookId,
@@ -116,7 +113,6 @@ row! {
 
 impl Store {
     /// One statement for many endpoints. One that is disabled, wholly paused or gone is left out.
-    #[doc(hidden)]
     pub async fn find_due(&self, claims: &[Claim]) -> Result<HashMap<EndpointId, Found>, Error> {
         let fresh = column(claims, |claim| self.floors.raise(claim.endpoint, false, claim.after));
         let replays = column(claims, |claim| self.floors.raise(claim.endpoint, true, claim.replays_after));
@@ -145,7 +141,6 @@ impl Store {
     }
 
     /// An endpoint never changes its tenant, so a worker may keep these.
-    #[doc(hidden)]
     pub async fn tenants_of(&self, endpoints: &[EndpointId]) -> Result<Vec<(EndpointId, TenantId)>, Error> {
         let sql = "SELECT id, tenant_id FROM carteiro.endpoints WHERE id = ANY ($1)";
         let rows = self.delivery.query(sql, &[&endpoints]).await?;

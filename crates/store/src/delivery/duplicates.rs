@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use carteiro_core::FullWebhook;
+use carteiro_core::Webhook;
 use deadpool_postgres::GenericClient;
 use futures_util::TryStreamExt;
 
-use super::{Draft, Recorded, Recording, Rejection};
+use super::{Draft, Recorded, Rejection};
 use crate::rows::{self, STATUS, WEBHOOK_COLUMNS};
 use crate::{Error, column};
 
@@ -25,7 +25,7 @@ const WINNERS: &str = "
 pub(super) async fn judge(
     db: &impl GenericClient,
     losers: &[(usize, &Draft<'_>)],
-) -> Result<Vec<(usize, Recording)>, Error> {
+) -> Result<Vec<(usize, Recorded)>, Error> {
     let tenants = column(losers, |(_, draft)| draft.route.tenant);
     let event_ids = column(losers, |(_, draft)| draft.new.event.event_id);
     let params: [&(dyn tokio_postgres::types::ToSql + Sync); 2] = [&tenants, &event_ids];
@@ -38,7 +38,7 @@ pub(super) async fn judge(
         if row.try_get("redacted")? || (winner.event_type == loser.event_type && winner.data.same_value(&loser.data)) {
             repeats.push((place, row.try_get::<_, i64>("id")?, winner.event_datetime));
         } else {
-            verdicts.push((place, Recorded::Rejected(Rejection::Conflict).into()));
+            verdicts.push((place, Recorded::Rejected(Rejection::Conflict)));
         }
     }
     let mut webhooks = webhooks_of(db, column(&repeats, |(_, event, _)| *event)).await?;
@@ -46,13 +46,12 @@ pub(super) async fn judge(
     let last: HashMap<_, _> = repeats.iter().map(|&(place, event, _)| (event, place)).collect();
     verdicts.extend(repeats.into_iter().map(|(place, event, event_datetime)| {
         let found = if last[&event] == place { webhooks.remove(&event) } else { webhooks.get(&event).cloned() };
-        let (webhooks, notes) = found.into_iter().flatten().map(|full| (full.webhook, full.notes)).unzip();
-        (place, Recording { notes, ..Recorded::Duplicate { event_datetime, webhooks }.into() })
+        (place, Recorded::Duplicate { event_datetime, webhooks: found.unwrap_or_default() })
     }));
     Ok(verdicts)
 }
 
-async fn webhooks_of(db: &impl GenericClient, events: Vec<i64>) -> Result<HashMap<i64, Vec<FullWebhook>>, Error> {
+async fn webhooks_of(db: &impl GenericClient, events: Vec<i64>) -> Result<HashMap<i64, Vec<Webhook>>, Error> {
     let sql = format!(
         "SELECT w.event, {WEBHOOK_COLUMNS}, {STATUS} AS status FROM carteiro.webhooks w
          CROSS JOIN LATERAL (SELECT event_id, withdrawn FROM carteiro.events WHERE id = w.event OFFSET 0) e
@@ -61,10 +60,10 @@ async fn webhooks_of(db: &impl GenericClient, events: Vec<i64>) -> Result<HashMa
          LEFT JOIN LATERAL (SELECT due_at FROM carteiro.queue WHERE webhook_id = w.id OFFSET 0) q ON true
          WHERE w.event = ANY ($1) ORDER BY w.event, w.endpoint_id"
     );
-    let mut webhooks: HashMap<i64, Vec<FullWebhook>> = HashMap::new();
+    let mut webhooks: HashMap<i64, Vec<Webhook>> = HashMap::new();
     let mut found = std::pin::pin!(db.query_raw(&db.prepare_cached(&sql).await?, [&events]).await?);
     while let Some(row) = found.try_next().await? {
-        webhooks.entry(row.try_get("event")?).or_default().push(rows::full_webhook(&row)?);
+        webhooks.entry(row.try_get("event")?).or_default().push(rows::webhook(&row)?);
     }
     Ok(webhooks)
 }

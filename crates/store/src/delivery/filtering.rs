@@ -16,7 +16,6 @@ const PARSING: usize = 8;
 
 impl Store {
     /// It asks Postgres nothing, but for a large event whose tenant is not in memory, which routing would read anyway.
-    #[doc(hidden)]
     pub async fn run_filters(&self, events: &mut [NewEvent]) -> Result<(), Error> {
         let (mut bytes, mut since_yield) = (events.iter().map(|new| new.event.data.as_str().len()).sum::<usize>(), 0);
         for new in events {

@@ -6,7 +6,7 @@ use carteiro_core::{EndpointId, Health, Observation, Outcome, Stage, event_type}
 use chrono::{DateTime, TimeDelta, Utc};
 use deadpool_postgres::Transaction;
 
-use super::{Ending, OwnEvent};
+use super::{OwnEvent, Report};
 use crate::named::{Named, Sql, row};
 use crate::{Error, column};
 
@@ -38,31 +38,31 @@ row! {
 }
 
 /// Whether it would disable an endpoint that had been failing for long enough.
-pub(super) fn may_disable(ending: &Ending) -> bool {
-    after(Health { failing_since: Some(DateTime::UNIX_EPOCH), ..Health::default() }, &[ending]).disabled
+pub(super) fn may_disable(report: &Report) -> bool {
+    after(Health { failing_since: Some(DateTime::UNIX_EPOCH), ..Health::default() }, &[report]).disabled
 }
 
-/// The endings of the endpoints whose health they change.
-pub(super) fn changing<'a>(failing: &HashMap<EndpointId, Health>, endings: &[&'a Ending]) -> Vec<&'a Ending> {
-    let changes = |(endpoint, endings): &(EndpointId, Vec<&Ending>)| {
+/// The reports of the endpoints whose health they change.
+pub(super) fn changing<'a>(failing: &HashMap<EndpointId, Health>, reports: &[&'a Report]) -> Vec<&'a Report> {
+    let changes = |(endpoint, reports): &(EndpointId, Vec<&Report>)| {
         let before = failing.get(endpoint).copied().unwrap_or_default();
-        after(before, endings) != before
+        after(before, reports) != before
     };
-    by_endpoint(endings).into_iter().filter(changes).flat_map(|(_, endings)| endings).collect()
+    by_endpoint(reports).into_iter().filter(changes).flat_map(|(_, reports)| reports).collect()
 }
 
-/// Applies the endings, in the order in which their attempts ended, and gives the events that the changes call for.
+/// Applies the reports, in the order in which their attempts ended, and gives the events that the changes call for.
 /// It reads the health again under a lock, so that of two processes that see the same change only one announces it.
-pub(super) async fn update(tx: &Transaction<'_>, endings: &[&Ending]) -> Result<Vec<OwnEvent>, Error> {
-    let (by_endpoint, mut events) = (by_endpoint(endings), Vec::new());
+pub(super) async fn update(tx: &Transaction<'_>, reports: &[&Report]) -> Result<Vec<OwnEvent>, Error> {
+    let (by_endpoint, mut events) = (by_endpoint(reports), Vec::new());
     let (mut changes, mut recovered) = (Vec::new(), Vec::new());
     if by_endpoint.is_empty() {
         return Ok(events);
     }
     for row in LOCK.all(tx, &[("ids", &Vec::from_iter(by_endpoint.keys()))]).await? {
         let HealthRow { id, failing_since, timing_out, disabled, outage_announced } = row;
-        let Some(endings) = by_endpoint.get(&id) else { continue };
-        let after = after(Health { failing_since, timing_out, disabled }, endings);
+        let Some(reports) = by_endpoint.get(&id) else { continue };
+        let after = after(Health { failing_since, timing_out, disabled }, reports);
         if after.disabled && !disabled {
             events.push(OwnEvent::about(event_type::ENDPOINT_DISABLED, id));
         }
@@ -84,35 +84,35 @@ pub(super) async fn update(tx: &Transaction<'_>, endings: &[&Ending]) -> Result<
     Ok(events)
 }
 
-fn by_endpoint<'a>(endings: &[&'a Ending]) -> BTreeMap<EndpointId, Vec<&'a Ending>> {
+fn by_endpoint<'a>(reports: &[&'a Report]) -> BTreeMap<EndpointId, Vec<&'a Report>> {
     let mut by_endpoint: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    endings.iter().for_each(|ending| by_endpoint.entry(ending.report.delivery.target.id).or_default().push(*ending));
+    reports.iter().for_each(|report| by_endpoint.entry(report.delivery.target.id).or_default().push(*report));
     by_endpoint
 }
 
-fn after(before: Health, endings: &[&Ending]) -> Health {
-    endings.iter().fold(before, |health, Ending { report, notes, .. }| match &report.attempt {
+fn after(before: Health, reports: &[&Report]) -> Health {
+    reports.iter().fold(before, |health, report| match &report.attempt {
         // A template that fails says nothing of the receiver.
-        _ if notes.stage == Stage::Template => health,
+        Some(attempt) if attempt.stage == Stage::Template => health,
         // The failure of one of Carteiro's own events must not lead to another.
         Some(attempt)
             if attempt.outcome != Outcome::Success && event_type::is_own(&report.delivery.event.event_type) =>
         {
             health
         }
-        Some(attempt) if report.transition.is_some() || notes.catch_up => {
+        Some(attempt) if report.transition.is_some() || attempt.catch_up => {
             let took = TimeDelta::milliseconds(attempt.duration_ms.into());
             let after = health.after(
                 &report.delivery.profile.rules,
                 Observation {
                     outcome: attempt.outcome,
                     // A token server's 410 does not mean that the endpoint is gone.
-                    http_status: attempt.http_status.filter(|_| notes.stage == Stage::Request),
+                    http_status: attempt.http_status.filter(|_| attempt.stage == Stage::Request),
                     at: attempt.started_at + took,
                     took,
                 },
             );
-            if notes.catch_up { Health { disabled: health.disabled, ..after } } else { after }
+            if attempt.catch_up { Health { disabled: health.disabled, ..after } } else { after }
         }
         _ => health,
     })

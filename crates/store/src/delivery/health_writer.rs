@@ -8,7 +8,7 @@ use carteiro_core::WakeUp;
 use deadpool_postgres::Transaction;
 use tokio::sync::mpsc;
 
-use super::{Ending, health};
+use super::{Report, health};
 use crate::named::Sql;
 use crate::pool::Connection;
 use crate::{Error, Store, column};
@@ -23,16 +23,16 @@ pub(super) type Wake = Arc<dyn Fn(WakeUp) + Send + Sync>;
 pub(super) struct HealthWriter {
     store: Store,
     pub wake: Wake,
-    owed: mpsc::Sender<Vec<Ending>>,
+    owed: mpsc::Sender<Vec<Report>>,
 }
 
 impl HealthWriter {
     pub fn start(store: Store, wake: Wake) -> Self {
-        let (owed, mut inbox) = mpsc::channel::<Vec<Ending>>(MOST_OWED);
+        let (owed, mut inbox) = mpsc::channel::<Vec<Report>>(MOST_OWED);
         let writer = Self { store: store.clone(), wake: wake.clone(), owed };
         tokio::spawn(async move {
-            while let Some(endings) = inbox.recv().await {
-                while commit(&store, &Vec::from_iter(&endings), &wake).await.is_err_and(|error| error.is_unavailable())
+            while let Some(reports) = inbox.recv().await {
+                while commit(&store, &Vec::from_iter(&reports), &wake).await.is_err_and(|error| error.is_unavailable())
                 {
                     tokio::time::sleep(PAUSE).await;
                 }
@@ -41,20 +41,20 @@ impl HealthWriter {
         writer
     }
 
-    pub async fn write(&self, endings: &[&Ending]) {
-        if !endings.is_empty()
-            && let Err(error) = commit(&self.store, endings, &self.wake).await
+    pub async fn write(&self, reports: &[&Report]) {
+        if !reports.is_empty()
+            && let Err(error) = commit(&self.store, reports, &self.wake).await
         {
             tracing::warn!(%error, "could not record an endpoint's health; trying again");
-            let _ = self.owed.try_send(column(endings, |&ending| ending.clone()));
+            let _ = self.owed.try_send(column(reports, |&report| report.clone()));
         }
     }
 }
 
-async fn commit(store: &Store, endings: &[&Ending], wake: &Wake) -> Result<(), Error> {
+async fn commit(store: &Store, reports: &[&Report], wake: &Wake) -> Result<(), Error> {
     let work = |mut db: Connection| async move {
         let tx = db.transaction().await?;
-        let ((), events) = tokio::try_join!(biased; lock_tenants(&tx, endings), health::update(&tx, endings))?;
+        let ((), events) = tokio::try_join!(biased; lock_tenants(&tx, reports), health::update(&tx, reports))?;
         let wake_ups = store.publish_own(&tx, &events).await?;
         tx.commit().await?;
         Ok(wake_ups)
@@ -64,7 +64,7 @@ async fn commit(store: &Store, endings: &[&Ending], wake: &Wake) -> Result<(), E
 }
 
 /// Recording one of Carteiro's own events locks its tenant, and an erasure locks the tenant before its endpoints.
-pub(super) async fn lock_tenants(tx: &Transaction<'_>, endings: &[&Ending]) -> Result<(), Error> {
+pub(super) async fn lock_tenants(tx: &Transaction<'_>, reports: &[&Report]) -> Result<(), Error> {
     static LOCK: Sql = Sql::new("SELECT FROM carteiro.tenants WHERE id = ANY (@ids) ORDER BY id FOR KEY SHARE");
-    LOCK.rows(tx, &[("ids", &column(endings, |ending| ending.report.delivery.target.tenant))]).await.map(drop)
+    LOCK.rows(tx, &[("ids", &column(reports, |report| report.delivery.target.tenant))]).await.map(drop)
 }

@@ -18,7 +18,6 @@ use crate::{Error, Store, rows};
 
 /// A webhook with all that its next attempt needs.
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Delivery {
     pub id: WebhookId,
     pub key: WebhookKey,
@@ -33,11 +32,8 @@ pub struct Delivery {
     pub traceparent: Option<String>,
     pub target: Arc<Target>,
     /// `target` holds every change to the endpoint that was made before this.
-    #[doc(hidden)]
     pub target_as_of: Instant,
-    #[doc(hidden)]
     pub place: Option<Place>,
-    #[doc(hidden)]
     pub ordering_key: Option<String>,
     pub(super) version: i32,
     /// What was read of the webhook itself, for [`Self::situation`] to complete.
@@ -79,7 +75,6 @@ impl Store {
 
     /// Those that still exist. One that cannot be decoded is an error of its own, and fails no other. Naming their
     /// `endpoints` saves a round trip.
-    #[doc(hidden)]
     pub async fn load_each(
         &self,
         ids: &[WebhookId],
@@ -178,7 +173,6 @@ impl Delivery {
         }
     }
 
-    #[doc(hidden)]
     pub fn situation(&self) -> Situation {
         let schedule = self.profile.rules.schedule(&self.event.event_type);
         let expired = schedule.has_expired(self.created_at, self.target.now());

@@ -126,8 +126,8 @@ impl Store {
             events.iter().zip(routings).filter_map(|(new, routing)| Some(Draft::new(new, routing.ok()?.route)));
         let drafts: Vec<Draft<'_>> = wanted.filter(|draft| !draft.route.subscribers.is_empty()).collect();
         let mut wake_ups = Vec::new();
-        for (draft, recording) in drafts.iter().zip(record::insert(tx, &drafts).await?) {
-            if let Recorded::New { created_at: due, .. } = recording.recorded {
+        for (draft, recorded) in drafts.iter().zip(record::insert(tx, &drafts).await?) {
+            if let Recorded::New { created_at: due, .. } = recorded {
                 wake_ups.extend(draft.webhooks().map(|(_, subscriber)| WakeUp { endpoint: subscriber.id, due }));
             }
         }

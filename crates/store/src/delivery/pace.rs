@@ -17,7 +17,6 @@ pub struct Turns {
 }
 
 /// Up to `count` consecutive turns, of those that come within `horizon`.
-#[doc(hidden)]
 #[derive(Clone, Copy)]
 pub struct TurnsWanted {
     pub endpoint: EndpointId,
@@ -27,7 +26,6 @@ pub struct TurnsWanted {
 }
 
 /// Takes the turns of a whole process in groups.
-#[doc(hidden)]
 pub struct Paces(Group<TurnsWanted, Turns>);
 
 /// A turn that is further off than any caller may take was left by a clock that has since been set back.

@@ -70,7 +70,6 @@ row! {
     struct Standing { id: SeriesId, sequence: i64, behind: bool }
 }
 
-#[doc(hidden)]
 impl Store {
     /// Parks what pauses hold among the next webhooks of a lane, from this one on.
     pub async fn park_paused(&self, endpoint: EndpointId, from: &Due) -> Result<(), Error> {

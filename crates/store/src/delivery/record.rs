@@ -1,4 +1,4 @@
-//! Recording events, and telling what became of each.
+//! Recorded events, and telling what became of each.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
@@ -6,14 +6,13 @@ use std::time::Duration;
 use deadpool_postgres::GenericClient;
 
 use super::record_rows::{Numbered, send};
-use super::{Draft, Recorded, Recording, Rejection, duplicates};
+use super::{Draft, NewRow, Recorded, Rejection, duplicates};
 use crate::{Error, PATIENCE, Store, column};
 
 impl Store {
     /// Commits each event that can be. An error means that nothing was committed, unless Postgres fell silent once it
     /// had the statement.
-    #[doc(hidden)]
-    pub async fn record_each(&self, drafts: &[Draft<'_>]) -> Result<Vec<Recording>, Error> {
+    pub async fn record_each(&self, drafts: &[Draft<'_>]) -> Result<Vec<Recorded>, Error> {
         if drafts.is_empty() {
             return Ok(Vec::new());
         }
@@ -22,12 +21,11 @@ impl Store {
     }
 
     /// Commits every event, or none if one is rejected or fails.
-    #[doc(hidden)]
-    pub async fn record_whole(&self, drafts: &[Draft<'_>]) -> Result<Vec<Recording>, Error> {
+    pub async fn record_whole(&self, drafts: &[Draft<'_>]) -> Result<Vec<Recorded>, Error> {
         let work = |mut db: crate::pool::Connection| async move {
             let tx = db.transaction().await?;
             let recorded = insert(&tx, drafts).await?;
-            if recorded.iter().all(|one| matches!(one.recorded, Recorded::New { .. } | Recorded::Duplicate { .. })) {
+            if recorded.iter().all(|one| matches!(one, Recorded::New { .. } | Recorded::Duplicate { .. })) {
                 tx.commit().await?;
             }
             Ok(recorded)
@@ -37,15 +35,14 @@ impl Store {
         Ok(self.forget_stale(drafts, self.delivery.with_patience(patience).run(work).await?))
     }
 
-    fn forget_stale(&self, drafts: &[Draft<'_>], recorded: Vec<Recording>) -> Vec<Recording> {
-        let stale =
-            drafts.iter().zip(&recorded).filter(|(_, one)| matches!(one.recorded, Recorded::Failed(Error::StaleRoute)));
+    fn forget_stale(&self, drafts: &[Draft<'_>], recorded: Vec<Recorded>) -> Vec<Recorded> {
+        let stale = drafts.iter().zip(&recorded).filter(|(_, one)| matches!(one, Recorded::Failed(Error::StaleRoute)));
         stale.for_each(|(draft, _)| self.directory.forget(&draft.new.tenant));
         recorded
     }
 }
 
-pub(super) async fn insert(db: &impl GenericClient, drafts: &[Draft<'_>]) -> Result<Vec<Recording>, Error> {
+pub(super) async fn insert(db: &impl GenericClient, drafts: &[Draft<'_>]) -> Result<Vec<Recorded>, Error> {
     if drafts.is_empty() {
         return Ok(Vec::new());
     }
@@ -66,23 +63,23 @@ pub(super) async fn insert(db: &impl GenericClient, drafts: &[Draft<'_>]) -> Res
     let mut recorded = column(numbered.iter().zip(&inserted.of_event), |(one, id)| {
         let own = one.first_webhook..=one.last_webhook;
         if events.contains(id) {
-            let ids = own.clone().filter_map(|number| Some(**webhook_ids.get(&number)?)).collect();
-            one.draft.recorded(inserted.created_at, ids, column(own, |number| inserted.place(number)))
+            let row = |number| Some(NewRow { id: **webhook_ids.get(&number)?, place: inserted.place(number) });
+            Recorded::New { created_at: inserted.created_at, rows: own.filter_map(row).collect() }
         } else if inserted.passed.contains(&one.checked) {
             losers.push((one.place as usize - 1, one.draft));
             // Stands only if the event that it lost to is erased before it can be read.
-            Recorded::Failed(Error::Busy).into()
+            Recorded::Failed(Error::Busy)
         } else if one.draft.version.is_some() {
-            Recorded::Failed(Error::StaleRoute).into()
+            Recorded::Failed(Error::StaleRoute)
         } else {
-            Recorded::Rejected(Rejection::UnknownTenant).into()
+            Recorded::Rejected(Rejection::UnknownTenant)
         }
     });
     if !losers.is_empty() {
         match duplicates::judge(db, &losers).await {
             Ok(verdicts) => verdicts.into_iter().for_each(|(place, verdict)| recorded[place] = verdict),
             Err(error) => {
-                losers.iter().for_each(|(place, _)| recorded[*place] = Recorded::Failed(error.clone()).into());
+                losers.iter().for_each(|(place, _)| recorded[*place] = Recorded::Failed(error.clone()));
             }
         }
     }

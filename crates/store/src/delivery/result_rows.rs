@@ -1,10 +1,8 @@
 //! The one statement that records attempts, and the transitions that they cause.
 
 use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::Duration;
 
-use carteiro_core::{AttemptNotes, EndpointId, Health, Stage, State, WebhookId};
+use carteiro_core::{EndpointId, Health, Stage, State, WebhookId};
 use chrono::{DateTime, Utc};
 use deadpool_postgres::GenericClient;
 
@@ -80,34 +78,16 @@ row! {
     }
 }
 
-/// A report, with what [`Report`] has no field for.
-#[doc(hidden)]
-#[derive(Clone)]
-pub struct Ending {
-    pub report: Arc<Report>,
-    pub notes: AttemptNotes,
-    pub pulled: bool,
-    /// If the profile honours it.
-    pub retry_after: Option<Duration>,
-}
-
-impl Ending {
-    pub fn of(report: Arc<Report>) -> Self {
-        Self { report, notes: AttemptNotes::default(), pulled: false, retry_after: None }
-    }
-}
-
 pub(super) struct Rows {
     pub written: HashMap<WebhookId, Written>,
     /// The health of those of the reports' endpoints that were failing.
     pub failing: HashMap<EndpointId, Health>,
 }
 
-/// `endings` are in order of id, as every writer locks these rows.
-pub(super) async fn write(db: &impl GenericClient, endings: &[&Ending]) -> Result<Rows, Error> {
-    let reports = column(endings, |ending| &*ending.report);
-    let progress = column(&reports, |report| report.transition.map(|transition| transition.to));
-    let attempts = column(&reports, |report| report.attempt.as_ref());
+/// `reports` are in order of id, as every writer locks these rows.
+pub(super) async fn write(db: &impl GenericClient, reports: &[&Report]) -> Result<Rows, Error> {
+    let progress = column(reports, |report| report.transition.map(|transition| transition.to));
+    let attempts = column(reports, |report| report.attempt.as_ref());
     let (states, reasons): (Vec<_>, Vec<_>) = progress
         .iter()
         .map(|progress| match progress.map(|progress| progress.state) {
@@ -117,13 +97,13 @@ pub(super) async fn write(db: &impl GenericClient, endings: &[&Ending]) -> Resul
         })
         .unzip();
     let named: Named<'_> = &[
-        ("id", &column(&reports, |report| report.delivery.id)),
-        ("version", &column(&reports, |report| report.transition.map(|_| report.delivery.version))),
+        ("id", &column(reports, |report| report.delivery.id)),
+        ("version", &column(reports, |report| report.transition.map(|_| report.delivery.version))),
         ("state", &states),
         ("failure_reason", &reasons),
         ("step", &column(&progress, |progress| progress.map(|progress| progress.step))),
         ("failed_attempts", &column(&progress, |progress| progress.map(|progress| progress.failed_attempts))),
-        ("wait", &column(&reports, |report| Some(report.transition?.wait?.actual.as_secs_f64()))),
+        ("wait", &column(reports, |report| Some(report.transition?.wait?.actual.as_secs_f64()))),
         ("started_at", &column(&attempts, |attempt| attempt.map(|attempt| attempt.started_at))),
         ("duration_ms", &column(&attempts, |attempt| attempt.map(|attempt| attempt.duration_ms))),
         ("http_status", &column(&attempts, |attempt| attempt.and_then(|attempt| attempt.http_status))),
@@ -133,13 +113,13 @@ pub(super) async fn write(db: &impl GenericClient, endings: &[&Ending]) -> Resul
         ("request_headers", &column(&attempts, |attempt| attempt.map(|one| header_lines::write(&one.request_headers)))),
         ("error", &column(&attempts, |attempt| attempt.and_then(|attempt| attempt.error.as_ref()))),
         ("response_excerpt", &column(&attempts, |attempt| attempt.and_then(|one| one.response_excerpt.as_ref()))),
-        ("stage", &column(endings, |ending| Some(ending.notes.stage).filter(|stage| *stage != Stage::Request))),
-        ("request_body", &column(endings, |ending| ending.notes.request_body.as_deref())),
-        ("peer", &column(endings, |ending| peer::write(&ending.notes))),
-        ("catch_up", &column(endings, |ending| ending.notes.catch_up.then_some(true))),
-        ("pulled", &column(endings, |ending| ending.pulled.then_some(true))),
-        ("retry_after", &column(endings, |ending| ending.retry_after.map(|wait| wait.as_secs_f64()))),
-        ("endpoints", &column(&reports, |report| report.delivery.target.id)),
+        ("stage", &column(&attempts, |attempt| attempt.map(|one| one.stage).filter(|stage| *stage != Stage::Request))),
+        ("request_body", &column(&attempts, |attempt| attempt.and_then(|one| one.request_body.as_deref()))),
+        ("peer", &column(&attempts, |attempt| attempt.and_then(|one| Some(peer::write(one.peer_address?, one.tls))))),
+        ("catch_up", &column(&attempts, |attempt| attempt.filter(|one| one.catch_up).map(|_| true))),
+        ("pulled", &column(reports, |report| report.pulled.then_some(true))),
+        ("retry_after", &column(reports, |report| report.retry_after.map(|wait| wait.as_secs_f64()))),
+        ("endpoints", &column(reports, |report| report.delivery.target.id)),
     ];
     let Answer { ids, totals, applied, due_at, failing, failing_since, timing_out, disabled } =
         WRITE.one(db, named).await?;

@@ -2,22 +2,28 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use carteiro_core::{Attempt, FailureReason, State, Transition, WakeUp, WebhookId, event_type};
 use chrono::{DateTime, Utc};
 use deadpool_postgres::Transaction;
 
 use super::health_writer::{HealthWriter, lock_tenants};
-use super::{Delivery, Ending, OwnEvent, health, result_rows};
+use super::{Delivery, OwnEvent, health, result_rows};
 use crate::named::{Named, Sql, row};
 use crate::pool::Connection;
 use crate::{Error, Group, Store, column};
 
 /// What happened to a webhook. The attempt's `number` is given when it is written.
+#[derive(Clone)]
 pub struct Report {
     pub delivery: Delivery,
     pub attempt: Option<Attempt>,
     pub transition: Option<Transition>,
+    /// The attempt was a pull, of which a webhook gets one for each recovery of its endpoint.
+    pub pulled: bool,
+    /// If the profile honours it.
+    pub retry_after: Option<Duration>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -31,8 +37,8 @@ pub struct Written {
 
 /// Writes the reports of a whole process in groups.
 pub struct Results {
-    first_tries: Group<Ending, Verdict>,
-    later_tries: Group<Ending, Verdict>,
+    first_tries: Group<Report, Verdict>,
+    later_tries: Group<Report, Verdict>,
 }
 
 /// `None` if the webhook was erased, or if a report with no attempt was overtaken.
@@ -44,9 +50,9 @@ impl Results {
         let health = HealthWriter::start(store.clone(), Arc::new(wake));
         let group = |again: bool| {
             let (store, health) = (store.clone(), health.clone());
-            Group::start(move |endings: Vec<Arc<Ending>>| {
+            Group::start(move |reports: Vec<Arc<Report>>| {
                 let (store, health) = (store.clone(), health.clone());
-                async move { store.write(&column(&endings, |ending| &**ending), again, &health).await }
+                async move { store.write(&column(&reports, |report| &**report), again, &health).await }
             })
         };
         Self { first_tries: group(false), later_tries: group(true) }
@@ -54,10 +60,10 @@ impl Results {
 
     /// `again` is for one whose last write failed, and may have been committed all the same. That never waits for its
     /// row, so one row that somebody keeps locked gives [`Error::RowLocked`] and holds up no other.
-    #[doc(hidden)]
-    pub async fn record(&self, ending: Arc<Ending>, again: bool) -> Verdict {
-        let bytes = ending.notes.request_body.as_ref().map_or(0, |body| body.len());
-        if again { &self.later_tries } else { &self.first_tries }.submit(ending, bytes).await?
+    pub async fn record(&self, report: Arc<Report>, again: bool) -> Verdict {
+        let bytes =
+            report.attempt.as_ref().and_then(|attempt| attempt.request_body.as_ref()).map_or(0, |body| body.len());
+        if again { &self.later_tries } else { &self.first_tries }.submit(report, bytes).await?
     }
 }
 
@@ -65,25 +71,24 @@ struct Outcomes<'a> {
     verdicts: HashMap<WebhookId, Result<Written, Error>>,
     wake_ups: Vec<WakeUp>,
     /// Committed, but what they show of their endpoints' health may not be.
-    unheeded: Vec<&'a Ending>,
+    unheeded: Vec<&'a Report>,
 }
 
 impl Store {
-    async fn write(&self, endings: &[&Ending], again: bool, writer: &HealthWriter) -> Result<Vec<Verdict>, Error> {
-        let (reports, mut sorted) = (&column(endings, |ending| &*ending.report), endings.to_vec());
-        sorted.sort_by_key(|ending| ending.report.delivery.id);
-        if !sorted.is_sorted_by(|a, b| a.report.delivery.id < b.report.delivery.id) {
+    async fn write(&self, reports: &[&Report], again: bool, writer: &HealthWriter) -> Result<Vec<Verdict>, Error> {
+        let mut sorted = reports.to_vec();
+        sorted.sort_by_key(|report| report.delivery.id);
+        if !sorted.is_sorted_by(|a, b| a.delivery.id < b.delivery.id) {
             // One statement cannot change a row twice. The group is split and tried again.
             return Err(Error::Unexpected("one row for two reports"));
         }
         let sorted = &sorted;
         // An event of Carteiro's own must commit with the result that causes it.
-        let in_transaction =
-            again || endings.iter().any(|ending| is_exhausting(&ending.report) || health::may_disable(ending));
+        let in_transaction = again || reports.iter().any(|report| is_exhausting(report) || health::may_disable(report));
         let Outcomes { mut verdicts, wake_ups, unheeded } = if in_transaction {
-            self.delivery.run(|db| self.write_in_transaction(db, sorted, endings, again)).await?
+            self.delivery.run(|db| self.write_in_transaction(db, sorted, reports, again)).await?
         } else {
-            self.write_in_one_statement(sorted, endings).await?
+            self.write_in_one_statement(sorted, reports).await?
         };
         wake_ups.into_iter().for_each(&*writer.wake);
         writer.write(&unheeded).await;
@@ -98,32 +103,30 @@ impl Store {
 
     async fn write_in_one_statement<'a>(
         &self,
-        sorted: &[&Ending],
-        endings: &[&'a Ending],
+        sorted: &[&Report],
+        reports: &[&'a Report],
     ) -> Result<Outcomes<'a>, Error> {
         let rows = self.delivery.run(|db| async move { result_rows::write(&*db, sorted).await }).await?;
         let verdicts = rows.written.into_iter().map(|(id, written)| (id, Ok(written))).collect();
-        Ok(Outcomes { verdicts, wake_ups: Vec::new(), unheeded: health::changing(&rows.failing, endings) })
+        Ok(Outcomes { verdicts, wake_ups: Vec::new(), unheeded: health::changing(&rows.failing, reports) })
     }
 
     async fn write_in_transaction<'a>(
         &self,
         mut db: Connection,
-        sorted: &[&Ending],
-        endings: &[&'a Ending],
+        sorted: &[&Report],
+        reports: &[&'a Report],
         again: bool,
     ) -> Result<Outcomes<'a>, Error> {
         let tx = db.transaction().await?;
-        lock_tenants(&tx, endings).await?;
+        lock_tenants(&tx, reports).await?;
         let mut verdicts = if again { settled_or_locked(&tx, sorted).await? } else { HashMap::new() };
-        let was_written = |one: &&Ending| verdicts.get(&one.report.delivery.id).is_some_and(Result::is_ok);
-        let unheeded = endings.iter().copied().filter(was_written).collect();
+        let was_written = |one: &&Report| verdicts.get(&one.delivery.id).is_some_and(Result::is_ok);
+        let unheeded = reports.iter().copied().filter(was_written).collect();
         let is_left = |report: &Report| !verdicts.contains_key(&report.delivery.id);
-        let endings = column(endings.iter().filter(|one| is_left(&one.report)), |one| *one);
-        let reports = column(&endings, |ending| &*ending.report);
-        let rows =
-            result_rows::write(&tx, &column(sorted.iter().filter(|one| is_left(&one.report)), |one| *one)).await?;
-        let mut events = health::update(&tx, &health::changing(&rows.failing, &endings)).await?;
+        let reports = column(reports.iter().filter(|one| is_left(one)), |one| *one);
+        let rows = result_rows::write(&tx, &column(sorted.iter().filter(|one| is_left(one)), |one| *one)).await?;
+        let mut events = health::update(&tx, &health::changing(&rows.failing, &reports)).await?;
         let applied = |report: &Report| rows.written.get(&report.delivery.id).is_some_and(|written| written.applied);
         let exhausted = reports.into_iter().filter(|report| is_exhausting(report) && applied(report));
         events.extend(exhausted.map(OwnEvent::webhook_failed));
@@ -164,13 +167,12 @@ row! {
 /// The verdicts of those that must not be written now.
 async fn settled_or_locked(
     tx: &Transaction<'_>,
-    endings: &[&Ending],
+    reports: &[&Report],
 ) -> Result<HashMap<WebhookId, Result<Written, Error>>, Error> {
-    let reports = column(endings, |ending| &ending.report);
     let named: Named<'_> = &[
-        ("id", &column(&reports, |report| report.delivery.id)),
-        ("version", &column(&reports, |report| report.transition.map(|_| report.delivery.version))),
-        ("started_at", &column(&reports, |report| Some(report.attempt.as_ref()?.started_at))),
+        ("id", &column(reports, |report| report.delivery.id)),
+        ("version", &column(reports, |report| report.transition.map(|_| report.delivery.version))),
+        ("started_at", &column(reports, |report| Some(report.attempt.as_ref()?.started_at))),
     ];
     let ours: HashSet<_> = LOCK_FREE_ROWS.all(tx, named).await?.into_iter().map(|Locked { id }| id).collect();
     let verdict = |EarlierWrite { id, number, applied, due_at }| match number {

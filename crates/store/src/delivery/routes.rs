@@ -37,7 +37,6 @@ pub struct Subscriber {
 }
 
 /// A route, with what the first attempts along it need.
-#[doc(hidden)]
 pub struct Routing {
     pub route: Arc<Route>,
     /// For each of the route's subscribers, unless it cannot be decoded.
@@ -55,7 +54,6 @@ type Routed = Result<Routing, Rejection>;
 impl Store {
     /// The route of each event: from memory where it can be, and otherwise as the endpoints stand now. No event is
     /// refused on the word of a copy.
-    #[doc(hidden)]
     pub async fn route(&self, events: &[&NewEvent]) -> Result<Vec<Routed>, Error> {
         let now = Instant::now();
         let from_memory = |new: &&NewEvent| {
@@ -72,7 +70,6 @@ impl Store {
     }
 
     /// For each event, its tenant if an ordered endpoint wants it now.
-    #[doc(hidden)]
     pub async fn ordered_among(&self, events: &[&NewEvent]) -> Result<Vec<Option<TenantId>>, Error> {
         let names = &Vec::from_iter(events.iter().map(|new| &new.tenant).collect::<HashSet<_>>());
         let copies = self.delivery.run(|db| async move { self.read_tenants(&*db, names).await }).await?;

@@ -7,7 +7,6 @@ use std::sync::{Arc, OnceLock};
 use carteiro_core::{DataFilter, Document, Invalid, Template};
 use tokio_postgres::types::{FromSql, Type};
 
-#[doc(hidden)]
 pub struct Saved<T> {
     pub(crate) json: Arc<str>,
     parsed: Arc<OnceLock<Result<T, Invalid>>>,

@@ -1,7 +1,6 @@
 //! Endpoints as an attempt needs them.
 
 use std::collections::HashMap;
-use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use carteiro_core::{ClientId, EndpointId, EndpointKey, Profile, Situation, Template, TenantId, TenantKey, event_type};
@@ -19,7 +18,6 @@ use crate::{Error, Store};
 pub type Targets = HashMap<EndpointId, Arc<Target>>;
 
 /// An endpoint as it stood at one moment.
-#[non_exhaustive]
 pub struct Target {
     pub id: EndpointId,
     pub key: EndpointKey,
@@ -33,11 +31,9 @@ pub struct Target {
     pub rate_limit: Option<u32>,
     pub disabled: bool,
     pub deleted: bool,
-    #[doc(hidden)]
     pub template: Option<Saved<Template>>,
     /// `None` if it is deleted, or if no key decrypts them.
     pub credentials: Option<Credentials>,
-    #[doc(hidden)]
     pub reach: Reach,
     /// The types that its tenant's pauses hold, as patterns. `None` is all of them.
     pauses: Vec<Option<String>>,
@@ -45,12 +41,7 @@ pub struct Target {
     profiles: Arc<Profiles>,
 }
 
-// It is only ever read, so a panic cannot leave it half changed.
-impl UnwindSafe for Target {}
-impl RefUnwindSafe for Target {}
-
 /// How an endpoint is connected to.
-#[doc(hidden)]
 pub struct Reach {
     pub legacy_tls: bool,
     pub http2: bool,
@@ -65,13 +56,11 @@ impl Target {
     }
 
     /// Whether this profile, the endpoint's own or that of one of its webhooks, is the one that behaves as Svix does.
-    #[doc(hidden)]
     pub fn is_svix(&self, profile: &Profile) -> bool {
         self.profiles.is_svix(profile)
     }
 
     /// That of a due webhook of this type.
-    #[doc(hidden)]
     pub fn situation(&self, event_type: &str) -> Situation {
         Situation {
             paused: self.pauses.iter().any(|pattern| event_type::is_held_by(pattern.as_deref(), event_type)),
@@ -111,7 +100,6 @@ impl Store {
     }
 
     /// Those that exist, and can be decoded.
-    #[doc(hidden)]
     pub async fn read_targets(&self, ids: &[EndpointId]) -> Result<Targets, Error> {
         self.delivery.run(|db| async move { self.targets(&*db, ids.to_vec()).await }).await
     }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use carteiro_core::{
-    ClientId, EndpointKey, Envelope, Event, EventData, EventId, FailureReason, FullAttempt, FullWebhook, Status,
-    TenantKey, Webhook, WebhookKey, WebhookNotes,
+    Attempt, ClientId, EndpointKey, Envelope, Event, EventData, EventId, FailureReason, Status, TenantKey, Webhook,
+    WebhookKey,
 };
 use chrono::{DateTime, Utc};
 use serde::{Serialize, Serializer};
@@ -12,7 +12,6 @@ use serde_json::value::RawValue;
 
 /// An archived webhook, or an event that had none. The fields from `webhook_key` on are then null.
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
-#[doc(hidden)]
 pub struct ArchivedRow {
     /// The millisecond at which the event was recorded, then 20 bits of a counter.
     #[serde(skip)]
@@ -46,15 +45,14 @@ pub struct ArchivedRow {
     pub total_attempts: Option<i32>,
     pub last_http_status: Option<i16>,
     /// Oldest first.
-    pub attempts: Vec<FullAttempt>,
+    pub attempts: Vec<Attempt>,
 }
 
 impl ArchivedRow {
     /// About how many bytes it takes.
     pub fn weight(&self) -> usize {
-        let of_attempt = |it: &FullAttempt| {
-            it.notes.request_body.as_ref().map_or(0, |body| body.len())
-                + it.response_excerpt.as_ref().map_or(0, String::len)
+        let of_attempt = |it: &Attempt| {
+            it.request_body.as_ref().map_or(0, |body| body.len()) + it.response_excerpt.as_ref().map_or(0, String::len)
         };
         self.event_data.len() + self.attempts.iter().map(of_attempt).sum::<usize>()
     }
@@ -64,8 +62,8 @@ impl ArchivedRow {
         if self.redacted_at.is_some() {
             return self;
         }
-        for FullAttempt { attempt, notes, .. } in &mut self.attempts {
-            if notes.request_body.take().is_some() || attempt.request_headers.is_empty() {
+        for attempt in &mut self.attempts {
+            if attempt.request_body.take().is_some() || attempt.request_headers.is_empty() {
                 let path = attempt.url.match_indices('/').nth(2).map_or(attempt.url.len(), |(slash, _)| slash + 1);
                 attempt.url.truncate(path);
             }
@@ -82,7 +80,7 @@ impl ArchivedRow {
     }
 
     /// As it read before it was archived, with its `webhook_data`.
-    pub fn webhook(&self) -> Option<FullWebhook> {
+    pub fn webhook(&self) -> Option<Webhook> {
         let Self { event_id, event_datetime, .. } = *self;
         let event = Event {
             event_id,
@@ -90,7 +88,7 @@ impl ArchivedRow {
             event_datetime,
             data: EventData::trusted(&self.event_data),
         };
-        let webhook = Webhook {
+        Some(Webhook {
             webhook_key: self.webhook_key?,
             tenant_key: self.tenant_key,
             status: self.status?,
@@ -107,11 +105,12 @@ impl ArchivedRow {
             total_attempts: self.total_attempts?,
             last_http_status: self.last_http_status,
             failure_reason: self.failure_reason,
-        };
-        let mut notes = WebhookNotes::default();
-        (notes.withdrawn, notes.redacted_at) = (self.withdrawn, self.redacted_at);
-        (notes.sequence, notes.ordering_key) = (self.sequence, self.ordering_key.clone().or(self.item_id.clone()));
-        Some(FullWebhook::new(webhook, notes))
+            held_by: None,
+            withdrawn: self.withdrawn,
+            redacted_at: self.redacted_at,
+            ordering_key: self.ordering_key.clone().or(self.item_id.clone()),
+            sequence: self.sequence,
+        })
     }
 }
 

@@ -2,53 +2,62 @@
 
 use std::collections::HashMap;
 
-use carteiro_core::{Attempt, AttemptNotes, FullAttempt, Stage, Webhook, WebhookId};
+use carteiro_core::{Attempt, Stage, Webhook, WebhookId};
 use tokio_postgres::Row;
 
 use super::paging::Listing;
 use super::sql::Binds;
 use super::{Page, Paging, Stored};
-use crate::{Error, Store, column, peer, rows};
+use crate::{Error, Store, column, header_lines, peer};
 
 const COLUMNS: &str = "number, trigger, started_at, duration_ms, url, outcome, http_status, error, request_headers, response_excerpt, stage, peer,
                        catch_up";
 
 /// Leaves `request_body` out.
-fn read(row: &Row) -> Result<FullAttempt, Error> {
-    let mut notes = AttemptNotes::default();
-    notes.stage = row.try_get::<_, Option<Stage>>("stage")?.unwrap_or_default();
-    (notes.peer_address, notes.tls) = row.try_get::<_, Option<&[u8]>>("peer")?.map(peer::read).unwrap_or_default();
-    notes.catch_up = row.try_get::<_, Option<bool>>("catch_up")?.unwrap_or_default();
-    Ok(FullAttempt::new(rows::attempt(row)?, notes))
+fn read(row: &Row) -> Result<Attempt, Error> {
+    let (peer_address, tls) = row.try_get::<_, Option<&[u8]>>("peer")?.map(peer::read).unwrap_or_default();
+    Ok(Attempt {
+        number: row.try_get("number")?,
+        trigger: row.try_get("trigger")?,
+        started_at: row.try_get("started_at")?,
+        duration_ms: row.try_get("duration_ms")?,
+        url: row.try_get("url")?,
+        outcome: row.try_get("outcome")?,
+        http_status: row.try_get("http_status")?,
+        error: row.try_get("error")?,
+        request_headers: header_lines::read(row.try_get("request_headers")?),
+        response_excerpt: row.try_get("response_excerpt")?,
+        stage: row.try_get::<_, Option<Stage>>("stage")?.unwrap_or_default(),
+        catch_up: row.try_get::<_, Option<bool>>("catch_up")?.unwrap_or_default(),
+        request_body: None,
+        peer_address,
+        tls,
+    })
 }
 
-pub(crate) fn read_with_body(row: &Row) -> Result<FullAttempt, Error> {
+pub(crate) fn read_with_body(row: &Row) -> Result<Attempt, Error> {
     let mut attempt = read(row)?;
-    attempt.notes.request_body = row.try_get::<_, Option<Vec<u8>>>("request_body")?.map(Into::into);
+    attempt.request_body = row.try_get::<_, Option<Vec<u8>>>("request_body")?.map(Into::into);
     Ok(attempt)
 }
 
 impl Store {
-    /// Oldest first.
-    pub async fn attempts(&self, webhook: WebhookId, paging: Paging) -> Result<Page<Attempt>, Error> {
-        self.list_attempts(webhook, paging, rows::attempt).await
-    }
-
     /// Oldest first, without their `request_body`. Each has its webhook's `id`.
-    pub async fn full_attempts(
-        &self,
-        webhook: &Stored<Webhook>,
-        paging: Paging,
-    ) -> Result<Page<Stored<FullAttempt>>, Error> {
+    pub async fn attempts(&self, webhook: &Stored<Webhook>, paging: Paging) -> Result<Page<Stored<Attempt>>, Error> {
         let stored = |row: &Row| {
             let size = row.try_get::<_, i32>("size")?.unsigned_abs() as usize;
             Ok(Stored { id: webhook.id, tenant_id: webhook.tenant_id, size, value: read(row)? })
         };
-        self.list_attempts(WebhookId(webhook.id), paging, stored).await
+        let mut binds = Binds::default();
+        let condition = format!("webhook_id = {}", binds.add(webhook.id));
+        // An empty body is still one to load.
+        let columns = &format!("{COLUMNS}, coalesce(octet_length(request_body) + 1, 0) AS size");
+        let listing = Listing { columns, from: "carteiro.attempts", condition, id: "-number" };
+        paging.list(&self.management, listing, &binds, stored).await
     }
 
     /// Gives each of one webhook's attempts its `request_body`.
-    pub async fn with_request_bodies(&self, listed: Vec<Stored<FullAttempt>>) -> Result<Vec<FullAttempt>, Error> {
+    pub async fn with_request_bodies(&self, listed: Vec<Stored<Attempt>>) -> Result<Vec<Attempt>, Error> {
         let sql = "SELECT number, request_body FROM carteiro.attempts
                    WHERE webhook_id = $1 AND number = ANY ($2) AND request_body IS NOT NULL";
         let mut bodies = HashMap::<i32, Vec<u8>>::new();
@@ -58,23 +67,13 @@ impl Store {
             }
         }
         Ok(column(listed, |Stored { mut value, .. }| {
-            value.notes.request_body = bodies.remove(&value.number).map(Into::into);
+            value.request_body = bodies.remove(&value.number).map(Into::into);
             value
         }))
     }
 
-    /// Newest first.
-    pub async fn latest_attempts(&self, webhook: WebhookId, most: i64) -> Result<Vec<Attempt>, Error> {
-        Ok(column(self.latest_full_attempts(webhook, most, 0).await?, |full| full.attempt))
-    }
-
     /// Newest first, each with the first bytes of its `request_body`.
-    pub async fn latest_full_attempts(
-        &self,
-        webhook: WebhookId,
-        most: i64,
-        bytes: i32,
-    ) -> Result<Vec<FullAttempt>, Error> {
+    pub async fn latest_attempts(&self, webhook: WebhookId, most: i64, bytes: i32) -> Result<Vec<Attempt>, Error> {
         let sql = format!(
             "SELECT {COLUMNS}, substring(request_body FOR $3) AS request_body FROM carteiro.attempts
              WHERE webhook_id = $1 ORDER BY number DESC LIMIT $2"
@@ -83,8 +82,7 @@ impl Store {
     }
 
     /// Oldest first, each whole. Past 1,000 attempts or 16 MiB of bodies, the oldest are left out.
-    #[doc(hidden)]
-    pub async fn attempts_for_receipt(&self, webhook: WebhookId) -> Result<Vec<FullAttempt>, Error> {
+    pub async fn attempts_for_receipt(&self, webhook: WebhookId) -> Result<Vec<Attempt>, Error> {
         let sql = format!(
             "SELECT {COLUMNS}, request_body FROM (
                  SELECT *, sum(coalesce(octet_length(request_body), 0)) OVER (ORDER BY number DESC) AS bytes
@@ -92,19 +90,5 @@ impl Store {
              WHERE bytes <= 16 << 20 ORDER BY number"
         );
         self.management.query(&sql, &[&webhook]).await?.iter().map(read_with_body).collect()
-    }
-
-    async fn list_attempts<T>(
-        &self,
-        webhook: WebhookId,
-        paging: Paging,
-        read: impl Fn(&Row) -> Result<T, Error>,
-    ) -> Result<Page<T>, Error> {
-        let mut binds = Binds::default();
-        let condition = format!("webhook_id = {}", binds.add(webhook));
-        // An empty body is still one to load.
-        let columns = &format!("{COLUMNS}, coalesce(octet_length(request_body) + 1, 0) AS size");
-        let listing = Listing { columns, from: "carteiro.attempts", condition, id: "-number" };
-        paging.list(&self.management, listing, &binds, read).await
     }
 }

@@ -95,7 +95,6 @@ impl Store {
     }
 
     /// Its endpoints and its audit trail go with it. It stays while Postgres or the archive still has an event of its.
-    #[doc(hidden)]
     pub async fn forget_erased_tenant(&self, key: TenantKey) -> Result<(), Error> {
         let sql = format!(
             "DELETE FROM carteiro.tenants t WHERE tenant_key = $1 AND erasing

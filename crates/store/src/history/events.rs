@@ -19,7 +19,6 @@ pub(crate) const COLUMNS: &str = "
 /// Something that happened, whether or not any endpoint wanted it.
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 #[schema(as = Event)]
-#[non_exhaustive]
 pub struct RecordedEvent {
     pub event_id: EventId,
     pub tenant_key: TenantKey,

@@ -26,30 +26,23 @@ pub struct Filter {
     /// Literal text in the body or the keys, in any letter case.
     pub text: Option<String>,
     pub webhook_keys: Option<Vec<WebhookKey>>,
-}
-
-/// Which webhooks, by their place in an order.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct OrderFilter {
+    /// Only a list of webhooks takes these two.
     pub ordering_key: Option<String>,
     pub sequence: Option<i64>,
 }
 
-impl OrderFilter {
-    /// A condition on `webhooks w`, if it has one.
-    pub(super) fn condition(&self, binds: &mut Binds) -> Option<String> {
-        let key = binds.given(&self.ordering_key);
-        let key = key.map(|key| format!("(w.ordering_key = {key} OR w.ordering_key IS NULL AND w.item_id = {key})"));
-        self.is_given().then(|| all([key, binds.equal("w.sequence", self.sequence)]))
-    }
-
-    pub(super) fn is_given(&self) -> bool {
+impl Filter {
+    pub(super) fn is_about_order(&self) -> bool {
         self.ordering_key.is_some() || self.sequence.is_some()
     }
-}
 
-impl Filter {
+    /// A condition on `webhooks w`, for `ordering_key` and `sequence`.
+    pub(super) fn of_order(&self, binds: &mut Binds) -> Option<String> {
+        let key = binds.given(&self.ordering_key);
+        let key = key.map(|key| format!("(w.ordering_key = {key} OR w.ordering_key IS NULL AND w.item_id = {key})"));
+        self.is_about_order().then(|| all([key, binds.equal("w.sequence", self.sequence)]))
+    }
+
     /// A condition on `events e`, but for the tenant and the range of time.
     pub(crate) fn of_event(&self, binds: &mut Binds) -> String {
         all([

@@ -7,7 +7,6 @@ use crate::named::{Named, Sql, row};
 use crate::{Error, Store};
 
 row! {
-    #[doc(hidden)]
     pub struct FormerUrl {
         pub endpoint_key: EndpointKey,
         pub until: DateTime<Utc>,
@@ -26,7 +25,6 @@ static SINCE: Sql = Sql::new(
 
 impl Store {
     /// Oldest first.
-    #[doc(hidden)]
     pub async fn former_urls(&self, keys: &[EndpointKey], since: DateTime<Utc>) -> Result<Vec<FormerUrl>, Error> {
         let named: Named<'_> = &[("keys", &keys), ("since", &since)];
         self.history.run(|db| async move { SINCE.all(&*db, named).await }).await

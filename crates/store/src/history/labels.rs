@@ -9,7 +9,6 @@ use crate::{Error, Store};
 
 /// An endpoint as the history shows it, even once it is deleted.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct EndpointLabel {
     pub url: String,
     pub description: Option<String>,

@@ -1,4 +1,4 @@
-//! The history of events, webhooks and attempts: listing it, replaying it and erasing it.
+//! The history of events, webhooks and attempts: listing it, searching it and erasing it.
 
 mod archived;
 mod attempts;
@@ -9,7 +9,6 @@ mod former_urls;
 mod labels;
 mod paging;
 mod rates;
-mod replay;
 mod search;
 mod selection;
 mod spelling;
@@ -25,13 +24,12 @@ pub(crate) use attempts::read_with_body;
 pub(crate) use erasure::{delete_events, lock_events};
 pub use events::RecordedEvent;
 pub(crate) use events::{COLUMNS as EVENT_COLUMNS, read as read_event};
-pub use filter::{Filter, OrderFilter};
+pub use filter::Filter;
 pub use former_urls::FormerUrl;
 pub use labels::EndpointLabel;
 pub(crate) use paging::Listing;
 pub use paging::{Cursor, Page, PageNumbers, Pagination, Paging};
 pub use rates::Rate;
-pub use replay::ReplayedBatch;
 pub use search::Match;
 pub(crate) use search::{containing, in_webhook};
 pub(crate) use selection::Selection;
@@ -44,7 +42,6 @@ use crate::pool::Pool;
 
 /// A webhook or an event whose body is not loaded yet, so that a reader can decide how many to hold at once.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Stored<T> {
     pub id: i64,
     pub tenant_id: TenantId,
@@ -59,7 +56,6 @@ impl<T> Stored<T> {
         Ok(Self { id: row.try_get("row_id")?, tenant_id: row.try_get("tenant_id")?, size, value })
     }
 
-    #[doc(hidden)]
     pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Stored<U> {
         Stored { id: self.id, tenant_id: self.tenant_id, size: self.size, value: change(self.value) }
     }

@@ -143,7 +143,6 @@ pub(super) fn total(counts: &[Row]) -> Result<u64, Error> {
 }
 
 /// For a list that is not in Postgres.
-#[doc(hidden)]
 impl Paging {
     /// The page is these places among the rows whose `row_id` is below the first value. One more row tells that another
     /// page follows.
@@ -168,7 +167,6 @@ impl Paging {
 }
 
 impl<T> Page<T> {
-    #[doc(hidden)]
     pub fn map<U>(self, change: impl FnMut(T) -> U) -> Page<U> {
         Page { data: self.data.into_iter().map(change).collect(), pagination: self.pagination }
     }

@@ -13,7 +13,6 @@ const SPAN_SECONDS: i64 = 5 * 60;
 
 row! {
     /// What an endpoint's attempts came to.
-    #[doc(hidden)]
     #[derive(Debug, Clone)]
     pub struct Rate {
         pub endpoint_key: EndpointKey,
@@ -116,7 +115,6 @@ static WORST: Sql = Sql::new(
 
 impl Store {
     /// As [`Store::flush_tally`], for the endpoints' sums. Gives the number of rows.
-    #[doc(hidden)]
     pub async fn flush_endpoint_tally(&self) -> Result<usize, Error> {
         let rows = Vec::from_iter(std::mem::take(&mut *self.tally.endpoints.0.lock()));
         if rows.is_empty() {
@@ -138,7 +136,6 @@ impl Store {
 
     /// Of the endpoints that were attempted since then or are failing now, the worst first. A sum counts whole if any of
     /// its span is in the period.
-    #[doc(hidden)]
     pub async fn rates(
         &self,
         tenant: Option<TenantId>,

@@ -20,7 +20,6 @@ const SHORTEST_IN_SHARED_KEY: usize = 8;
 
 row! {
     /// The first place where a webhook holds the text, with a little of what is around it.
-    #[doc(hidden)]
     pub struct Match {
         pub webhook_key: WebhookKey,
         /// `body`, or the name of a field.
@@ -72,7 +71,6 @@ fn parts(text: &str, reading: Reading) -> Vec<(&'static str, String)> {
 
 impl Store {
     /// Where each of these webhooks holds the text, read loosely.
-    #[doc(hidden)]
     pub async fn matches(&self, ids: &[i64], text: &str) -> Result<Vec<Match>, Error> {
         let (names, values): (Vec<_>, Vec<_>) = parts(text, Reading::Loose).into_iter().unzip();
         let values: Vec<_> = values.iter().map(|value| format!(r#"({value})::text COLLATE "C""#)).collect();

@@ -8,7 +8,7 @@ use carteiro_core::{EndpointId, Status};
 
 use super::paging::{Cursor, total};
 use super::sql::{Binds, all};
-use super::{Filter, OrderFilter, Reading, search};
+use super::{Filter, Reading, search};
 use crate::{Error, Store};
 
 /// Up to this many unfinished webhooks are quicker to look up one by one than to find in the history.
@@ -16,7 +16,6 @@ const SHORT_QUEUE: u64 = 10_000;
 
 pub(crate) struct Selection<'a> {
     filter: &'a Filter,
-    order: OrderFilter,
     /// Those of the tenant, or the one named.
     endpoints: Option<Vec<EndpointId>>,
     sources: Vec<Source>,
@@ -35,10 +34,10 @@ enum Source {
 }
 
 impl<'a> Selection<'a> {
-    pub async fn plan(store: &Store, filter: &'a Filter, order: OrderFilter) -> Result<Self, Error> {
+    pub async fn plan(store: &Store, filter: &'a Filter) -> Result<Self, Error> {
         let wants = |status| filter.statuses.contains(&status);
         let unfinished = wants(Status::OnQueue) || wants(Status::PendingShipment);
-        let mut selection = Self { filter, order, endpoints: None, sources: Vec::new(), reading: Reading::Literal };
+        let mut selection = Self { filter, endpoints: None, sources: Vec::new(), reading: Reading::Literal };
         if filter.endpoint_key.is_some() || (unfinished && filter.tenant.is_some()) {
             selection.endpoints = Some(endpoints(store, filter).await?);
         }
@@ -105,7 +104,7 @@ impl<'a> Selection<'a> {
 
     /// Whether an index finds all the candidates, and they are few enough to sort.
     fn names_few(&self) -> bool {
-        self.filter.event_id.is_some() || self.filter.webhook_keys.is_some() || self.order.is_given()
+        self.filter.event_id.is_some() || self.filter.webhook_keys.is_some() || self.filter.is_about_order()
     }
 
     /// The first column of the index that is likely to have the fewest rows to pass over.
@@ -162,7 +161,7 @@ impl<'a> Selection<'a> {
         all(columns.into_iter().chain([
             event.map(|event| format!("w.event = ANY (ARRAY(SELECT id FROM carteiro.events WHERE {event}))")),
             filter.webhook_keys.clone().map(|keys| format!("w.webhook_key = ANY ({})", binds.add(keys))),
-            self.order.condition(binds),
+            filter.of_order(binds),
             filter.text.as_deref().map(|text| search::in_webhook(text, self.reading, binds)),
         ]))
     }

@@ -1,14 +1,14 @@
 use std::collections::HashMap;
 
-use carteiro_core::{FullWebhook, TenantId, Webhook, WebhookId, WebhookKey};
+use carteiro_core::{TenantId, Webhook, WebhookId, WebhookKey};
 use serde_json::value::RawValue;
 use tokio_postgres::Row;
 
 use super::selection::Selection;
 use super::sql::Binds;
-use super::{Filter, OrderFilter, Page, Paging, Reading, Stored};
+use super::{Filter, Page, Paging, Reading, Stored};
 use crate::rows::{self, STATUS, WEBHOOK_COLUMNS, WEBHOOK_JOINS};
-use crate::{Error, Store, column};
+use crate::{Error, Store};
 
 /// `octet_length` reads a stored value's header, and not the value.
 fn select(condition: &str) -> String {
@@ -18,41 +18,24 @@ fn select(condition: &str) -> String {
     )
 }
 
-fn read(row: &Row) -> Result<Stored<FullWebhook>, Error> {
-    Stored::read(row, rows::full_webhook(row)?)
+fn read(row: &Row) -> Result<Stored<Webhook>, Error> {
+    Stored::read(row, rows::webhook(row)?)
 }
 
 impl Store {
     /// Newest first.
     pub async fn webhooks(&self, filter: &Filter, paging: Paging) -> Result<Page<Stored<Webhook>>, Error> {
-        let page = self.full_webhooks(filter, OrderFilter::default(), paging).await?;
-        Ok(page.map(|stored| stored.map(|full| full.webhook)))
-    }
-
-    /// Newest first.
-    pub async fn full_webhooks(
-        &self,
-        filter: &Filter,
-        order: OrderFilter,
-        paging: Paging,
-    ) -> Result<Page<Stored<FullWebhook>>, Error> {
-        self.selected(Selection::plan(self, filter, order).await?, paging).await
+        self.selected(Selection::plan(self, filter).await?, paging).await
     }
 
     /// The same, with the filter's text read as a person means it: in any accents, and any spacing of JSON.
-    #[doc(hidden)]
-    pub async fn search_webhooks(
-        &self,
-        filter: &Filter,
-        order: OrderFilter,
-        paging: Paging,
-    ) -> Result<Page<Stored<FullWebhook>>, Error> {
-        let mut selection = Selection::plan(self, filter, order).await?;
+    pub async fn search_webhooks(&self, filter: &Filter, paging: Paging) -> Result<Page<Stored<Webhook>>, Error> {
+        let mut selection = Selection::plan(self, filter).await?;
         selection.reading = Reading::Loose;
         self.selected(selection, paging).await
     }
 
-    async fn selected(&self, selection: Selection<'_>, paging: Paging) -> Result<Page<Stored<FullWebhook>>, Error> {
+    async fn selected(&self, selection: Selection<'_>, paging: Paging) -> Result<Page<Stored<Webhook>>, Error> {
         let (mut binds, mut count_binds) = (Binds::default(), Binds::default());
         let (offset, limit) = (paging.offset(), paging.limit());
         let newest = selection.newest(paging.after(), offset + limit, &mut binds);
@@ -67,16 +50,11 @@ impl Store {
     }
 
     pub async fn webhook(&self, key: WebhookKey) -> Result<Option<Stored<Webhook>>, Error> {
-        Ok(self.full_webhook(key).await?.map(|stored| stored.map(|full| full.webhook)))
-    }
-
-    pub async fn full_webhook(&self, key: WebhookKey) -> Result<Option<Stored<FullWebhook>>, Error> {
         self.management.query_opt(&select("w.webhook_key = $1"), &[&key]).await?.as_ref().map(read).transpose()
     }
 
     /// The head of its series, if this webhook is behind that.
-    #[doc(hidden)]
-    pub async fn head_before(&self, webhook: WebhookId) -> Result<Option<Stored<FullWebhook>>, Error> {
+    pub async fn head_before(&self, webhook: WebhookId) -> Result<Option<Stored<Webhook>>, Error> {
         let sql = select(
             "w.id = (SELECT head.webhook_id FROM carteiro.queue own, carteiro.series s, carteiro.queue head
                      WHERE own.webhook_id = $1 AND s.id = own.series AND s.head < own.sequence
@@ -86,27 +64,20 @@ impl Store {
     }
 
     /// How many of its profile's gaps it has used up.
-    #[doc(hidden)]
     pub async fn step_of(&self, webhook: &Stored<Webhook>) -> Result<i16, Error> {
         let row = self.management.query_opt("SELECT step FROM carteiro.webhooks WHERE id = $1", &[&webhook.id]).await?;
         Ok(row.map(|row| row.try_get("step")).transpose()?.unwrap_or_default())
     }
 
-    pub async fn webhooks_of_event(&self, event: i64) -> Result<Vec<Webhook>, Error> {
-        let webhooks = self.webhooks_of_events(&[event]).await?.remove(&event);
-        Ok(column(webhooks.unwrap_or_default(), |full| full.webhook))
-    }
-
     /// By the events' ids.
-    #[doc(hidden)]
-    pub async fn webhooks_of_events(&self, events: &[i64]) -> Result<HashMap<i64, Vec<FullWebhook>>, Error> {
+    pub async fn webhooks_of_events(&self, events: &[i64]) -> Result<HashMap<i64, Vec<Webhook>>, Error> {
         let sql = format!(
             "SELECT event, whole.* FROM unnest($1::bigint[]) event, LATERAL ({} OFFSET 0) whole ORDER BY row_id",
             select("w.event = event.event")
         );
         let mut webhooks: HashMap<i64, Vec<_>> = HashMap::new();
         for row in self.management.query(&sql, &[&events]).await? {
-            webhooks.entry(row.try_get("event")?).or_default().push(rows::full_webhook(&row)?);
+            webhooks.entry(row.try_get("event")?).or_default().push(rows::webhook(&row)?);
         }
         Ok(webhooks)
     }
@@ -118,12 +89,6 @@ impl Store {
 
     /// Gives each its `webhook_data`, and leaves out any that was erased since it was listed.
     pub async fn with_webhook_data(&self, listed: Vec<Stored<Webhook>>) -> Result<Vec<Webhook>, Error> {
-        let listed = column(listed, |stored| stored.map(|webhook| FullWebhook::new(webhook, Default::default())));
-        Ok(column(self.with_full_webhook_data(listed).await?, |full| full.webhook))
-    }
-
-    /// The same, with their notes.
-    pub async fn with_full_webhook_data(&self, listed: Vec<Stored<FullWebhook>>) -> Result<Vec<FullWebhook>, Error> {
         let sql = "SELECT w.id, w.profile, e.event_id, e.event_type, e.event_datetime, e.data
                    FROM carteiro.webhooks w, LATERAL (SELECT * FROM carteiro.events WHERE id = w.event OFFSET 0) e
                    WHERE w.id = ANY ($1)";
@@ -138,8 +103,8 @@ impl Store {
             Ok(bodies)
         });
         let mut bodies = load.await?;
-        let with_data = |Stored::<FullWebhook> { id, mut value, .. }| {
-            value.webhook.webhook_data = Some(bodies.remove(&id)?);
+        let with_data = |Stored::<Webhook> { id, mut value, .. }| {
+            value.webhook_data = Some(bodies.remove(&id)?);
             Some(value)
         };
         Ok(listed.into_iter().filter_map(with_data).collect())

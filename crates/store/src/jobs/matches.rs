@@ -5,7 +5,7 @@ use carteiro_core::event_type;
 use super::replay::replayable;
 use super::{Task, cancellation, redaction};
 use crate::history::sql::{Binds, all};
-use crate::history::{Filter, OrderFilter, Reading, Selection, in_webhook};
+use crate::history::{Filter, Reading, Selection, in_webhook};
 use crate::named::{FromRow, row};
 use crate::pool::Pool;
 use crate::{Error, Store};
@@ -80,7 +80,7 @@ impl Store {
         }
         let (unsearched, most, mut binds) =
             (Filter { text: None, ..filter.clone() }, rows_for(filter), Binds::default());
-        let selection = Selection::plan(self, &unsearched, OrderFilter::default()).await?;
+        let selection = Selection::plan(self, &unsearched).await?;
         let seen = selection.oldest(after, end, most, &mut binds);
         let text = all([filter.text.as_deref().map(|text| in_webhook(text, Reading::Literal, &mut binds))]);
         let sql = format!(

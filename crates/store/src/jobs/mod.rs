@@ -15,7 +15,7 @@ use std::collections::HashSet;
 
 use carteiro_core::{EndpointId, JobKind};
 pub use outcomes::Outcomes;
-pub(crate) use replay::{IS_EXPIRED, enqueue, reset};
+pub(crate) use replay::IS_EXPIRED;
 pub use rows::Job;
 use serde::{Deserialize, Serialize};
 
@@ -69,15 +69,6 @@ impl Task {
 
     fn is_for_operators(&self) -> bool {
         self.filter().tenant.is_none() || matches!(self, Self::Withdrawal { .. } | Self::Redaction { .. })
-    }
-
-    /// Those that an earlier release does not know.
-    fn features(&self) -> &'static [&'static str] {
-        match self {
-            Self::Withdrawal { .. } => &["a withdrawn event"],
-            Self::Redaction { .. } => &["a withdrawn event", "redactions"],
-            _ => &[],
-        }
     }
 }
 

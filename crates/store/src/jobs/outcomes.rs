@@ -37,7 +37,6 @@ const RECOUNT: &str = concat!(
 );
 
 #[derive(Debug, Clone, Copy, Serialize, utoipa::ToSchema)]
-#[non_exhaustive]
 pub struct Outcomes {
     pub sent: i64,
     pub failed: i64,

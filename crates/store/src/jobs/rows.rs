@@ -14,7 +14,6 @@ use crate::{Error, Store};
 
 /// Work on many rows, which goes on after any crash.
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
-#[non_exhaustive]
 pub struct Job {
     #[serde(skip)]
     pub tenant_id: Option<TenantId>,
@@ -80,7 +79,7 @@ impl Store {
         let filter = task.filter();
         let params: Params<'_> =
             &[&key, &filter.tenant, &task.kind(), &task.is_for_operators(), &filter.event_type, &json, &counted];
-        self.change_using(task.features(), audit, CREATE, params).await.map(drop)
+        self.change(audit, CREATE, params).await.map(drop)
     }
 
     pub async fn job(&self, key: JobKey) -> Result<Option<Job>, Error> {

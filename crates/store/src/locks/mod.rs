@@ -3,7 +3,6 @@
 mod round;
 mod session;
 
-use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use round::Request;
@@ -16,12 +15,7 @@ use crate::{Error, PATIENCE, Store};
 #[derive(Clone)]
 pub struct Locks {
     requests: mpsc::UnboundedSender<Request>,
-    pub(crate) store: Arc<Store>,
 }
-
-// The locks themselves are kept by the session's own task, which a caller's panic does not reach.
-impl UnwindSafe for Locks {}
-impl RefUnwindSafe for Locks {}
 
 /// Dropping it frees the lock within a few milliseconds.
 pub struct Lock {
@@ -37,7 +31,7 @@ impl Store {
     pub fn lock_session(&self) -> Locks {
         let (requests, inbox) = mpsc::unbounded_channel();
         tokio::spawn(session::keep(self.database.clone(), self.clock.clone(), inbox));
-        Locks { requests, store: Arc::new(self.clone()) }
+        Locks { requests }
     }
 }
 
@@ -51,7 +45,6 @@ impl Locks {
     }
 
     /// Ends when every lock that was dropped is free for other processes. It fails if the session cannot take locks.
-    #[doc(hidden)]
     pub async fn flush(&self) -> Result<(), Error> {
         self.try_lock(Vec::new(), 0).await.map(drop)
     }
@@ -62,7 +55,6 @@ impl Lock {
         self.key
     }
 
-    #[doc(hidden)]
     pub fn join(&mut self, other: Self) {
         self.joined = Some(Box::new(other));
     }

@@ -9,7 +9,6 @@ use crate::named::{Named, Sql};
 use crate::{Error, Store};
 
 #[derive(Serialize, Deserialize)]
-#[doc(hidden)]
 pub struct StoredAnswer {
     pub status: u16,
     /// JSON, or empty.
@@ -17,7 +16,6 @@ pub struct StoredAnswer {
 }
 
 /// What an answer is about, so that it is erased with that. The first that leads to a tenant counts.
-#[doc(hidden)]
 pub struct Subject {
     pub tenant: Option<TenantId>,
     /// A key or an alias.
@@ -51,7 +49,6 @@ fn place(request: &[u8]) -> Vec<u8> {
     [b"answers/", request].concat()
 }
 
-#[doc(hidden)]
 impl Store {
     pub async fn stored_answer(&self, Fingerprint(request): Fingerprint) -> Result<Option<StoredAnswer>, Error> {
         let sql = "SELECT sealed FROM carteiro.answers WHERE request = $1 AND expires_at > now()";

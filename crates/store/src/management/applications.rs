@@ -13,7 +13,6 @@ const COLUMNS: &str = "a.*, (SELECT tenant_key FROM carteiro.tenants WHERE id = 
 
 /// A division of a tenant.
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
-#[non_exhaustive]
 pub struct Application {
     #[serde(skip)]
     pub tenant_id: TenantId,
@@ -78,7 +77,7 @@ impl Store {
     ) -> Result<Option<Application>, Error> {
         let sql = format!("UPDATE carteiro.applications a SET name = $2 WHERE client_id = $1 RETURNING {COLUMNS}");
         let current = format!("SELECT {COLUMNS} FROM carteiro.applications a WHERE client_id = $1");
-        self.revise(&[], audit, [&current, &sql], &[&client_id, &name], read).await
+        self.revise(audit, [&current, &sql], &[&client_id, &name], read).await
     }
 
     /// False, and nothing is deleted, while it has endpoints.

@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 use tokio_postgres::Row;
 use uuid::Uuid;
 
-use crate::features::turn_on;
 use crate::history::sql::{Binds, all};
 use crate::history::{Listing, Page, Paging};
 use crate::pool::{Connection, Params};
@@ -34,7 +33,6 @@ pub struct NewAuditEntry {
 
 /// Who changed or resent what.
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
-#[non_exhaustive]
 pub struct AuditEntry {
     pub created_at: DateTime<Utc>,
     pub tenant_key: Option<TenantKey>,
@@ -59,12 +57,6 @@ pub struct AuditFilter {
     pub tenant: Option<TenantId>,
     pub action: Option<String>,
     pub target: Option<String>,
-}
-
-#[derive(Debug, Clone, Default)]
-#[doc(hidden)]
-pub struct AuditQuery {
-    pub filter: AuditFilter,
     pub actor: Option<String>,
     /// Included.
     pub from: Option<DateTime<Utc>>,
@@ -98,20 +90,8 @@ impl Store {
         sql: &str,
         params: Params<'_>,
     ) -> Result<Option<Row>, Error> {
-        self.change_using(&[], entry, sql, params).await
-    }
-
-    /// The same, for a statement that puts these features to use.
-    pub(crate) async fn change_using(
-        &self,
-        features: &[&str],
-        entry: &NewAuditEntry,
-        sql: &str,
-        params: Params<'_>,
-    ) -> Result<Option<Row>, Error> {
         let change = |mut db: Connection| async move {
             let tx = db.transaction().await?;
-            turn_on(&tx, features).await?;
             let Some(row) = tx.query_opt(sql, params).await? else { return Ok(None) };
             entry.insert(&tx, row.try_get("tenant_id")?).await?;
             tx.commit().await?;
@@ -124,7 +104,6 @@ impl Store {
     /// `params`.
     pub(crate) async fn revise<T: Serialize>(
         &self,
-        features: &[&str],
         entry: &NewAuditEntry,
         [current, update]: [&str; 2],
         params: Params<'_>,
@@ -133,7 +112,6 @@ impl Store {
         let current = &format!("{current} FOR NO KEY UPDATE");
         let revise = |mut db: Connection| async move {
             let tx = db.transaction().await?;
-            turn_on(&tx, features).await?;
             let Some(before) = tx.query_opt(current, &params[..1]).await? else { return Ok(None) };
             let after = tx.query_one(update, params).await?;
             let entry = entry.showing(&read(&before)?, &read(&after)?);
@@ -144,19 +122,14 @@ impl Store {
         self.management.run(revise).await?.as_ref().map(read).transpose()
     }
 
-    pub async fn audit(&self, filter: &AuditFilter, paging: Paging) -> Result<Page<AuditEntry>, Error> {
-        self.audit_trail(&AuditQuery { filter: filter.clone(), ..AuditQuery::default() }, paging).await
-    }
-
-    #[doc(hidden)]
-    pub async fn audit_trail(&self, query: &AuditQuery, paging: Paging) -> Result<Page<AuditEntry>, Error> {
-        let (mut binds, filter) = (Binds::default(), &query.filter);
+    pub async fn audit_trail(&self, filter: &AuditFilter, paging: Paging) -> Result<Page<AuditEntry>, Error> {
+        let mut binds = Binds::default();
         let condition = all([
             binds.equal("a.action", filter.action.clone()),
             binds.equal("a.target", filter.target.clone()),
-            binds.equal("a.actor", query.actor.clone()),
-            binds.given(&query.from).map(|from| format!("a.created_at >= {from}")),
-            binds.given(&query.until).map(|until| format!("a.created_at < {until}")),
+            binds.equal("a.actor", filter.actor.clone()),
+            binds.given(&filter.from).map(|from| format!("a.created_at >= {from}")),
+            binds.given(&filter.until).map(|until| format!("a.created_at < {until}")),
         ]);
         let columns = "a.*, (SELECT tenant_key FROM carteiro.tenants WHERE id = a.tenant_id)";
         paging

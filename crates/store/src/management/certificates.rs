@@ -18,7 +18,6 @@ const COLUMNS: &str = "id, name, subject, not_after, sha256, created_at, updated
 
 /// One of the platform's client certificates. Its key is never shown.
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
-#[non_exhaustive]
 pub struct Certificate {
     pub name: String,
     pub subject: String,
@@ -31,7 +30,6 @@ pub struct Certificate {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[doc(hidden)]
 pub enum CertificateDeletion {
     Deleted,
     Unknown,
@@ -49,7 +47,6 @@ fn read(row: &Row) -> Result<Certificate, Error> {
     })
 }
 
-#[doc(hidden)]
 impl Store {
     pub async fn certificate(&self, name: &str) -> Result<Option<Certificate>, Error> {
         let sql = format!("SELECT {COLUMNS} FROM carteiro.certificates WHERE name = $1");

@@ -7,8 +7,7 @@ use deadpool_postgres::Transaction;
 
 use super::endpoint_columns::columns;
 use super::endpoints::{COLUMNS, read};
-use super::{Endpoint, EndpointFields, EndpointOptions, NewAuditEntry, lock_tenant};
-use crate::features::turn_on;
+use super::{Endpoint, EndpointFields, NewAuditEntry, lock_tenant};
 use crate::history::sql::{Binds, all};
 use crate::pool::Connection;
 use crate::{Error, Store};
@@ -32,25 +31,14 @@ impl Store {
         fields: &EndpointFields,
         audit: &NewAuditEntry,
     ) -> Result<Saved, Error> {
-        self.create_endpoint_with(tenant, key, fields, &EndpointOptions::default(), audit).await
-    }
-
-    pub async fn create_endpoint_with(
-        &self,
-        tenant: TenantId,
-        key: EndpointKey,
-        fields: &EndpointFields,
-        options: &EndpointOptions,
-        audit: &NewAuditEntry,
-    ) -> Result<Saved, Error> {
         let mut binds = Binds::default();
-        let mut columns = columns(&self.keyring, key, fields, options, &mut binds)?;
+        let mut columns = columns(&self.keyring, key, fields, &mut binds)?;
         columns.extend((fields.disabled == Some(true)).then(|| ("disabled_at", "now()".to_owned())));
-        columns.extend(options.svix.as_ref().map(|svix| ("svix", binds.add(svix.notes.clone()))));
+        columns.extend(fields.svix.as_ref().map(|svix| ("svix", binds.add(svix.notes.clone()))));
         columns.extend([("tenant_id", binds.add(tenant)), ("endpoint_key", binds.add(key))]);
         let (names, values): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
         let sql = format!("INSERT INTO carteiro.endpoints AS p ({}) VALUES ({})", names.join(", "), values.join(", "));
-        self.save((tenant, key), &sql, &binds, fields.most_alike, &options.features(), audit).await
+        self.save((tenant, key), &sql, &binds, fields.most_alike, audit).await
     }
 
     pub async fn update_endpoint(
@@ -59,19 +47,9 @@ impl Store {
         fields: &EndpointFields,
         audit: &NewAuditEntry,
     ) -> Result<Saved, Error> {
-        self.update_endpoint_with(endpoint, fields, &EndpointOptions::default(), audit).await
-    }
-
-    pub async fn update_endpoint_with(
-        &self,
-        endpoint: &Endpoint,
-        fields: &EndpointFields,
-        options: &EndpointOptions,
-        audit: &NewAuditEntry,
-    ) -> Result<Saved, Error> {
         let mut binds = Binds::default();
-        let mut columns = columns(&self.keyring, endpoint.endpoint_key, fields, options, &mut binds)?;
-        let svix = options.svix.as_ref();
+        let mut columns = columns(&self.keyring, endpoint.endpoint_key, fields, &mut binds)?;
+        let svix = fields.svix.as_ref();
         columns
             .extend(svix.map(|svix| ("svix", format!("coalesce(svix, '{{}}') || {}", binds.add(svix.notes.clone())))));
         let unchanged = all([binds.equal("updated_at", svix.and_then(|svix| svix.as_of))]);
@@ -90,30 +68,12 @@ impl Store {
              WHERE id = {} AND deleted_at IS NULL AND {unchanged}",
             binds.add(endpoint.id)
         );
-        self.save(
-            (endpoint.tenant_id, endpoint.endpoint_key),
-            &sql,
-            &binds,
-            fields.most_alike,
-            &options.features(),
-            audit,
-        )
-        .await
+        self.save((endpoint.tenant_id, endpoint.endpoint_key), &sql, &binds, fields.most_alike, audit).await
     }
 
     /// The new secrets, or `None` if the endpoint is gone. With no overlap the old ones are not needed, so this also
     /// mends an endpoint whose secret no key decrypts.
     pub async fn rotate_secret(
-        &self,
-        endpoint: &Endpoint,
-        overlap: TimeDelta,
-        audit: &NewAuditEntry,
-    ) -> Result<Option<Secrets>, Error> {
-        self.rotate_secret_to(endpoint, &Secrets::generate(), overlap, audit).await
-    }
-
-    #[doc(hidden)]
-    pub async fn rotate_secret_to(
         &self,
         endpoint: &Endpoint,
         next: &Secrets,
@@ -149,7 +109,6 @@ impl Store {
         sql: &str,
         binds: &Binds,
         most_alike: Option<i64>,
-        features: &[&str],
         audit: &NewAuditEntry,
     ) -> Result<Saved, Error> {
         let sql = &format!("{sql} RETURNING {COLUMNS}");
@@ -159,7 +118,6 @@ impl Store {
             if !lock_tenant(&tx, tenant).await? {
                 return Ok(Err(EndpointRefusal::Gone));
             }
-            turn_on(&tx, features).await?;
             let before = tx.query_opt(current, &[&key]).await?.map(|row| read(&self.keyring, &row)).transpose()?;
             let Some(row) = tx.query_opt(sql, &binds.params()).await? else { return Ok(Err(EndpointRefusal::Gone)) };
             let endpoint = read(&self.keyring, &row)?;

@@ -23,12 +23,6 @@ pub struct EndpointFields {
     pub disabled: Option<bool>,
     /// Refuses the change if the application would have more endpoints than this with the same event types.
     pub most_alike: Option<i64>,
-}
-
-/// Checked values that an endpoint can do without. What is left out stays as it is.
-#[derive(Debug, Default)]
-#[non_exhaustive]
-pub struct EndpointOptions {
     pub channels: Option<Vec<String>>,
     pub filter: Option<Option<DataFilter>>,
     pub template: Option<Option<Template>>,
@@ -39,27 +33,7 @@ pub struct EndpointOptions {
     pub oauth2: Option<Option<OAuth2>>,
     pub catch_up_seconds: Option<Option<i32>>,
     pub ordered: Option<bool>,
-    /// The `client_certificate` that is given is of a kind that rustls cannot present.
-    pub needs_openssl: bool,
-    #[doc(hidden)]
     pub svix: Option<EndpointNotes>,
-}
-
-impl EndpointOptions {
-    /// Those that it turns on, of the features that an earlier release does not know.
-    pub(super) fn features(&self) -> Vec<&'static str> {
-        let features = [
-            ("legacy_tls", self.legacy_tls == Some(true)),
-            ("http2", self.http2 == Some(true)),
-            ("title_case_headers", self.title_case_headers == Some(true)),
-            ("ca_pem", matches!(self.ca_pem, Some(Some(_)))),
-            ("oauth2", matches!(self.oauth2, Some(Some(_)))),
-            ("catch_up_seconds", matches!(self.catch_up_seconds, Some(Some(1..)))),
-            ("ordered", self.ordered == Some(true)),
-            ("new kinds of client_certificate", self.needs_openssl),
-        ];
-        features.into_iter().filter_map(|(name, on)| on.then_some(name)).collect()
-    }
 }
 
 /// Each given column, with its placeholder.
@@ -67,7 +41,6 @@ pub(super) fn columns(
     keyring: &Keyring,
     key: EndpointKey,
     fields: &EndpointFields,
-    options: &EndpointOptions,
     binds: &mut Binds,
 ) -> Result<Vec<(&'static str, String)>, Error> {
     let headers = fields.headers.as_ref().map(|headers| headers.iter().next().map(|_| headers));
@@ -85,24 +58,23 @@ pub(super) fn columns(
             binds.given(&sealed(keyring, key, fields.client_certificate.as_ref().map(Option::as_ref))?),
         ),
         ("max_in_flight", binds.given(&fields.max_in_flight)),
-        ("channels", binds.given(&options.channels)),
+        ("channels", binds.given(&fields.channels)),
         (
             "filter",
-            options.filter.as_ref().map(|filter| binds.add(filter.as_ref().map(|it| it.json().get().to_owned()))),
+            fields.filter.as_ref().map(|filter| binds.add(filter.as_ref().map(|it| it.json().get().to_owned()))),
         ),
         (
             "template",
-            options.template.as_ref().map(|template| binds.add(template.as_ref().map(|it| it.source().to_json()))),
+            fields.template.as_ref().map(|template| binds.add(template.as_ref().map(|it| it.source().to_json()))),
         ),
         ("rate_limit", binds.given(&fields.rate_limit)),
-        ("needs_openssl", binds.given(&fields.client_certificate.as_ref().map(|_| options.needs_openssl))),
-        ("legacy_tls", binds.given(&options.legacy_tls)),
-        ("http2", binds.given(&options.http2)),
-        ("title_case_headers", binds.given(&options.title_case_headers)),
-        ("catch_up_seconds", binds.given(&options.catch_up_seconds)),
-        ("ordered", binds.given(&options.ordered)),
-        ("ca_pem", binds.given(&options.ca_pem)),
-        ("oauth2", binds.given(&sealed(keyring, key, options.oauth2.as_ref().map(Option::as_ref))?)),
+        ("legacy_tls", binds.given(&fields.legacy_tls)),
+        ("http2", binds.given(&fields.http2)),
+        ("title_case_headers", binds.given(&fields.title_case_headers)),
+        ("catch_up_seconds", binds.given(&fields.catch_up_seconds)),
+        ("ordered", binds.given(&fields.ordered)),
+        ("ca_pem", binds.given(&fields.ca_pem)),
+        ("oauth2", binds.given(&sealed(keyring, key, fields.oauth2.as_ref().map(Option::as_ref))?)),
     ];
     Ok(columns.into_iter().filter_map(|(name, value)| Some((name, value?))).collect())
 }

@@ -35,7 +35,6 @@ impl Store {
     }
 
     /// Completes the deletions of the last week that a crash or an outage cut short. The sweep finds what is older.
-    #[doc(hidden)]
     pub async fn finish_deletions(&self) -> Result<u64, Error> {
         let unfinished = "
             SELECT id FROM carteiro.endpoints p WHERE deleted_at > now() - interval '7 days'

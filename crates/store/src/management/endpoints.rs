@@ -23,7 +23,6 @@ pub(crate) const COLUMNS: &str = "
 
 /// A tenant's URL, with the event types that it wants.
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
-#[non_exhaustive]
 pub struct Endpoint {
     #[serde(skip)]
     pub id: EndpointId,

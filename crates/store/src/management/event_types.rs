@@ -12,7 +12,6 @@ use crate::{Error, Store};
 
 /// An entry of the catalogue.
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
-#[non_exhaustive]
 pub struct EventType {
     pub name: String,
     pub description: String,
@@ -62,14 +61,12 @@ impl Store {
     }
 
     /// Every name, in alphabetical order.
-    #[doc(hidden)]
     pub async fn event_type_names(&self) -> Result<Vec<String>, Error> {
         let sql = "SELECT name FROM carteiro.event_types ORDER BY lower(name), name";
         self.management.query(sql, &[]).await?.iter().map(|row| Ok(row.try_get("name")?)).collect()
     }
 
     /// In alphabetical order.
-    #[doc(hidden)]
     pub async fn event_types_named(&self, names: &[String]) -> Result<Vec<EventType>, Error> {
         let sql = "SELECT * FROM carteiro.event_types WHERE name = ANY ($1) ORDER BY lower(name), name";
         self.management.query(sql, &[&names]).await?.iter().map(read).collect()
@@ -101,14 +98,8 @@ impl Store {
         let [description, example, action] = fields.texts();
         let (new_example, new_action) = (fields.example.is_some(), fields.recommended_action.is_some());
         let current = "SELECT * FROM carteiro.event_types WHERE name = $1";
-        self.revise(
-            &[],
-            audit,
-            [current, sql],
-            &[&name, &description, &new_example, &example, &new_action, &action],
-            read,
-        )
-        .await
+        self.revise(audit, [current, sql], &[&name, &description, &new_example, &example, &new_action, &action], read)
+            .await
     }
 
     /// False if there is none of that name.

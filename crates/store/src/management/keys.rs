@@ -16,12 +16,11 @@ const COLUMNS: &str = "
     CASE WHEN tenant_ids IS NOT NULL THEN
         ARRAY(SELECT tenant_key FROM carteiro.tenants WHERE id = ANY (tenant_ids) AND NOT erasing
               ORDER BY array_position(tenant_ids, id)) END AS tenant_keys";
-/// Goes in front of a limited key's hash, where a release that would ignore the limits does not look.
+/// A limited key's hash is stored with this byte in front.
 const LIMITED: u8 = 1;
 
 /// An API key, without the key itself.
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
-#[non_exhaustive]
 pub struct Key {
     #[serde(skip)]
     pub tenant_id: Option<TenantId>,
@@ -44,7 +43,6 @@ pub struct Key {
 
 /// What makes a key less than its role.
 #[derive(Debug, Clone, Default, PartialEq)]
-#[doc(hidden)]
 pub struct KeyLimits {
     pub expires_at: Option<DateTime<Utc>>,
     pub support: bool,
@@ -96,14 +94,7 @@ impl Store {
         self.management.query_opt(&sql, &[&key_id]).await?.as_ref().map(read).transpose()
     }
 
-    /// Finds no key that has limits, since its caller may not know of them.
-    pub async fn key_by_hash(&self, hash: KeyHash) -> Result<Option<Key>, Error> {
-        let sql = format!("SELECT {COLUMNS} FROM carteiro.keys k WHERE key_hash = $1");
-        self.management.query_opt(&sql, &[&hash.as_bytes()]).await?.as_ref().map(read).transpose()
-    }
-
     /// Any key, even an expired one. It notes the use of one that has not expired.
-    #[doc(hidden)]
     pub async fn use_key(&self, hash: KeyHash) -> Result<Option<Key>, Error> {
         let find = format!(
             "SELECT {COLUMNS}, (last_used_at >= date_trunc('minute', now()) OR expires_at <= now()) IS TRUE AS is_noted
@@ -133,18 +124,6 @@ impl Store {
 
     /// `None` if the tenant is gone.
     pub async fn create_key(
-        &self,
-        ids: (Uuid, KeyHash),
-        role: Role,
-        tenant: Option<TenantId>,
-        name: Option<&str>,
-        audit: &NewAuditEntry,
-    ) -> Result<Option<Key>, Error> {
-        self.create_key_with(ids, role, tenant, name, &KeyLimits::default(), audit).await
-    }
-
-    #[doc(hidden)]
-    pub async fn create_key_with(
         &self,
         (key_id, hash): (Uuid, KeyHash),
         role: Role,

@@ -3,7 +3,6 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use super::NewAuditEntry;
-use crate::features::turn_on;
 use crate::history::sql::Binds;
 use crate::history::{Listing, Page, Paging};
 use crate::named::{FromRow, row};
@@ -16,7 +15,6 @@ const COLUMNS: &str =
 row! {
     /// While it stands, no attempt that it matches starts.
     #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
-    #[non_exhaustive]
     pub struct Pause {
         pub pause_key: PauseKey,
         /// Null for every tenant.
@@ -29,7 +27,6 @@ row! {
     }
 }
 
-#[doc(hidden)]
 pub enum Lifting {
     /// With the endpoints that may have work now.
     Lifted(Vec<EndpointId>),
@@ -49,7 +46,6 @@ const WITH_WORK: &str = "
     SELECT ARRAY(SELECT id FROM carteiro.endpoints p WHERE (tenant_id = $1) IS NOT FALSE
                    AND EXISTS (SELECT FROM carteiro.queue WHERE endpoint_id = p.id OFFSET 0))";
 
-#[doc(hidden)]
 impl Store {
     /// Those that hold this tenant's webhooks, or all.
     pub async fn pauses(&self, tenant: Option<TenantId>, paging: Paging) -> Result<Page<Pause>, Error> {
@@ -75,7 +71,6 @@ impl Store {
         // A pause of all renews every tenant's version, which takes a while where there are many.
         let create = |mut db: Connection| async move {
             let tx = db.transaction().await?;
-            turn_on(&tx, &["a pause"]).await?;
             let Some(row) = tx.query_opt(sql, &[&key, &tenant, &event_type, &reason, &most]).await? else {
                 return Ok(None);
             };

@@ -12,7 +12,6 @@ use crate::{Error, Store};
 /// Delivery rules with a name. They never change once it is made.
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 #[schema(as = Profile)]
-#[non_exhaustive]
 pub struct SavedProfile {
     pub name: String,
     #[serde(flatten)]
@@ -46,21 +45,11 @@ fn is_visible(tenant: &str) -> String {
 }
 
 impl Store {
-    pub async fn saved_profile(&self, name: &str) -> Result<Option<SavedProfile>, Error> {
-        self.profile_seen_by(None, name).await
-    }
-
-    #[doc(hidden)]
     pub async fn profile_seen_by(&self, tenant: Option<TenantId>, name: &str) -> Result<Option<SavedProfile>, Error> {
         let sql = format!("SELECT * FROM carteiro.profiles WHERE name = $1 AND {}", is_visible("$2"));
         self.management.query_opt(&sql, &[&name, &tenant]).await?.as_ref().map(read).transpose()
     }
 
-    pub async fn saved_profiles(&self, paging: Paging) -> Result<Page<SavedProfile>, Error> {
-        self.profiles_seen_by(None, paging).await
-    }
-
-    #[doc(hidden)]
     pub async fn profiles_seen_by(
         &self,
         tenant: Option<TenantId>,
@@ -78,27 +67,15 @@ impl Store {
         &self,
         name: &str,
         rules: &Rules,
-        audit: &NewAuditEntry,
-    ) -> Result<Option<SavedProfile>, Error> {
-        self.create_profile_with(name, rules, false, audit).await
-    }
-
-    #[doc(hidden)]
-    pub async fn create_profile_with(
-        &self,
-        name: &str,
-        rules: &Rules,
         private: bool,
         audit: &NewAuditEntry,
     ) -> Result<Option<SavedProfile>, Error> {
         let sql = "INSERT INTO carteiro.profiles (name, rules, private) VALUES ($1, $2, $3)
                    ON CONFLICT DO NOTHING RETURNING *, NULL::int AS tenant_id";
-        let feature = private.then_some("private");
-        let created = self.change_using(feature.as_slice(), audit, sql, &[&name, &Json(rules), &private]).await?;
+        let created = self.change(audit, sql, &[&name, &Json(rules), &private]).await?;
         created.as_ref().map(read).transpose()
     }
 
-    #[doc(hidden)]
     pub async fn set_private(
         &self,
         name: &str,
@@ -109,6 +86,6 @@ impl Store {
             "SELECT * FROM carteiro.profiles WHERE name = $1",
             "UPDATE carteiro.profiles SET private = $2 WHERE name = $1 RETURNING *, NULL::int AS tenant_id",
         ];
-        self.revise(private.then_some("private").as_slice(), audit, statements, &[&name, &private], read).await
+        self.revise(audit, statements, &[&name, &private], read).await
     }
 }

@@ -19,7 +19,6 @@ pub struct Guest {
 
 /// What a link or a session stands on.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Grant {
     /// The key that made the link, or that signed in. It may have been revoked since.
     pub key: KeyHash,

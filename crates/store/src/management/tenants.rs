@@ -16,7 +16,6 @@ const COLUMNS: &str = "id AS tenant_id, tenant_key, alias, name, profile, certif
 
 /// One customer of the platform.
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
-#[non_exhaustive]
 pub struct Tenant {
     #[serde(skip)]
     pub id: TenantId,
@@ -40,7 +39,6 @@ pub struct Tenant {
 }
 
 impl Tenant {
-    #[doc(hidden)]
     pub fn is_named(&self, name: &TenantRef) -> bool {
         name.as_key() == Some(self.tenant_key) || self.alias.as_deref() == Some(name.as_alias())
     }
@@ -52,20 +50,6 @@ pub struct TenantFields {
     pub name: Option<String>,
     pub alias: Option<Option<String>>,
     pub profile: Option<String>,
-}
-
-/// One of the platform's certificates, lent to a tenant for the URLs under some prefixes.
-#[derive(Debug, Clone)]
-#[doc(hidden)]
-pub struct Loan {
-    pub certificate: String,
-    pub urls: Vec<String>,
-}
-
-/// Checked values that a tenant can do without. What is left out stays as it is.
-#[derive(Debug, Clone, Default)]
-#[doc(hidden)]
-pub struct TenantOptions {
     pub loan: Option<Option<Loan>>,
     /// As it was written, and as it was read.
     pub retention: Option<Option<(String, Duration)>>,
@@ -73,26 +57,21 @@ pub struct TenantOptions {
     pub language: Option<&'static str>,
 }
 
-impl TenantOptions {
-    /// Those that it turns on, of the features that an earlier release does not know.
-    fn features(&self) -> Vec<&'static str> {
-        let features = [
-            ("certificate", matches!(self.loan, Some(Some(_)))),
-            ("notice_emails", self.notice_emails.as_ref().is_some_and(|addresses| !addresses.is_empty())),
-            ("retention", matches!(self.retention, Some(Some(_)))),
-        ];
-        features.into_iter().filter_map(|(name, on)| on.then_some(name)).collect()
-    }
+/// One of the platform's certificates, lent to a tenant for the URLs under some prefixes.
+#[derive(Debug, Clone)]
+pub struct Loan {
+    pub certificate: String,
+    pub urls: Vec<String>,
 }
 
 /// Each given column, with its placeholder.
-fn columns(fields: &TenantFields, options: &TenantOptions, binds: &mut Binds) -> Vec<(&'static str, String)> {
-    let (loan, retention) = (options.loan.clone(), options.retention.clone());
+fn columns(fields: &TenantFields, binds: &mut Binds) -> Vec<(&'static str, String)> {
+    let (loan, retention) = (fields.loan.clone(), fields.retention.clone());
     let columns = [
         ("name", binds.given(&fields.name)),
         ("alias", binds.given(&fields.alias)),
-        ("notice_emails", binds.given(&options.notice_emails)),
-        ("language", binds.given(&options.language)),
+        ("notice_emails", binds.given(&fields.notice_emails)),
+        ("language", binds.given(&fields.language)),
         ("profile", binds.given(&fields.profile)),
         ("certificate", loan.clone().map(|loan| binds.add(loan.map(|loan| loan.certificate)))),
         ("certificate_urls", loan.map(|loan| binds.add(loan.map(|loan| loan.urls)))),
@@ -128,7 +107,6 @@ impl Store {
     }
 
     /// Those that these keys or aliases name, in no order.
-    #[doc(hidden)]
     pub async fn tenants_named(&self, names: &[&TenantRef]) -> Result<Vec<Tenant>, Error> {
         let sql = format!(
             "SELECT {COLUMNS} FROM carteiro.tenants WHERE (tenant_key = ANY ($1) OR alias = ANY ($2)) AND NOT erasing"
@@ -166,26 +144,15 @@ impl Store {
         fields: &TenantFields,
         audit: &NewAuditEntry,
     ) -> Result<Option<Tenant>, Error> {
-        self.create_tenant_with(key, fields, &TenantOptions::default(), audit).await
-    }
-
-    #[doc(hidden)]
-    pub async fn create_tenant_with(
-        &self,
-        key: TenantKey,
-        fields: &TenantFields,
-        options: &TenantOptions,
-        audit: &NewAuditEntry,
-    ) -> Result<Option<Tenant>, Error> {
         let mut binds = Binds::default();
-        let columns = [("tenant_key", binds.add(key))].into_iter().chain(columns(fields, options, &mut binds));
+        let columns = [("tenant_key", binds.add(key))].into_iter().chain(columns(fields, &mut binds));
         let (names, values): (Vec<_>, Vec<_>) = columns.unzip();
         let sql = format!(
             "INSERT INTO carteiro.tenants ({}) VALUES ({}) ON CONFLICT DO NOTHING RETURNING {COLUMNS}",
             names.join(", "),
             values.join(", ")
         );
-        self.change_using(&options.features(), audit, &sql, &binds.params()).await?.as_ref().map(read).transpose()
+        self.change(audit, &sql, &binds.params()).await?.as_ref().map(read).transpose()
     }
 
     /// `None` if the alias is taken.
@@ -195,25 +162,14 @@ impl Store {
         fields: &TenantFields,
         audit: &NewAuditEntry,
     ) -> Result<Option<Tenant>, Error> {
-        self.update_tenant_with(id, fields, &TenantOptions::default(), audit).await
-    }
-
-    #[doc(hidden)]
-    pub async fn update_tenant_with(
-        &self,
-        id: TenantId,
-        fields: &TenantFields,
-        options: &TenantOptions,
-        audit: &NewAuditEntry,
-    ) -> Result<Option<Tenant>, Error> {
         let mut binds = Binds::default();
         let id = binds.add(id);
-        let columns = columns(fields, options, &mut binds);
+        let columns = columns(fields, &mut binds);
         let assignments: String = columns.iter().map(|(name, value)| format!(", {name} = {value}")).collect();
         let current = format!("SELECT {COLUMNS} FROM carteiro.tenants WHERE id = {id}");
         let update =
             format!("UPDATE carteiro.tenants SET erasing = erasing{assignments} WHERE id = {id} RETURNING {COLUMNS}");
-        match self.revise(&options.features(), audit, [&current, &update], &binds.params(), read).await {
+        match self.revise(audit, [&current, &update], &binds.params(), read).await {
             Err(error) if error.is(&SqlState::UNIQUE_VIOLATION) => Ok(None),
             changed => changed,
         }

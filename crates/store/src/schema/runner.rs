@@ -17,8 +17,8 @@ const BETWEEN_WARNINGS: Duration = Duration::from_secs(5);
 const TRY_LOCK: &str = "SELECT pg_try_advisory_lock(hashtext('carteiro'), 1)";
 const UNLOCK: &str = "SELECT pg_advisory_unlock(hashtext('carteiro'), 1)";
 
-/// `migrations` is as the first release reads it, through refinery. `migration_steps` has a row only while a migration
-/// is half applied. CREATE SCHEMA IF NOT EXISTS would ask for a privilege that an existing schema's owner may lack.
+/// `migration_steps` has a row only while a migration is half applied. CREATE SCHEMA IF NOT EXISTS
+/// would ask for a privilege that an existing schema's owner may lack.
 const PREPARE: &str = "
     DO $$ BEGIN
         IF to_regnamespace('carteiro') IS NULL THEN CREATE SCHEMA carteiro; END IF;
@@ -41,6 +41,34 @@ const OLDEST_TRANSACTION: &str = "
         SELECT pid FROM pg_locks JOIN pg_class ON oid = relation WHERE relnamespace = to_regnamespace('carteiro'))
     ORDER BY xact_start LIMIT 1";
 
+/// Each session of a fleet marks itself with its release's newest migration, but those of schema V3 do not. From V13 on,
+/// which makes `applied_migrations`, no such process can start.
+const UNMARKED_SESSIONS: &str = "
+    SELECT ARRAY(SELECT pid FROM pg_stat_activity
+                 WHERE to_regclass('carteiro.applied_migrations') IS NULL AND datname = current_database()
+                   AND application_name ~ '^carteiro-(delivery|management|history|chores|locks)( |$)'
+                 EXCEPT
+                 SELECT pid FROM pg_locks
+                 WHERE locktype = 'advisory' AND objsubid = 2 AND classid = hashtext('carteiro.migration')::oid)";
+
+/// An upgrade under load goes one release at a time.
+pub(super) async fn refuse_unmarked_fleet(db: &Client) -> Result<(), Error> {
+    let suspects: Vec<i32> = db.query_one(UNMARKED_SESSIONS, &[]).await?.try_get(0)?;
+    if suspects.is_empty() {
+        return Ok(());
+    }
+    // A session that is closing loses its mark a moment before its name.
+    tokio::time::sleep(Duration::from_millis(500)).await;
+    let still: Vec<i32> = db.query_one(UNMARKED_SESSIONS, &[]).await?.try_get(0)?;
+    match suspects.iter().find(|pid| still.contains(pid)) {
+        None => Ok(()),
+        Some(pid) => Err(Error::Unfit(format!(
+            "a process of the first release (schema V3) is connected, as Postgres's pid {pid}, and cannot work beside \
+             this one. Stop every such process, or first upgrade it to the release of schema V12"
+        ))),
+    }
+}
+
 /// Gives the names of the migrations that it applied.
 pub(super) async fn run(db: &Client, migrations: &[Migration]) -> Result<Vec<String>, Error> {
     db.batch_execute("SET statement_timeout = 0; SET lock_timeout = 0; SET client_connection_check_interval = '1s'")
@@ -49,7 +77,7 @@ pub(super) async fn run(db: &Client, migrations: &[Migration]) -> Result<Vec<Str
     loop {
         if db.query_one(TRY_LOCK, &[]).await?.try_get(0)? {
             match apply_missing(db, migrations, &mut applied).await {
-                // The first release's `serve` waits for this lock as it starts, so it is not kept through the pause.
+                // A `serve` that is starting needs this lock, so it is not kept through the pause.
                 Err(error) if gave_way(&error) => db.batch_execute(UNLOCK).await?,
                 result => return result.map(|()| applied),
             }

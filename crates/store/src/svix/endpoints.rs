@@ -87,7 +87,6 @@ impl App {
 
 impl Error {
     /// Whether another endpoint of the tenant has the `uid`.
-    #[doc(hidden)]
     pub fn is_about_a_uid(&self) -> bool {
         self.is(&SqlState::UNIQUE_VIOLATION) && self.db().and_then(|it| it.constraint()) == Some("endpoints_svix_uid")
     }

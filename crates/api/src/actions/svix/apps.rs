@@ -8,7 +8,6 @@ use crate::actions::tenants::erased_target;
 use crate::actions::{TenantChange, scan_error};
 use crate::{Api, Caller, Error, Fault, Permission};
 
-#[doc(hidden)]
 impl Api {
     /// Whoever has it may read the tenant's endpoints and history. Another tenant is not found.
     pub async fn app(&self, caller: &Caller, tenant: &TenantRef) -> Result<App, Error> {

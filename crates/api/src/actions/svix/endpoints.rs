@@ -31,7 +31,6 @@ pub struct SvixFields {
     pub header_origins: BTreeMap<String, Origin>,
 }
 
-#[doc(hidden)]
 impl Api {
     pub async fn svix_profile(&self) -> Result<String, Error> {
         Ok(self.store().svix_profile().await?)
@@ -93,7 +92,7 @@ impl Api {
         let (api, caller, until) = (self.clone(), caller.clone(), Instant::now() + RESEND_PATIENCE);
         let work = self.0.sender.spawn(async move {
             loop {
-                match api.redeliver_in_full(&caller, &key).await {
+                match api.redeliver(&caller, &key).await {
                     Err(Error { fault: Fault::BeingSent | Fault::EndpointLimited, .. }) if Instant::now() < until => {
                         sleep(RESEND_ANSWER).await;
                     }

@@ -7,7 +7,6 @@ use super::Visitor;
 use crate::actions::{EventTypeChange, NewEventType, check_prose};
 use crate::{Api, Caller, Error, Fault, Permission};
 
-#[doc(hidden)]
 impl Api {
     /// A portal token sees only those that its feature flags allow.
     pub async fn noted_event_types(

@@ -35,7 +35,6 @@ fn role(rights: &PortalRights) -> Role {
     if rights.read_only { Role::Member } else { Role::Admin }
 }
 
-#[doc(hidden)]
 impl Api {
     /// Gives a dashboard link, and a token. An owner cannot, since the token reads secrets and its key does not.
     pub async fn open_portal(

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use askama::Template;
 use axum::Extension;
-use carteiro_api::{AuditSearch, Permission};
+use carteiro_api::{AuditFilters, Filters, Permission};
 use carteiro_core::{EndpointKey, TenantKey};
 use carteiro_store::history::{EndpointLabel, FormerUrl};
 use carteiro_store::management::AuditEntry;
@@ -49,11 +49,9 @@ pub(crate) async fn show(Extension(v): SignedIn) -> Outcome {
 
 async fn find(v: &Viewer, filters: &PageFilters) -> Result<Found, Problem> {
     filters.check()?;
-    let (mut search, dates) = (AuditSearch::default(), filters.for_api());
-    [search.action, search.target, search.actor] =
-        ["action", "target", "actor"].map(|name| v.query.get(name).map(str::to_owned));
-    (search.tenant_key, search.created_after, search.created_before) =
-        (v.tenant_key(), dates.created_after, dates.created_before);
+    let Filters { created_after, created_before, .. } = filters.for_api();
+    let [action, target, actor] = ["action", "target", "actor"].map(|name| v.query.get(name).map(str::to_owned));
+    let search = AuditFilters { tenant_key: v.tenant_key(), action, target, actor, created_after, created_before };
     let page = v.api.audit_trail(v.caller(), &search, Pages::wanted(v)?).await?;
     let endpoint_keys: Vec<_> = page.data.iter().filter_map(|entry| object(entry)?.parse().ok()).collect();
     let tenant_keys: Vec<_> = page.data.iter().filter_map(|entry| entry.tenant_key).collect();

@@ -87,10 +87,12 @@ impl<'a> BulkPage<'a> {
             Work::Replay => api.start_replay(caller, input).await,
             Work::Cancel | Work::Withdraw => api.start_cancellation(caller, input).await,
             Work::Backfill => {
-                let mut new = NewBackfill::default();
-                new.created_after = input.filters.created_after.unwrap_or_default();
-                (new.created_before, new.event_type, new.dry_run) =
-                    (input.filters.created_before, input.filters.event_type, Some(dry_run));
+                let new = NewBackfill {
+                    created_after: input.filters.created_after.unwrap_or_default(),
+                    created_before: input.filters.created_before,
+                    event_type: input.filters.event_type,
+                    dry_run: Some(dry_run),
+                };
                 api.start_backfill(caller, self.filters.text("endpoint_key"), new).await
             }
         };

@@ -30,19 +30,20 @@ pub(super) fn new_endpoint(
     form: &Fields,
     known: &[String],
 ) -> Result<EndpointInput, Invalid> {
-    let mut new = EndpointInput::default();
-    new.tenant_key = tenant_key;
-    new.url = form.text("url").to_owned();
-    new.description = form.get("description").map(str::to_owned);
-    new.event_types = Some(event_types(form, known)?);
-    new.client_id = form.get("client_id").map(str::to_owned);
-    new.profile = form.get("profile").map(str::to_owned);
-    new.max_in_flight = form.number("max_in_flight")?;
-    new.rate_limit = form.number("rate_limit")?;
-    new.catch_up_seconds = form.number("catch_up_seconds")?;
-    new.ordered = Some(form.get("ordered").is_some());
-    new.disabled = Some(form.get("disabled").is_some());
-    Ok(new)
+    Ok(EndpointInput {
+        tenant_key,
+        url: form.text("url").to_owned(),
+        description: form.get("description").map(str::to_owned),
+        event_types: Some(event_types(form, known)?),
+        client_id: form.get("client_id").map(str::to_owned),
+        profile: form.get("profile").map(str::to_owned),
+        max_in_flight: form.number("max_in_flight")?,
+        rate_limit: form.number("rate_limit")?,
+        catch_up_seconds: form.number("catch_up_seconds")?,
+        ordered: Some(form.get("ordered").is_some()),
+        disabled: Some(form.get("disabled").is_some()),
+        ..EndpointInput::default()
+    })
 }
 
 /// Only what differs, so that the audit trail names what was changed.

@@ -6,7 +6,7 @@ use axum::Extension;
 use axum::extract::Path;
 use axum::response::IntoResponse;
 use carteiro_api::Fault;
-use carteiro_core::{FullAttempt, FullWebhook, Stage, Webhook};
+use carteiro_core::{Attempt, Stage, Webhook};
 use carteiro_store::history::EndpointLabel;
 
 use super::{Outcome, SignedIn, redirect_telling, refused, render};
@@ -24,12 +24,12 @@ const SENT_BYTES: i32 = 4 << 10;
 #[template(path = "webhook.html")]
 struct WebhookPage<'a> {
     v: &'a Viewer,
-    webhook: &'a FullWebhook,
+    webhook: &'a Webhook,
     /// The earlier one of its ordering key that it waits for.
-    awaited: Option<FullWebhook>,
+    awaited: Option<Webhook>,
     endpoint: EndpointLabel,
     /// Newest first.
-    attempts: Vec<FullAttempt>,
+    attempts: Vec<Attempt>,
     /// By its schedule. `None` once it is finished.
     attempts_left: Option<usize>,
     body: Body<'a>,
@@ -64,9 +64,9 @@ pub(crate) async fn raw_body(Extension(v): SignedIn, Path(key): Path<String>) ->
 }
 
 async fn page(v: &Viewer, key: &str, notice: Option<Notice>) -> Outcome {
-    let webhook = &v.api.webhook_in_full(v.caller(), key).await?;
+    let webhook = &v.api.webhook(v.caller(), key).await?;
     let awaited = v.api.awaited(v.caller(), key).await?;
-    let attempts = v.api.latest_full_attempts(v.caller(), key, SENT_BYTES).await?;
+    let attempts = v.api.latest_attempts(v.caller(), key, SENT_BYTES).await?;
     let mut labels = v.api.endpoint_labels(v.caller(), &[webhook.endpoint_key]).await?;
     let endpoint = labels.remove(&webhook.endpoint_key).ok_or(Fault::WebhookNotFound)?;
     let attempts_left = v.api.attempts_left(v.caller(), key).await?;
@@ -84,24 +84,22 @@ fn body_of(webhook: &Webhook) -> &str {
 
 impl WebhookPage<'_> {
     /// The attempt's own `error`, where the explanation above it is a more general one and leaves something out.
-    fn exact_error<'a>(&self, attempt: &'a FullAttempt) -> Option<&'a str> {
+    fn exact_error<'a>(&self, attempt: &'a Attempt) -> Option<&'a str> {
         use carteiro_core::Outcome::{Blocked, Network, Tls};
-        let says_more = attempt.notes.stage != Stage::Request || matches!(attempt.outcome, Tls | Network | Blocked);
+        let says_more = attempt.stage != Stage::Request || matches!(attempt.outcome, Tls | Network | Blocked);
         attempt.error.as_deref().filter(|error| says_more && self.v.explanation(attempt) != Some(error))
     }
 
-    fn excerpt<'a>(&self, attempt: &'a FullAttempt) -> Option<&'a str> {
+    fn excerpt<'a>(&self, attempt: &'a Attempt) -> Option<&'a str> {
         attempt.response_excerpt.as_deref().filter(|excerpt| !excerpt.is_empty())
     }
 
     fn is_templated(&self) -> bool {
-        self.attempts
-            .iter()
-            .any(|attempt| attempt.notes.request_body.is_some() || attempt.notes.stage == Stage::Template)
+        self.attempts.iter().any(|attempt| attempt.request_body.is_some() || attempt.stage == Stage::Template)
     }
 
     fn may_redeliver(&self) -> bool {
-        !self.endpoint.deleted && !self.webhook.notes.withdrawn
+        !self.endpoint.deleted && !self.webhook.withdrawn
     }
 
     /// The list of this endpoint's webhooks that share its ordering key.

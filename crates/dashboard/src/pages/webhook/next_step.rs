@@ -9,11 +9,11 @@ use crate::words::Badge;
 impl WebhookPage<'_> {
     pub(super) fn what_is_next(&self) -> Notice {
         let (v, webhook) = (self.v, self.webhook);
-        if let Some(hold) = webhook.notes.held_by {
+        if let Some(hold) = webhook.held_by {
             return self.held(hold);
         }
         match (webhook.failure_reason, webhook.next_attempt_at) {
-            _ if webhook.notes.withdrawn => Notice::new(
+            _ if webhook.withdrawn => Notice::new(
                 Badge::new("warn", "cross", v.t("Withdrawn", "Retirado")),
                 v.t("The platform withdrew its event, so it is never sent again.", "A plataforma retirou o evento, então ele não é mais enviado."),
             ),

@@ -106,12 +106,6 @@ impl Trust {
     }
 }
 
-impl Identity {
-    pub fn needs_openssl(&self) -> bool {
-        self.for_rustls.is_none()
-    }
-}
-
 /// For an endpoint's `ca_pem`.
 pub(in crate::http) fn check_roots(pem: &str) -> Result<(), Invalid> {
     if pem.len() > MOST_ROOTS_BYTES {
