@@ -45,6 +45,7 @@ migrations! {
     11 "endpoint_tallies"
     12 "svix"
     13 "oldest_release"
+    14 "copies"
 }
 
 const OLDEST_POSTGRES: i32 = 15_00_00;

@@ -1,0 +1,1 @@
+-- Noticing that this database is a copy of another.
