@@ -138,13 +138,3 @@ async fn a_links_options_are_checked_and_with_no_embed_origins_nobody_may_frame_
     assert_eq!((page.status, stranger.get(&link).await.status), (200, 410));
     assert!(page.header("content-security-policy").unwrap().ends_with("frame-ancestors 'none'"));
 }
-
-#[tokio::test]
-async fn an_embedded_link_waits_for_the_upgrade() {
-    let scene = Scene::start(Receiver::start(200).await).await;
-    let earlier = scene.stack.sql().await;
-    earlier.batch_execute("SET application_name = 'carteiro-locks'").await.unwrap();
-    new_link(&scene, json!({"language": "en", "next": "/dashboard/overview"})).await;
-    let link = json!({"tenant_key": scene.tenant, "role": "member", "user": "u", "embed": true});
-    scene.api.post("/v1/dashboard-links", link).await.expect_error(409, "embed");
-}

@@ -68,11 +68,8 @@ async fn a_session_mode_pooler_works() {
 
     // The pooler keeps its connections open after their clients have left.
     let sql = stack.sql().await;
-    let sessions = async |which: &str| {
-        sql.query(&format!("SELECT FROM carteiro.fleet_sessions WHERE {which}"), &[]).await.unwrap().len()
-    };
-    assert!(sessions("migration > 3").await > 0);
-    until("none to pass for the first release's", async || sessions("migration = 3").await == 0).await;
+    let sessions = async || sql.execute("SELECT FROM carteiro.fleet_sessions", &[]).await.unwrap();
+    assert!(sessions().await > 0);
     server.stop().await;
-    until("its sessions to count no more", async || sessions("true").await == 0).await;
+    until("its sessions to count no more", async || sessions().await == 0).await;
 }

@@ -5,7 +5,6 @@ mod cancellations;
 mod catching_up;
 mod jobs;
 pub mod mail;
-mod mixed_fleets;
 mod pauses;
 
 use carteiro_testkit::{Api, Fields, eventually};

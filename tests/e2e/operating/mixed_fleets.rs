@@ -1,4 +1,4 @@
-//! Features that an earlier release does not know. A session by its name stands in for that release here, and
+//! Features that an earlier release does not know. A session with its mark stands in for that release here, and
 //! `make test-upgrade` runs the real one.
 
 use carteiro_testkit::{Fields, Receiver, Scene, Stack, until};
@@ -16,16 +16,18 @@ async fn gate_descriptions(stack: &Stack, migration: i32) {
     stack.sql().await.batch_execute(&gate).await.unwrap();
 }
 
-const AS_FIRST_RELEASE: &str = "SET application_name = 'carteiro-locks'";
+const AS_LAST_RELEASE: &str = "
+    SET application_name = 'carteiro-locks'; SET carteiro.migration = 12;
+    SELECT pg_advisory_lock_shared(hashtext('carteiro.migration'), 12)";
 const TRY_LOCK: &str = "SELECT carteiro.try_lock(1)";
 
 #[tokio::test]
 async fn a_feature_cannot_be_turned_on_until_the_earlier_release_has_gone() {
     let scene = Scene::start(Receiver::start(200).await).await;
-    gate_descriptions(&scene.stack, 4).await;
+    gate_descriptions(&scene.stack, 13).await;
     let describe = async || scene.api.patch(&scene.endpoint.path, json!({"description": "a"})).await;
     let earlier = scene.stack.sql().await;
-    earlier.batch_execute(AS_FIRST_RELEASE).await.unwrap();
+    earlier.batch_execute(AS_LAST_RELEASE).await.unwrap();
 
     let refusal = describe().await.expect(409);
     assert_eq!(refusal["code"], "CRT0040907");
@@ -40,7 +42,7 @@ async fn a_feature_cannot_be_turned_on_until_the_earlier_release_has_gone() {
 #[tokio::test]
 async fn processes_of_this_release_that_come_and_go_are_not_taken_for_an_earlier_one() {
     let scene = Scene::start(Receiver::start(200).await).await;
-    gate_descriptions(&scene.stack, 4).await;
+    gate_descriptions(&scene.stack, 13).await;
     scene.publish().await;
     for command in ["doctor", "migrate", "rekey", "doctor"] {
         let process = scene.stack.command(&[command]).spawn();
@@ -53,11 +55,11 @@ async fn processes_of_this_release_that_come_and_go_are_not_taken_for_an_earlier
 #[tokio::test]
 async fn a_feature_in_use_stops_an_earlier_release_until_it_is_turned_off() {
     let scene = Scene::start(Receiver::start(200).await).await;
-    gate_descriptions(&scene.stack, 4).await;
+    gate_descriptions(&scene.stack, 13).await;
     let doctor = async || scene.stack.command(&["doctor"]).run().await.stdout;
     scene.api.patch(&scene.endpoint.path, json!({"description": "a"})).await.expect(200);
     let earlier = scene.stack.sql().await;
-    earlier.batch_execute(AS_FIRST_RELEASE).await.unwrap();
+    earlier.batch_execute(AS_LAST_RELEASE).await.unwrap();
     let work = [
         TRY_LOCK,
         "DELETE FROM carteiro.webhooks WHERE id = 0",
@@ -82,10 +84,10 @@ async fn a_feature_in_use_stops_an_earlier_release_until_it_is_turned_off() {
 #[tokio::test]
 async fn an_earlier_release_that_connects_while_a_feature_is_being_turned_on_is_stopped_too() {
     let scene = Scene::start(Receiver::start(200).await).await;
-    gate_descriptions(&scene.stack, 4).await;
+    gate_descriptions(&scene.stack, 13).await;
     let (newer, earlier, watcher) = tokio::join!(scene.stack.sql(), scene.stack.sql(), scene.stack.sql());
     newer.batch_execute("BEGIN; UPDATE carteiro.endpoints SET description = 'a'").await.unwrap();
-    earlier.batch_execute(AS_FIRST_RELEASE).await.unwrap();
+    earlier.batch_execute(AS_LAST_RELEASE).await.unwrap();
 
     let (attempt, ()) = tokio::join!(earlier.batch_execute(TRY_LOCK), async {
         let waiting = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'";

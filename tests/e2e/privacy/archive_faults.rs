@@ -132,19 +132,3 @@ async fn a_process_that_cannot_read_the_archives_id_prunes_nothing_and_finishes_
     wait_until_left(&scene.stack, 0).await;
     assert_eq!(items(&folder).await.len(), 2);
 }
-
-#[tokio::test]
-async fn beside_an_earlier_release_the_archive_waits_and_nothing_is_pruned() {
-    let (folder, stack) = (Folder::new(), Stack::new().await);
-    stack.migrate().await;
-    let earlier = stack.sql().await;
-    earlier.batch_execute("SET application_name = 'carteiro-locks'").await.unwrap();
-    let server = folder.archiving(stack.command(&["serve"])).start().await;
-    server.api().publish(&server.api().tenant().await, json!({"item_id": "rui"})).await.expect(201);
-    let is_overdue = "SELECT FROM carteiro.events WHERE created_at < now() - interval '7 seconds'";
-    until("the event to outlive its retention", async || earlier.execute(is_overdue, &[]).await.unwrap() == 1).await;
-
-    drop(earlier);
-    wait_until_left(&stack, 0).await;
-    assert_eq!(items(&folder).await, ["rui"]);
-}

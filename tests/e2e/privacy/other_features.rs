@@ -1,10 +1,10 @@
 //! The archive and redaction, together with order, channels and the Svix-style API.
 
-use carteiro_testkit::{Fields, Receiver, until};
+use carteiro_testkit::{Fields, Receiver};
 use serde_json::json;
 
 use super::analyst::{Folder, archived, wait_until_left};
-use crate::incidents::{pause, run_job};
+use crate::incidents::run_job;
 
 #[tokio::test]
 async fn the_archive_keeps_order_and_channels_and_a_redaction_finds_an_ordering_key_there() {
@@ -40,28 +40,4 @@ async fn an_archived_message_of_the_svix_style_api_keeps_its_id_and_its_body_in_
     let receipt = api.command(&["receipt", row.text("webhook_key")]).run().await.expect(0).json();
     assert_eq!(receipt["body"], payload);
     assert!(receipt["attempts"][0].to_string().contains(message.text("id")), "{receipt}");
-}
-
-#[tokio::test]
-async fn doctor_lists_each_of_these_features_once_it_is_in_use() {
-    let folder = Folder::new();
-    let scene = folder.scene(json!({"ordered": true, "catch_up_seconds": 30}), Receiver::start(200).await).await;
-    let (api, tenant) = (&scene.api, &scene.tenant);
-    let change = json!({"retention": "30d", "notice_emails": ["ops@example.com"]});
-    api.patch(&format!("/v1/tenants/{tenant}"), change).await.expect(200);
-    api.profile(json!({"private": true})).await;
-    let webhook = scene.publish_with(json!({})).await;
-    run_job(api, "/v1/redactions", json!({"tenant_key": tenant, "event_id": webhook["event_id"]})).await;
-    let endpoints = format!("/compat/svix/api/v1/app/{tenant}/endpoint");
-    api.post(&endpoints, json!({"url": scene.receiver.url()})).await.expect(201);
-    pause(api, json!({})).await;
-    let sql = scene.stack.sql().await;
-    until("the archive to start", async || sql.execute("SELECT FROM carteiro.archive", &[]).await.unwrap() == 1).await;
-
-    let report = scene.server.command().with_arguments(&["doctor"]).run().await.stdout;
-
-    let in_use = report.lines().find(|line| line.contains("in use: ")).unwrap_or_default();
-    let names = "a pause,a withdrawn event,archive_url,catch_up_seconds,notice_emails,ordered,private,redactions,\
-                 retention,the svix profile";
-    assert!(names.split(',').all(|name| in_use.contains(name)), "{report}");
 }

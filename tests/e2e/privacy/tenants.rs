@@ -52,17 +52,3 @@ async fn a_tenants_retention_may_be_shorter_or_longer_than_the_setting() {
     api.patch(&format!("/v1/tenants/{longer}"), json!({"retention": "1s"})).await.expect(200);
     until("the shorter retention to apply", async || left(api).await == [&*scene.tenant]).await;
 }
-
-#[tokio::test]
-async fn neither_is_turned_on_beside_an_earlier_release() {
-    let scene = Scene::start(Receiver::start(200).await).await;
-    let earlier = scene.stack.sql().await;
-    earlier.batch_execute("SET application_name = 'carteiro-locks'").await.unwrap();
-
-    scene
-        .api
-        .patch(&format!("/v1/tenants/{}", scene.tenant), json!({"retention": "5y"}))
-        .await
-        .expect_error(409, "retention");
-    scene.api.patch("/v1/profiles/malvo", json!({"private": true})).await.expect_error(409, "private");
-}

@@ -3,7 +3,6 @@
 mod answers;
 mod certificates;
 mod like_curl;
-mod mixed_fleets;
 mod oauth;
 mod openssl;
 mod switches;

@@ -137,27 +137,6 @@ async fn two_relays_record_each_row_once_though_killed_between_recording_and_del
 }
 
 #[tokio::test]
-async fn arrays_wait_for_an_earlier_release_to_go_and_hold_up_no_other_row() {
-    let scene = Scene::start(Receiver::start(200).await).await;
-    scene.api.patch(&scene.endpoint.path, json!({"event_types": ["wanted"]})).await.expect(200);
-    let (platform, relay) = platform(&scene).await;
-    let (earlier, tenant) = (scene.stack.sql().await, &scene.tenant);
-    earlier.batch_execute("SET application_name = 'carteiro-locks'").await.unwrap();
-    let values = format!(
-        "{INSERT} SELECT '{tenant}', 'other', '[]' FROM generate_series(1, 500);
-         {INSERT} VALUES ('{tenant}', 'wanted', ' [1]'), ('{tenant}', 'wanted', '{{}}')"
-    );
-    platform.sql().await.batch_execute(&values).await.unwrap();
-
-    let _relay = relay.start().await;
-
-    assert_eq!(scene.receiver.wait_for(1).await[0].json()["event_data"], json!({}));
-    until("the arrays alone to be left", async || rows(&platform, "error IS NULL").await == 501).await;
-    drop(earlier);
-    assert_eq!(scene.receiver.wait_for(2).await[1].json()["event_data"], json!([1]));
-}
-
-#[tokio::test]
 async fn a_table_without_channels_keeps_working_and_install_adds_them() {
     let scene = Scene::start(Receiver::start(200).await).await;
     let (platform, relay) = platform(&scene).await;

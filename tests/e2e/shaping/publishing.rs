@@ -76,31 +76,3 @@ async fn a_custom_content_type_and_user_agent_replace_ours() {
     let values = |wanted| sent.iter().filter(|(name, _)| name == wanted).map(|(_, value)| value).collect::<Vec<_>>();
     assert_eq!([values("content-type"), values("user-agent")], [["application/vnd.bank+json"], ["Acme/2"]]);
 }
-
-#[tokio::test]
-async fn what_an_earlier_release_would_misread_waits_until_it_has_gone() {
-    let scene = Scene::start(Receiver::start(200).await).await;
-    let (api, path, earlier) = (&scene.api, &scene.endpoint.path, scene.stack.sql().await);
-    earlier.batch_execute("SET application_name = 'carteiro-locks'").await.unwrap();
-    let publish = async || api.publish(&scene.tenant, json!({"event_data": []})).await;
-    publish().await.expect_error(409, "event_data as an array");
-    let changes = [
-        ("User-Agent", json!({"headers": {"User-Agent": "a"}})),
-        ("channels", json!({"channels": ["a"]})),
-        ("filter", json!({"filter": {"a": 1}})),
-        ("template", json!({"template": {"path": "a"}})),
-    ];
-    for (name, change) in &changes {
-        api.patch(path, change.clone()).await.expect_error(409, name);
-    }
-    api.patch(path, json!({"headers": {"x-a": "b"}})).await.expect(200);
-    scene.publish().await;
-
-    drop(earlier);
-    until("an array to be taken", async || publish().await.status == 201).await;
-    for (_, change) in &changes {
-        assert_eq!(api.patch(path, change.clone()).await.expect(200).text("endpoint_key"), scene.endpoint.key);
-    }
-    let doctor = scene.stack.command(&["doctor"]).run().await.stdout;
-    assert!(doctor.contains("an array") && changes.iter().all(|(name, _)| doctor.contains(name)), "{doctor}");
-}

@@ -88,16 +88,3 @@ async fn a_refusal_has_svixs_shape_and_names_its_field() {
         assert_eq!(svix.call(method, path, json!(null)).await.expect(status)["code"], code);
     }
 }
-
-#[tokio::test]
-async fn the_profile_waits_for_an_upgrade_and_then_keeps_the_earlier_release_out() {
-    let scene = Scene::empty().await;
-    let (earlier, app) = (scene.stack.sql().await, json!({"name": "Acme", "uid": "acme"}));
-    earlier.batch_execute("SET application_name = 'carteiro-locks'").await.unwrap();
-    assert!(scene.svix.post("/app", app.clone()).await.expect(409).text("detail").contains("Finish the upgrade"));
-    drop(earlier);
-    until("the earlier release to be gone", async || scene.svix.post("/app", app.clone()).await.status == 201).await;
-    scene.endpoint("main", json!({})).await;
-    let in_use = scene.stack.sql().await.query_one("SELECT ARRAY(SELECT carteiro.features_in_use(3))", &[]).await;
-    assert_eq!(in_use.unwrap().get::<_, Vec<String>>(0), ["the svix profile"]);
-}
