@@ -36,7 +36,7 @@ pub use process::Process;
 pub use proxy::{Proxy, Statement};
 pub use receiver::{ClosedPort, Gate, Receiver, Reply, Request};
 pub use scene::Scene;
-pub use servers::{LocalServices, Servers};
+pub use servers::{LocalServices, RabbitMq, Servers};
 pub use shortcuts::Endpoint;
 pub use stack::{ENCRYPTION_KEY, OPERATOR_KEY, Stack};
 pub use wait::{PATIENCE, eventually, eventually_within, until};

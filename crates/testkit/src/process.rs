@@ -132,8 +132,10 @@ impl Process {
         until("/readyz", async || ops.get("/readyz").await.status == 200).await;
     }
 
+    /// Call it on a process that is ready. One with no `amqp_url` has no such gauge, and nothing to wait for.
     pub async fn wait_for_broker(&self) {
-        until("RabbitMQ", async || self.metrics().await.sum("carteiro_broker_connected", &[]) == 1.0).await;
+        let is_cut_off = async || self.metrics().await.text.contains("\ncarteiro_broker_connected 0");
+        until("RabbitMQ", async || !is_cut_off().await).await;
     }
 
     /// A client of its API, as the operator.

@@ -7,8 +7,21 @@ use std::process::Command;
 #[derive(Clone, Debug)]
 pub struct Servers {
     pub database_url: String,
+    /// `None` under `BROKER=none`.
+    pub rabbitmq: Option<RabbitMq>,
+}
+
+#[derive(Clone, Debug)]
+pub struct RabbitMq {
     pub amqp_url: String,
     pub management_url: String,
+}
+
+impl RabbitMq {
+    /// False under `BROKER=none`, where every process runs on Postgres alone.
+    pub fn is_wanted() -> bool {
+        !std::env::var("BROKER").is_ok_and(|broker| broker == "none")
+    }
 }
 
 pub(crate) fn variable(name: &str) -> String {
@@ -25,8 +38,10 @@ impl Servers {
     fn read(variable: impl Fn(&str) -> String) -> Self {
         Self {
             database_url: variable("CARTEIRO_DATABASE_URL"),
-            amqp_url: variable("CARTEIRO_AMQP_URL"),
-            management_url: variable("CARTEIRO_TEST_MANAGEMENT_URL"),
+            rabbitmq: RabbitMq::is_wanted().then(|| RabbitMq {
+                amqp_url: variable("CARTEIRO_AMQP_URL"),
+                management_url: variable("CARTEIRO_TEST_MANAGEMENT_URL"),
+            }),
         }
     }
 
@@ -34,8 +49,10 @@ impl Servers {
     pub fn shared_over_tls() -> Self {
         Self {
             database_url: variable("CARTEIRO_TEST_TLS_DATABASE_URL"),
-            amqp_url: variable("CARTEIRO_TEST_TLS_AMQP_URL"),
-            management_url: variable("CARTEIRO_TEST_TLS_MANAGEMENT_URL"),
+            rabbitmq: Some(RabbitMq {
+                amqp_url: variable("CARTEIRO_TEST_TLS_AMQP_URL"),
+                management_url: variable("CARTEIRO_TEST_TLS_MANAGEMENT_URL"),
+            }),
         }
     }
 

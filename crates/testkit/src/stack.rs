@@ -28,6 +28,11 @@ impl Stack {
         Self::on(Servers::shared()).await
     }
 
+    /// A database and no vhost. Its processes have no `amqp_url`.
+    pub async fn without_broker() -> Self {
+        Self::on(Servers { rabbitmq: None, ..Servers::shared() }).await
+    }
+
     pub async fn on(servers: Servers) -> Self {
         let stack = Self(Arc::new(Lease { servers, name: format!("carteiro_test_{:016x}", rand::random::<u64>()) }));
         let Lease { servers, name } = &*stack.0;
@@ -51,21 +56,21 @@ impl Stack {
     }
 
     pub fn amqp_url(&self) -> String {
-        with_path(&self.0.servers.amqp_url, self.name())
+        with_path(&self.0.servers.rabbitmq.as_ref().expect("a stack with RabbitMQ").amqp_url, self.name())
     }
 
     /// `carteiro ARGUMENTS` with this stack's settings: free ports, and plain HTTP to loopback allowed.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        Command::new(arguments)
+        let command = Command::new(arguments)
             .keeping(self.clone())
             .set("database_url", self.database_url())
-            .set("amqp_url", self.amqp_url())
             .set("encryption_keys", ENCRYPTION_KEY)
             .set("operator_key", OPERATOR_KEY)
             .set("listen", "127.0.0.1:0")
             .set("ops_listen", "127.0.0.1:0")
             .set("allow_http", "true")
-            .set("allow_networks", "127.0.0.0/8")
+            .set("allow_networks", "127.0.0.0/8");
+        if self.0.servers.rabbitmq.is_some() { command.set("amqp_url", self.amqp_url()) } else { command }
     }
 
     pub async fn migrate(&self) {
@@ -150,8 +155,10 @@ pub(crate) async fn connect(url: &str) -> Result<tokio_postgres::Client, tokio_p
     Ok(client)
 }
 
+/// Does nothing where there is no RabbitMQ.
 async fn manage(servers: &Servers, method: Method, path: &str, body: Value) -> reqwest::Result<String> {
-    let request = http().request(method, format!("{}/api/{path}", servers.management_url));
+    let Some(rabbitmq) = &servers.rabbitmq else { return Ok(String::new()) };
+    let request = http().request(method, format!("{}/api/{path}", rabbitmq.management_url));
     let request = if body.is_null() { request } else { request.json(&body) };
     request.send().await?.error_for_status()?.text().await
 }

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use carteiro_testkit::Servers;
+use carteiro_testkit::{RabbitMq, Servers};
 use reqwest::Url;
 use tokio::time::{sleep, timeout};
 use tokio_postgres::{Client, NoTls};
@@ -54,10 +54,10 @@ impl Cluster {
         let mut amqp_url = self.url(RABBITMQ[0])?;
         let balancer = self.balancer.as_ref().map(|balancer| balancer.address.port());
         amqp_url.set_port(balancer).ok().context("RabbitMQ's URL takes no port")?;
+        let management_url = self.url("management")?.as_str().trim_end_matches('/').to_owned();
         Ok(Servers {
             database_url: format!("{first}?host=127.0.0.1&port={second}&target_session_attrs=read-write"),
-            amqp_url: amqp_url.into(),
-            management_url: self.url("management")?.as_str().trim_end_matches('/').to_owned(),
+            rabbitmq: RabbitMq::is_wanted().then(|| RabbitMq { amqp_url: amqp_url.into(), management_url }),
         })
     }
 

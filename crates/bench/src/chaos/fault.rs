@@ -26,6 +26,11 @@ impl Fault {
         self.changes_the_primary() || self == Self::BrokerNodeKilled
     }
 
+    pub fn needs_rabbitmq(self) -> bool {
+        matches!(self, Self::BrokerCrashed | Self::BrokerAlarmed | Self::BrokerNodeKilled)
+            || matches!(self, Self::QueuesPurged | Self::QueuesDeleted | Self::StrayMessages)
+    }
+
     pub fn needs_single_servers(self) -> bool {
         matches!(self, Self::BrokerCrashed | Self::BrokerAlarmed | Self::PostgresCrashed | Self::PostgresSilent)
     }

@@ -41,7 +41,7 @@ enum Ground {
 
 impl Fleet {
     pub async fn start(plan: &Plan) -> Result<Self> {
-        eprintln!("Starting Postgres, RabbitMQ and the fleet");
+        eprintln!("Starting the servers and the fleet");
         let (stack, ground) = if plan.cluster {
             let cluster = Cluster::start().await?;
             (Stack::on(cluster.servers()?).await, Ground::Cluster(cluster))

@@ -16,6 +16,7 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use anyhow::Result;
+use carteiro_testkit::RabbitMq;
 use futures_util::future::{join_all, try_join_all};
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
@@ -43,7 +44,7 @@ fn script(serial: usize, earlier: u32) -> Reply {
 }
 
 pub async fn run(plan: &Plan) -> Result<Report> {
-    let deck = plan.deck()?;
+    let deck = plan.deck(RabbitMq::is_wanted())?;
     let mut fleet = Fleet::start(plan).await?;
     let profile = profile(&fleet, &[GAP_SECONDS; 20]).await;
     let flow = Flow::open(&fleet.api(), Layout { tenants: 10, endpoints_each: 5, profile: &profile, script }).await?;
@@ -98,7 +99,9 @@ impl Torment<'_> {
         }
         over.set(true);
         // While events flow, a later wake-up covers for a lost one. These two are lost with none to follow.
-        self.inflict(Fault::QueuesPurged).await?;
+        if RabbitMq::is_wanted() {
+            self.inflict(Fault::QueuesPurged).await?;
+        }
         self.inflict(Fault::WorkerKilled).await
     }
 

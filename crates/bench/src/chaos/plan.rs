@@ -52,12 +52,14 @@ impl Plan {
     }
 
     /// The faults to deal.
-    pub fn deck(&self) -> Result<Vec<Fault>> {
+    pub fn deck(&self, has_rabbitmq: bool) -> Result<Vec<Fault>> {
         for fault in &self.faults {
             ensure!(self.cluster || !fault.needs_a_cluster(), "{fault:?} needs --cluster");
             ensure!(!self.cluster || !fault.needs_single_servers(), "{fault:?} cannot strike with --cluster");
+            ensure!(has_rabbitmq || !fault.needs_rabbitmq(), "{fault:?} cannot strike with BROKER=none");
         }
         let usual = Fault::VARIANTS.iter().copied().filter(|fault| fault.needs_a_cluster() == self.cluster);
+        let usual = usual.filter(|fault| has_rabbitmq || !fault.needs_rabbitmq());
         Ok(if self.faults.is_empty() { usual.collect() } else { self.faults.clone() })
     }
 }
@@ -65,10 +67,12 @@ impl Plan {
 #[test]
 fn a_run_deals_only_the_faults_that_its_servers_can_have() {
     use clap::Parser;
-    let deck = |arguments: &str| Plan::parse_from(arguments.split(' ')).deck().map_err(|error| error.to_string());
+    let deck = |arguments: &str| Plan::parse_from(arguments.split(' ')).deck(true).map_err(|error| error.to_string());
     assert_eq!(deck("chaos").unwrap().len(), 14);
     assert_eq!(deck("chaos --cluster").unwrap(), [Fault::Switchover, Fault::PrimaryKilled, Fault::BrokerNodeKilled]);
     assert_eq!(deck("chaos --cluster --faults=worker-frozen").unwrap(), [Fault::WorkerFrozen]);
     assert_eq!(deck("chaos --faults=switchover").unwrap_err(), "Switchover needs --cluster");
     assert!(deck("chaos --cluster --faults=postgres-silent").is_err());
+    assert_eq!(Plan::parse_from(["chaos"]).deck(false).unwrap().len(), 9);
+    assert!(Plan::parse_from(["chaos", "--faults=queues-purged"]).deck(false).is_err());
 }
