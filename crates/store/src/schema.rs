@@ -46,6 +46,7 @@ migrations! {
     12 "svix"
     13 "oldest_release"
     14 "copies"
+    15 "closing"
 }
 
 const OLDEST_POSTGRES: i32 = 15_00_00;

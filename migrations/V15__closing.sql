@@ -1,0 +1,1 @@
+-- Closed tenants, applications that expire, kinds of actor, and the first use of each Idempotency-Key.
