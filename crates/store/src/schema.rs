@@ -47,6 +47,7 @@ migrations! {
     13 "oldest_release"
     14 "copies"
     15 "closing"
+    16 "resends_and_deleted_history"
 }
 
 const OLDEST_POSTGRES: i32 = 15_00_00;
