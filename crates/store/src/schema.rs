@@ -48,6 +48,7 @@ migrations! {
     14 "copies"
     15 "closing"
     16 "resends_and_deleted_history"
+    17 "retention_and_clock"
 }
 
 const OLDEST_POSTGRES: i32 = 15_00_00;
