@@ -49,6 +49,7 @@ migrations! {
     15 "closing"
     16 "resends_and_deleted_history"
     17 "retention_and_clock"
+    18 "keyed_hashes"
 }
 
 const OLDEST_POSTGRES: i32 = 15_00_00;
