@@ -50,6 +50,7 @@ migrations! {
     16 "resends_and_deleted_history"
     17 "retention_and_clock"
     18 "keyed_hashes"
+    19 "portal_links"
 }
 
 const OLDEST_POSTGRES: i32 = 15_00_00;
