@@ -121,6 +121,7 @@ STORIES = {
     "a pass takes half an hour": ({'archive_waiting_seconds{work="pass"}': "0+60x30"}, []),
     "a lock session died once": ({'attempts_total{outcome="interrupted"}': "0x26 90x3"}, []),
     "one process has lost RabbitMQ": ({'broker_connected{instance="api-1"}': "1x9 0x20"}, ["BrokerDisconnected"]),
+    "the fleet has no broker": (gone("broker", "_x30"), []),
     "RabbitMQ is restarting": (gone("broker", "1x27 0x2"), []),
 }
 

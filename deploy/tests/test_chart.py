@@ -61,6 +61,8 @@ def test_helm_lint_has_no_complaint(values):
         ({"settings": {"smtp_url": "smtps://user:password@mail.example.com"}}, "smtp_url"),
         ({"secretRefs": {"CARTEIRO_SMTP_URL": {"name": "mail", "key": "url"}}}, "mail_from"),
         ({"securityContext": {"readOnlyRootFileSystem": True}}, "readOnlyRootFileSystem"),
+        ({"broker": "kafka"}, "broker"),
+        ({"broker": "none", "secretRefs": {"CARTEIRO_AMQP_URL": {"name": "mq", "key": "url"}}}, "broker: none"),
         ({"bindAddress": "::"}, "bindAddress"),
         ({"ingress": {"enabled": True}}, "ingress.host"),
         ({"metrics": {"serviceMonitor": {"enabled": True}, "podMonitor": {"enabled": True}}}, "not both"),
@@ -75,6 +77,11 @@ def test_each_component_gets_only_the_secrets_that_it_uses():
     given = {name: list(secret_variables(container)) for name, container in containers(render(WITH_KEDA)).items()}
     relay = [*KEYS[:3], "CARTEIRO_OUTBOX_SOURCE"]
     assert given == {"migrate": KEYS[:1], "worker": [*KEYS[:3], "CARTEIRO_SMTP_URL"], "api": KEYS, "relay": relay}
+
+
+def test_with_no_broker_no_component_asks_the_secret_for_its_url():
+    given = [secret_variables(container) for container in containers(render({**WITH_KEDA, "broker": "none"})).values()]
+    assert {name for secrets in given for name in secrets} & set(KEYS) == set(KEYS) - {"CARTEIRO_AMQP_URL"}
 
 
 def test_the_operator_examples_take_the_urls_from_the_operators_secrets():

@@ -1,5 +1,6 @@
 # Required. A Secret in the release's namespace, with these keys:
-#   CARTEIRO_DATABASE_URL, CARTEIRO_AMQP_URL, CARTEIRO_ENCRYPTION_KEYS, CARTEIRO_OPERATOR_KEY
+#   CARTEIRO_DATABASE_URL, CARTEIRO_ENCRYPTION_KEYS, CARTEIRO_OPERATOR_KEY
+#   CARTEIRO_AMQP_URL, unless broker is none
 #   CARTEIRO_OUTBOX_SOURCE, if the relay is enabled
 #   CARTEIRO_SMTP_URL, if settings.mail_from is set
 existingSecret: ""
@@ -8,6 +9,9 @@ existingSecret: ""
 #   CARTEIRO_DATABASE_URL: {name: carteiro-postgres-app, key: uri}
 # A proxy URL that holds a password belongs here, as CARTEIRO_EGRESS_PROXY, and not in settings.
 secretRefs: {}
+
+# rabbitmq, or none to send wake-ups through Postgres.
+broker: rabbitmq
 
 # More trusted roots (PEM), for endpoints, Postgres and RabbitMQ.
 caSecret:

@@ -39,6 +39,12 @@
 {{- $values := (first .).Values -}}
 {{- $secret := required "existingSecret is required: pass --set existingSecret=NAME, naming a Secret with the keys CARTEIRO_DATABASE_URL, CARTEIRO_AMQP_URL, CARTEIRO_ENCRYPTION_KEYS and CARTEIRO_OPERATOR_KEY (and CARTEIRO_OUTBOX_SOURCE for the relay)" $values.existingSecret -}}
 {{- $worker := list "CARTEIRO_DATABASE_URL" "CARTEIRO_AMQP_URL" "CARTEIRO_ENCRYPTION_KEYS" -}}
+{{- if eq (toString $values.broker) "none" -}}
+{{- if $values.secretRefs.CARTEIRO_AMQP_URL -}}
+{{- fail "secretRefs.CARTEIRO_AMQP_URL is not used with broker: none; remove one of them" -}}
+{{- end -}}
+{{- $worker = without $worker "CARTEIRO_AMQP_URL" -}}
+{{- end -}}
 {{- $keys := dict
   "migrate" (list "CARTEIRO_DATABASE_URL")
   "worker" $worker
