@@ -5,6 +5,7 @@ mod client;
 mod compatibility;
 mod dashboard;
 mod delivery;
+mod disasters;
 mod faults;
 mod incidents;
 mod operating;

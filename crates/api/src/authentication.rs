@@ -13,7 +13,7 @@ use crate::caller::Limits;
 use crate::{Api, Caller, Error, Fault, Permission};
 
 /// How long a key that another replica revoked still works on this one.
-const TRUSTED_FOR: Duration = Duration::from_secs(2);
+pub const KEYS_TRUSTED_FOR: Duration = Duration::from_secs(2);
 const MOST_KNOWN: usize = 10_000;
 
 /// Requests that bring the same key at once share one look-up.
@@ -26,7 +26,7 @@ pub(crate) struct KnownKeys(Mutex<HashMap<KeyHash, (Instant, LookUp)>>);
 impl KnownKeys {
     fn look_up(&self, hash: KeyHash) -> LookUp {
         let mut known = self.0.lock();
-        if let Some((_, look_up)) = known.get(&hash).filter(|(since, _)| since.elapsed() < TRUSTED_FOR) {
+        if let Some((_, look_up)) = known.get(&hash).filter(|(since, _)| since.elapsed() < KEYS_TRUSTED_FOR) {
             return look_up.clone();
         }
         if known.len() >= MOST_KNOWN {
@@ -72,6 +72,7 @@ impl Api {
         let limits = Limits {
             expires_at: key.expires_at,
             support: key.support,
+            restored: key.restored,
             tenant_keys: key.tenant_keys.map(Into::into),
             event_types: key.event_types.map(Into::into),
             on_behalf_of: None,
@@ -88,6 +89,11 @@ impl Api {
         }
         let actor = Actor { role: Role::Admin, ..caller.actor };
         Ok(Caller { actor, tenant: Some((tenant.id, tenant.tenant_key)), ..caller })
+    }
+
+    /// Whether the database is a restored copy, and is held.
+    pub async fn is_restore_held(&self) -> Result<bool, Error> {
+        Ok(self.store().held_since().await?.is_some())
     }
 
     /// Counts one request against `tenant_rate_limit`.

@@ -27,6 +27,8 @@ pub struct Caller {
 pub(crate) struct Limits {
     pub expires_at: Option<DateTime<Utc>>,
     pub support: bool,
+    /// A stored key in a restored copy that is held. It may have been revoked since the backup, so it may only publish.
+    pub restored: bool,
     pub tenant_keys: Option<Arc<[TenantKey]>>,
     pub event_types: Option<Arc<[String]>>,
     /// From `Carteiro-Actor`.
@@ -92,7 +94,13 @@ impl Caller {
     }
 
     pub fn may(&self, permission: Permission) -> bool {
-        permission.roles().contains(&self.role()) && (!self.is_support() || permission.is_for_support())
+        permission.roles().contains(&self.role())
+            && (!self.is_support() || permission.is_for_support())
+            && !self.awaits_restore(permission)
+    }
+
+    fn awaits_restore(&self, permission: Permission) -> bool {
+        self.limits.restored && permission != Permission::Publish
     }
 
     pub fn is_support(&self) -> bool {
@@ -124,6 +132,8 @@ impl Caller {
     pub fn require(&self, permission: Permission) -> Result<(), Error> {
         if self.may(permission) {
             Ok(())
+        } else if self.awaits_restore(permission) {
+            Err(Fault::KeyRestored.into())
         } else if self.is_support() && !permission.is_for_support() {
             Err(Fault::SupportOnly.into())
         } else {

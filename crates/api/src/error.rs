@@ -127,6 +127,7 @@ impl From<carteiro_store::Error> for Error {
         match error {
             carteiro_store::Error::Undecryptable => Fault::Undecryptable.into(),
             carteiro_store::Error::Paused => Fault::Paused.into(),
+            carteiro_store::Error::Restored => Fault::Restored.into(),
             carteiro_store::Error::Withdrawn => Fault::Withdrawn.into(),
             carteiro_store::Error::Busy => Fault::Busy.into(),
             error if error.is_about_a_uid() => Fault::Taken.with(&[&"uid"]),

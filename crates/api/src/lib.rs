@@ -38,6 +38,7 @@ pub use actions::{
     NewPreview, NewSecret, Preview, Receipt, Rotation, Session,
 };
 pub use actions::{BulkInput, NewBackfill, NewPause, Started};
+pub use authentication::KEYS_TRUSTED_FOR;
 pub use caller::{Caller, Permission};
 pub use catalogue::Fault;
 pub use error::Error;

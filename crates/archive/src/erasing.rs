@@ -45,7 +45,7 @@ impl Turn<'_> {
         let mut ended = Ok(());
         for pending in self.store.pending_erasures().await? {
             if let Err(error) = self.carry_out(&pending).await {
-                self.location.verify(self.id).await?;
+                self.check().await?;
                 ended = Err(error);
             }
         }
@@ -75,7 +75,7 @@ impl Turn<'_> {
             }
         }
         // A disk that was unmounted meanwhile would have looked empty.
-        self.location.verify(self.id).await?;
+        self.check().await?;
         self.store.end_pending_erasure(pending.id).await?;
         if matches!(pending.erasure.0, Erasure::Tenant | Erasure::NoticesTo(_)) {
             self.store.forget_erased_tenant(tenant).await?;

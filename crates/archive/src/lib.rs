@@ -10,6 +10,7 @@ mod file;
 mod format;
 mod location;
 mod moving;
+mod owner;
 mod reading;
 mod search;
 mod turn;
@@ -43,6 +44,13 @@ pub enum Error {
         "archive_url does not hold this database's archive, whose id is {0}. Correct it, or run `carteiro archive off`"
     )]
     NotOurs(uuid::Uuid),
+    #[error(
+        "this database does not own the archive at archive_url, so it neither writes nor deletes there. If it replaces \
+         the owner, run `carteiro archive adopt`. If not, run `carteiro archive off`, and give it a path of its own"
+    )]
+    NotOwned,
+    #[error("the archive is left alone while the database is held as a restored copy")]
+    Held,
     #[error("this process lost the archive's lock")]
     Interrupted,
     #[error("the search would take too long, or its page would be too large")]

@@ -20,7 +20,7 @@ use crate::Error;
 use crate::file::File;
 
 /// Query engines pass over a name that starts with an underscore.
-const ID_FILE: &str = "_carteiro_archive_id";
+pub(crate) const ID_FILE: &str = "_carteiro_archive_id";
 
 type Fault = Box<dyn std::error::Error + Send + Sync>;
 
@@ -62,7 +62,11 @@ impl Location {
 
     /// `None` if no archive has been started there.
     pub async fn id(&self) -> Result<Option<Uuid>, Error> {
-        match self.objects.get(&ID_FILE.into()).await {
+        self.read_id(ID_FILE).await
+    }
+
+    pub(crate) async fn read_id(&self, file: &str) -> Result<Option<Uuid>, Error> {
+        match self.objects.get(&file.into()).await {
             Err(object_store::Error::NotFound { .. }) => Ok(None),
             found => Ok(Some(Uuid::try_parse_ascii(found?.bytes().await?.trim_ascii()).unwrap_or_default())),
         }
@@ -70,18 +74,6 @@ impl Location {
 
     pub async fn verify(&self, id: Uuid) -> Result<(), Error> {
         if self.id().await? == Some(id) { Ok(()) } else { Err(Error::NotOurs(id)) }
-    }
-
-    /// Gives the id of the archive that is there already, if there is one.
-    pub(crate) async fn start(&self) -> Result<Uuid, Error> {
-        if let Some(id) = self.id().await? {
-            return Ok(id);
-        }
-        let id = Uuid::new_v4();
-        match self.objects.put_opts(&ID_FILE.into(), format!("{id}\n").into(), PutMode::Create.into()).await {
-            Err(object_store::Error::AlreadyExists { .. }) => self.id().await?.ok_or(Error::Interrupted),
-            created => Ok(created.map(|_| id)?),
-        }
     }
 
     /// Fails if the file has changed since it was listed, so that a late upload cannot bring erased data back.

@@ -50,7 +50,7 @@ impl Turn<'_> {
             let Some(last) = old.last() else { return Ok(()) };
             after = Some(*last);
             for round in by_file(&old).chunks(FILES_IN_A_ROUND) {
-                self.location.verify(self.id).await?;
+                self.check().await?;
                 let files = stream::iter(round.to_vec()).map(|(tenant, ids)| self.move_all(tenant, ids));
                 files.buffer_unordered(FILES_AT_ONCE).boxed().try_collect::<()>().await?;
                 if can_erase {

@@ -19,7 +19,6 @@ pub(crate) struct Turn<'a> {
     pub archive: &'a Archive,
     pub store: &'a Store,
     pub location: &'a Location,
-    pub id: Uuid,
     pub writer: Uuid,
     /// Held from reading an older file until it is replaced.
     pub editing: Mutex<()>,
@@ -44,8 +43,9 @@ impl Archive {
         let store = &self.0.store;
         let Some(record) = store.archive_record().await? else { return Ok(()) };
         let settings = self.verified(record.id).await?;
+        settings.location.claim(&record).await?;
         let (location, writer) = (&settings.location, Uuid::new_v4());
-        let turn = Turn { archive: self, store, location, id: record.id, writer, editing: Mutex::new(()) };
+        let turn = Turn { archive: self, store, location, writer, editing: Mutex::new(()) };
         for path in store.take_over_archive(writer).await? {
             location.delete(&Path::from(path)).await?;
         }
@@ -59,11 +59,21 @@ impl Archive {
             turn.move_events(as_of, retention, erased.is_ok()).await?;
             let expiry = settings.expiry_due(&record);
             if let Some(kept_for) = expiry {
+                turn.check().await?;
                 turn.expire(record.now.timestamp_millis() - kept_for.as_millis() as i64).await?;
             }
             store.end_archive_pass(expiry.is_some()).await?;
         }
         erased
+    }
+}
+
+impl Turn<'_> {
+    /// Fails unless the archive is still there, and still this database's to change.
+    pub async fn check(&self) -> Result<(), Error> {
+        let record = self.store.archive_record().await?.ok_or(Error::Interrupted)?;
+        self.location.verify(record.id).await?;
+        self.location.claim(&record).await
     }
 }
 

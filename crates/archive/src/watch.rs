@@ -10,7 +10,7 @@ use prometheus::{
 };
 use tokio::time::sleep;
 
-use crate::{Archive, Error, Settings};
+use crate::{Archive, Error, Location, Settings};
 
 const CHECK_EVERY: Duration = Duration::from_secs(15);
 const LOOK_FOR_WORK_EVERY: Duration = Duration::from_secs(1);
@@ -18,6 +18,7 @@ const LOOK_FOR_WORK_EVERY: Duration = Duration::from_secs(1);
 pub(crate) struct Metrics {
     pub moved: IntCounter,
     unreadable: IntGauge,
+    not_owned: IntGauge,
     waiting: GaugeVec,
 }
 
@@ -32,6 +33,11 @@ impl Metrics {
             unreadable: register_int_gauge_with_registry!(
                 "carteiro_archive_unreadable",
                 "1 while there is an archive, or archive_url is set, and this process cannot read the archive's id.",
+                registry
+            )?,
+            not_owned: register_int_gauge_with_registry!(
+                "carteiro_archive_not_owned",
+                "1 while this database does not own its archive, and so neither writes nor deletes there.",
                 registry
             )?,
             waiting: register_gauge_vec_with_registry!(
@@ -71,18 +77,32 @@ impl Archive {
         let record = self.0.store.archive_record().await?;
         self.0.metrics.set_waiting(record.as_ref());
         let checked = match (record, &self.0.settings) {
-            (Some(record), _) => self.verified(record.id).await.map(drop),
-            (None, Some(settings)) => {
-                async { Ok(self.0.store.record_archive(settings.location.start().await?).await?) }.await
-            }
+            (Some(record), _) => self.check_recorded(&record).await,
+            (None, Some(settings)) => self.record(&settings.location).await,
             (None, None) => Ok(()),
         };
-        self.0.metrics.unreadable.set(checked.is_err().into());
+        let is_not_owned = matches!(checked, Err(Error::NotOwned));
+        self.0.metrics.not_owned.set(is_not_owned.into());
+        self.0.metrics.unreadable.set((checked.is_err() && !is_not_owned).into());
         checked
+    }
+
+    async fn check_recorded(&self, record: &Record) -> Result<(), Error> {
+        let settings = self.verified(record.id).await?;
+        if record.is_held { Ok(()) } else { settings.location.claim(record).await }
+    }
+
+    /// A held copy starts no archive. It records one that is there, so that its erasures wait for that.
+    async fn record(&self, location: &Location) -> Result<(), Error> {
+        if self.0.store.held_since().await?.is_some() && location.id().await?.is_none() {
+            return Ok(());
+        }
+        location.start(&self.0.store).await
     }
 
     async fn work_if_due(&self, settings: &Settings, retention: Duration) -> Result<(), Error> {
         match self.0.store.archive_record().await? {
+            Some(record) if record.is_held => Ok(()),
             Some(record) if record.oldest_erasure.is_some() || settings.is_pass_due(&record) => {
                 self.take_turn(Some(retention)).await
             }

@@ -4,12 +4,15 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
+use carteiro_archive::Location;
 use carteiro_client::terminal;
 use carteiro_core::TenantRef;
+use carteiro_store::archive::Record;
 use serde_json::json;
 use tokio::net::TcpStream;
 use url::Url;
 
+use crate::restore::{HELD, TIME};
 use crate::settings::Settings;
 
 const MEND_POSTGRES: &str = "Check that Postgres is running and writable, and the host, port, user, password and database in \
@@ -86,6 +89,7 @@ async fn check_database(settings: &Settings) -> Vec<Finding> {
     match database.check_schema().await {
         Ok(()) => {
             findings.extend([("schema", Ok("up to date".to_owned())), ("secrets", check_secrets(settings).await)]);
+            findings.extend(check_restore(settings).await.transpose().map(|finding| ("restore", finding)));
             findings.push(("features", check_features(&database).await));
             findings.extend(check_archive(settings).await.transpose().map(|finding| ("archive", finding)));
             if let Some(tenant) = &settings.operator_tenant {
@@ -127,18 +131,37 @@ async fn check_features(database: &carteiro_store::Database) -> anyhow::Result<S
     })
 }
 
+/// `None` if the database is not held, and expects no copy.
+async fn check_restore(settings: &Settings) -> anyhow::Result<Option<String>> {
+    let Ok(store) = settings.store() else { return Ok(None) };
+    let status = store.restore_status().await?;
+    ensure!(status.held_since.is_none(), HELD);
+    Ok(status
+        .expected_until
+        .map(|until| format!("a copy is expected, and will not be held, until {}", until.format(TIME))))
+}
+
 /// `None` if neither the settings nor the database know of one.
 async fn check_archive(settings: &Settings) -> anyhow::Result<Option<String>> {
     let Ok(store) = settings.store() else { return Ok(None) };
     let finding = match (store.archive_record().await?, &settings.archive) {
         (None, None) => return Ok(None),
         (Some(_), None) => Err(carteiro_archive::Error::NotSet),
-        (Some(record), Some(archive)) => archive.location.verify(record.id).await.map(|()| "holds this database's id"),
+        (Some(record), Some(archive)) => check_owner(&archive.location, &record).await,
         (None, Some(archive)) => {
             archive.location.id().await.map(|_| "can be read, and starts once only this release runs")
         }
     };
     Ok(Some(finding.map_err(|error| anyhow!("{error}"))?.to_owned()))
+}
+
+async fn check_owner(location: &Location, record: &Record) -> Result<&'static str, carteiro_archive::Error> {
+    location.verify(record.id).await?;
+    if location.belongs_to(record).await? {
+        Ok("is this database's own")
+    } else {
+        Err(carteiro_archive::Error::NotOwned)
+    }
 }
 
 async fn check_rabbitmq(settings: &Settings) -> anyhow::Result<String> {

@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::listener::Listener;
 use crate::ops::Ops;
+use crate::restore;
 use crate::settings::Settings;
 
 #[derive(PartialEq)]
@@ -66,6 +67,7 @@ pub async fn run(job: Job, settings: Settings) -> anyhow::Result<()> {
     let sender = Sender::start(store.clone(), broker.clone(), settings.egress(), settings.slots, &registry)?;
     let producer = Producer::start(store.clone(), sender.clone(), &registry)?;
     let mut parts: JoinSet<anyhow::Result<()>> = JoinSet::new();
+    tokio::spawn(restore::Watch::new(store.clone(), sender.clone(), &registry)?.run(job == Job::Api));
     let archive = Archive::new(settings.archive.clone(), store.clone(), sender.clone(), &registry)?;
     if !matches!(job, Job::Relay { .. }) {
         let (archive, retention, stop) =

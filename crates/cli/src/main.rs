@@ -5,6 +5,7 @@ mod doctor;
 mod fleet;
 mod listener;
 mod ops;
+mod restore;
 mod settings;
 mod telemetry;
 mod tls;
@@ -57,6 +58,9 @@ enum Command {
     },
     /// Encrypt every stored secret again under the first of encryption_keys
     Rekey,
+    /// Put a restored or copied database to use
+    #[command(subcommand)]
+    Restore(restore::Restore),
     /// Manage the archive of old events
     #[command(subcommand)]
     Archive(Archive),
@@ -73,6 +77,12 @@ enum Command {
 
 #[derive(Subcommand)]
 enum Archive {
+    /// Make this database the archive's owner, the only one that writes and deletes there
+    Adopt {
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
     /// Forget that there is an archive, so that old events are deleted again. Its files stay
     Off,
 }
@@ -132,6 +142,8 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
             let _telemetry = telemetry::start(&settings.tls)?;
             runtime.block_on(upkeep::migrate(&settings))
         }
+        Command::Restore(command) => runtime.block_on(command.run(&settings()?)),
+        Command::Archive(Archive::Adopt { yes }) => runtime.block_on(restore::adopt_archive(&settings()?, yes)),
         Command::Archive(Archive::Off) => runtime.block_on(upkeep::turn_archive_off(&settings()?)),
         Command::Rekey => runtime.block_on(upkeep::rekey(&settings()?)),
         Command::Doctor { json } => return runtime.block_on(doctor::run(settings(), json)),

@@ -28,6 +28,8 @@ pub struct Situation {
     pub withdrawn: bool,
     /// A job found it in an attempt, and is waiting to cancel it.
     pub cancelling: bool,
+    /// The database is a restored copy, and is held.
+    pub restored: bool,
     pub paused: bool,
     /// An earlier webhook of its series is unfinished.
     pub behind: bool,
@@ -54,6 +56,7 @@ pub enum Decision {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Hold {
     NotDue,
+    Restore,
     Disabled,
     Paused,
     Order,
@@ -74,7 +77,7 @@ impl Hold {
     /// `None` where whatever ends the hold also sends a wake-up.
     pub fn look_again_in(self) -> Option<Duration> {
         match self {
-            Self::NotDue | Self::Disabled | Self::Paused | Self::Order => None,
+            Self::NotDue | Self::Restore | Self::Disabled | Self::Paused | Self::Order => None,
             Self::Undecryptable => Some(Duration::from_secs(5)),
         }
     }
@@ -87,6 +90,7 @@ impl Situation {
         expired: false,
         withdrawn: false,
         cancelling: false,
+        restored: false,
         paused: false,
         behind: false,
         asked_to_wait: false,
@@ -106,6 +110,7 @@ impl Situation {
             Self { withdrawn: true, .. } | Self { cancelling: true, .. } if !manual => {
                 Decision::GiveUp(FailureReason::Cancelled)
             }
+            Self { restored: true, .. } => Decision::Hold(Hold::Restore),
             Self { endpoint_disabled: true, .. } if !manual => Decision::Hold(Hold::Disabled),
             Self { paused: true, .. } => Decision::Hold(Hold::Paused),
             Self { behind: true, .. } if !manual => Decision::Hold(Hold::Order),
@@ -123,6 +128,7 @@ impl Situation {
 
     pub fn held_by(self) -> Option<HeldBy> {
         match self.decide(Intent::Automatic) {
+            Decision::Hold(Hold::Restore) => Some(HeldBy::Restore),
             Decision::Hold(Hold::Disabled) => Some(HeldBy::Disabled),
             Decision::Hold(Hold::Paused) => Some(HeldBy::Paused),
             Decision::Hold(Hold::Order) => Some(HeldBy::Order),

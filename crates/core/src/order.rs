@@ -14,6 +14,8 @@ pub struct SeriesId(pub i64);
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Place {
     pub series: SeriesId,
+    /// The Unix time at which numbers last may have been lost, as of when it was numbered.
+    pub epoch: i64,
     pub sequence: i64,
     /// An earlier one is unfinished.
     pub behind: bool,

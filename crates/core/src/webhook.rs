@@ -44,6 +44,8 @@ pub struct Webhook {
     pub ordering_key: Option<String>,
     /// Its number among those of its ordering key, at an ordered endpoint.
     pub sequence: Option<i64>,
+    /// The `Carteiro-Epoch` in which it got its `sequence`. Null once it is archived.
+    pub epoch: Option<i64>,
 }
 
 fn without_zone<S: Serializer>(time: &DateTime<Utc>, serializer: S) -> Result<S::Ok, S::Error> {

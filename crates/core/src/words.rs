@@ -58,7 +58,7 @@ words! {
     #[derive(Default)]
     Stage { #[default] Request, Token, Template }
     /// Why an unfinished webhook is not being attempted.
-    HeldBy { Disabled, Paused, Order }
+    HeldBy { Restore, Disabled, Paused, Order }
     JobKind { Replay, Cancellation, Backfill, Redaction }
     JobState { Running, Done, Stopped }
     /// What a key may do.

@@ -91,6 +91,7 @@ impl Visit {
 
     pub fn held_by(&self, hold: &HeldBy) -> &'static str {
         match hold {
+            HeldBy::Restore => self.t("Held after a restore", "Retido após uma restauração"),
             HeldBy::Disabled => self.t("Endpoint disabled", "Endpoint desativado"),
             HeldBy::Paused => self.t("Paused", "Em pausa"),
             HeldBy::Order => self.t("Waits for an earlier one", "Espera um anterior"),

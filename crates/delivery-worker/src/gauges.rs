@@ -84,6 +84,7 @@ impl Gauges {
         self.running_jobs.with_label_values::<&str>(&[]).set(backlog.running_jobs);
         self.oldest_mail.with_label_values::<&str>(&[]).set(backlog.oldest_mail_seconds);
         for (reason, count) in [
+            ("restore", backlog.restore),
             ("disabled", backlog.disabled),
             ("paused", backlog.paused),
             ("order", backlog.behind),

@@ -16,21 +16,12 @@ impl Worker {
             self.store.finish_erasures().await
         };
         tokio::join!(
-            every(LOOK_EVERY, "jobs", || self.take_turns()),
+            every(LOOK_EVERY, "jobs", || self.sender.carry_jobs_on()),
             every(LOOK_EVERY, "lifted pauses", || self.free_lifted()),
             every(Duration::from_secs(1), "outcomes", || self.store.recount_outcomes()),
             every(Duration::from_secs(2), "the floor of ids", || self.store.move_id_floor()),
             every(Duration::from_secs(5), "deletions", deletions),
         );
-    }
-
-    /// A job whose turn fails stays taken for a few seconds, and the others go first.
-    async fn take_turns(&self) -> Result<(), Error> {
-        while let Some(job) = self.store.take_job().await? {
-            self.sender.advance_job(job).await?;
-            self.store.leave_job(job).await?;
-        }
-        Ok(())
     }
 
     async fn free_lifted(&self) -> Result<(), Error> {

@@ -135,6 +135,15 @@ impl Sender {
         self.0.store.advance_job(key, announce).await
     }
 
+    /// Gives turns to the jobs that nobody has. One whose turn fails stays taken for a few seconds, and the others go first.
+    pub async fn carry_jobs_on(&self) -> Result<(), Error> {
+        while let Some(job) = self.0.store.take_job().await? {
+            self.advance_job(job).await?;
+            self.0.store.leave_job(job).await?;
+        }
+        Ok(())
+    }
+
     pub fn slots(&self) -> &Slots {
         &self.0.slots
     }

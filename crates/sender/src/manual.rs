@@ -161,6 +161,7 @@ fn refusal(obstacle: Obstacle, status: Status) -> Refusal {
     match obstacle {
         Obstacle::Decided(Decision::Finished) => Refusal::Finished(status),
         Obstacle::SeriesBusy => Refusal::BeingSent,
+        Obstacle::Decided(Decision::Hold(Hold::Restore)) => Error::Restored.into(),
         Obstacle::Decided(Decision::Hold(Hold::Paused)) => Error::Paused.into(),
         Obstacle::Decided(Decision::GiveUp(FailureReason::Cancelled)) => Error::Withdrawn.into(),
         Obstacle::Decided(Decision::GiveUp(_)) => Refusal::EndpointDeleted,

@@ -29,6 +29,8 @@ pub enum Error {
     RowLocked,
     #[error("a pause holds the webhook")]
     Paused,
+    #[error("the database is a restored copy, and is held")]
+    Restored,
     #[error("the event was withdrawn")]
     Withdrawn,
 }
@@ -46,7 +48,7 @@ impl Error {
                 None => !is_about_a_value(error),
             },
             Self::Undecryptable | Self::Unexpected(_) | Self::Unfit(_) | Self::StaleRoute | Self::RowLocked => false,
-            Self::Paused | Self::Withdrawn => false,
+            Self::Paused | Self::Restored | Self::Withdrawn => false,
         }
     }
 

@@ -23,6 +23,7 @@ mod peer;
 mod pool;
 mod pooler;
 mod profiles;
+pub mod restore;
 mod rows;
 #[macro_use]
 mod schema;
@@ -65,6 +66,9 @@ const EVERY_SESSION: &str = concat!(
     "::text, false)::int);"
 );
 
+/// A database can be swapped for a copy only between sessions, so this notices one before any work, and costs that nothing.
+const CHECK_ORIGIN: &str = "SELECT carteiro.check_origin();";
+
 /// The queue is empty one moment and huge the next, so its statistics mislead. Every statement of the delivery path
 /// is written as index look-ups from its own parameters, and planned once.
 const INDEX_LOOK_UPS_ONLY: &str = "
@@ -102,7 +106,7 @@ impl Store {
     /// Connects only when first asked something.
     pub fn new(database: Database, keyring: Keyring, operator_tenant: Option<TenantRef>) -> Result<Self, Error> {
         let pool = |name, size, patience, setup: &str| {
-            Pool::new(&database, name, size, patience, [EVERY_SESSION, setup].concat())
+            Pool::new(&database, name, size, patience, [EVERY_SESSION, CHECK_ORIGIN, setup].concat())
         };
         // Other processes' results queue behind the rows that these transactions lock. And a statement that waits for a
         // lock gives up before its caller does, so that it cannot run later, unseen.

@@ -15,7 +15,8 @@ pub(crate) const WEBHOOK_COLUMNS: &str = "
     w.webhook_key, t.tenant_key, w.failed_attempts, q.due_at, w.created_at, e.event_id, w.event_type, p.endpoint_key,
     w.client_id, w.item_id, w.profile, w.total_attempts, w.last_http_status, w.failure_reason, w.sequence, w.redacted_at,
     coalesce(w.ordering_key, w.item_id) AS ordering_key, e.withdrawn IS TRUE AS withdrawn,
-    p.disabled_at IS NOT NULL AS disabled,
+    CASE WHEN w.sequence IS NOT NULL THEN w.epoch END AS epoch,
+    p.disabled_at IS NOT NULL AS disabled, EXISTS (TABLE carteiro.restore_hold) AS restored,
     carteiro.is_behind(w.sequence, (SELECT head FROM carteiro.series WHERE id = w.series)) IS TRUE AS behind,
     q.due_at IS NOT NULL AND (SELECT true FROM carteiro.tenant_pauses h
                               WHERE h.tenant_id = w.tenant_id AND carteiro.holds_type(h.event_type, w.event_type)
@@ -28,12 +29,12 @@ pub(crate) const WEBHOOK_JOINS: &str = "
     LEFT JOIN carteiro.queue q ON q.webhook_id = w.id";
 
 row! {
-    struct Holds { status: Status, disabled: bool, behind: bool, paused: bool }
+    struct Holds { status: Status, restored: bool, disabled: bool, behind: bool, paused: bool }
 }
 
 /// Leaves `webhook_data` out.
 pub(crate) fn webhook(row: &Row) -> Result<Webhook, Error> {
-    let Holds { status, disabled, behind, paused } = Holds::from_row(row)?;
+    let Holds { status, restored, disabled, behind, paused } = Holds::from_row(row)?;
     Ok(Webhook {
         webhook_key: row.try_get("webhook_key")?,
         tenant_key: row.try_get("tenant_key")?,
@@ -51,11 +52,13 @@ pub(crate) fn webhook(row: &Row) -> Result<Webhook, Error> {
         total_attempts: row.try_get("total_attempts")?,
         last_http_status: row.try_get("last_http_status")?,
         failure_reason: row.try_get("failure_reason")?,
-        held_by: Situation { status, endpoint_disabled: disabled, paused, behind, ..Situation::DUE }.held_by(),
+        held_by: Situation { status, restored, endpoint_disabled: disabled, paused, behind, ..Situation::DUE }
+            .held_by(),
         withdrawn: row.try_get("withdrawn")?,
         redacted_at: row.try_get("redacted_at")?,
         ordering_key: row.try_get("ordering_key")?,
         sequence: row.try_get("sequence")?,
+        epoch: row.try_get("epoch")?,
     })
 }
 

@@ -9,5 +9,5 @@ mod listen;
 mod publish;
 mod reconcile;
 mod runbook;
-mod samples;
+pub mod samples;
 mod webhooks;

@@ -38,7 +38,7 @@ pub(super) async fn sign_in(mut call: Call) -> Answer {
     let found = call.api.store().application(client_id.parse().map_err(|_| Fault::NoValidCredentials)?).await?;
     let application = found.filter(|found| found.secret_hash == KeyHash::of(client_secret.trim()));
     let application = application.ok_or(Fault::NoValidCredentials)?;
-    call.api.admit(&caller(&application))?;
+    admit(&call.api, &caller(&application)).await?;
     let now = Utc::now().timestamp();
     let claims = json!({"sub": application.client_id, "iat": now, "exp": now + LIFE_SECONDS});
     ok(PluggyToken { api_key: sign_jwt(signing_key(&call.api).as_bytes(), &claims.to_string()) })
@@ -50,8 +50,14 @@ pub(super) async fn signed_in(call: &mut Call) -> Result<(Caller, ClientId), Err
     let claims = verify_jwt::<Claims>(signing_key(&call.api).as_bytes(), token);
     let claims = claims.filter(|claims| claims.exp > Utc::now().timestamp()).ok_or(Fault::NoValidToken)?;
     let caller = caller(&call.api.store().application(claims.sub).await?.ok_or(Fault::NoValidToken)?);
-    call.api.admit(&caller)?;
+    admit(&call.api, &caller).await?;
     Ok((caller.claiming(call.headers.get("carteiro-actor"))?, claims.sub))
+}
+
+/// A restore revives deleted applications, so none is let in during the hold.
+async fn admit(api: &Api, caller: &Caller) -> Result<(), Error> {
+    api.admit(caller)?;
+    if api.is_restore_held().await? { Err(Fault::KeyRestored.into()) } else { Ok(()) }
 }
 
 /// It manages endpoints as an admin does. The handlers keep it to its own.

@@ -9,7 +9,8 @@ use super::call::deleted;
 use super::query::{Kind, TENANT};
 use super::{Answer, Call, Operation, created, json, ok, publishing_body};
 use crate::Fault::{
-    ApplicationNotFound, EndpointLimited, EndpointNotFound, Paused, TooManyEndpoints, Undecryptable, UpgradeUnfinished,
+    ApplicationNotFound, EndpointLimited, EndpointNotFound, Paused, Restored, TooManyEndpoints, Undecryptable,
+    UpgradeUnfinished,
 };
 use crate::Permission::{Administer, Read};
 use crate::{
@@ -68,7 +69,7 @@ pub(super) fn operations() -> Vec<Operation> {
             .summary("Send an endpoint a test event")
             .description("One `carteiro.test` event, once, even if the endpoint is disabled.")
             .gives::<Attempt>(200, "The attempt.")
-            .fails(&[EndpointNotFound, Undecryptable, EndpointLimited, Paused]),
+            .fails(&[EndpointNotFound, Undecryptable, EndpointLimited, Paused, Restored]),
         Operation::new(Method::POST, "/v1/endpoints/{endpoint_key}/preview", "previewEndpoint", Administer, preview)
             .summary("See what an endpoint would get for an event")
             .description("Nothing is sent, signed or saved. A template that cannot be rendered is a 400 that says why.")

@@ -5,7 +5,7 @@ use http::{Method, StatusCode};
 use super::query::{EVENT_FILTERS, Kind};
 use super::{Answer, Call, Operation, ok, streaming};
 use crate::Fault::{
-    BeingSent, Busy, EndpointDeleted, EndpointLimited, NotCancellable, NotResendable, Paused, Undecryptable,
+    BeingSent, Busy, EndpointDeleted, EndpointLimited, NotCancellable, NotResendable, Paused, Restored, Undecryptable,
     WebhookNotFound, Withdrawn,
 };
 use crate::Permission::{Administer, Read};
@@ -48,6 +48,7 @@ pub(super) fn operations() -> Vec<Operation> {
                 Undecryptable,
                 EndpointLimited,
                 Paused,
+                Restored,
                 Withdrawn,
             ]),
         Operation::new(Method::POST, "/v1/webhooks/{webhook_key}/redeliver", "redeliverWebhook", Read, redeliver)
@@ -57,7 +58,16 @@ pub(super) fn operations() -> Vec<Operation> {
                  keeps its status and schedules nothing.",
             )
             .gives::<Attempt>(200, "The attempt.")
-            .fails(&[WebhookNotFound, BeingSent, EndpointDeleted, Undecryptable, EndpointLimited, Paused, Withdrawn]),
+            .fails(&[
+                WebhookNotFound,
+                BeingSent,
+                EndpointDeleted,
+                Undecryptable,
+                EndpointLimited,
+                Paused,
+                Restored,
+                Withdrawn,
+            ]),
         Operation::new(Method::POST, "/v1/webhooks/{webhook_key}/cancel", "cancelWebhook", Administer, cancel)
             .summary("Give an unfinished webhook up")
             .gives::<Webhook>(200, "The webhook, now `failed`.")

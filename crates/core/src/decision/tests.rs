@@ -14,6 +14,7 @@ fn a_person_overrides_the_schedule_the_order_and_a_disabled_endpoint_but_nothing
         (Situation { expired: true, endpoint_disabled: true, ..due }, [held(Hold::Disabled), Send, Send]),
         (Situation { endpoint_deleted: true, endpoint_disabled: true, undecryptable: true, ..due }, [deleted; 3]),
         (Situation { undecryptable: true, ..due }, [held(Hold::Undecryptable); 3]),
+        (Situation { restored: true, endpoint_disabled: true, expired: true, ..due }, [held(Hold::Restore); 3]),
         (Situation { paused: true, behind: true, expired: true, ..due }, [held(Hold::Paused); 3]),
         (Situation { behind: true, expired: true, ..due }, [held(Hold::Order), Send, Send]),
         (Situation { withdrawn: true, paused: true, ..due }, [cancelled; 3]),

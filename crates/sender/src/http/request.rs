@@ -49,6 +49,7 @@ impl Request {
         }
         if let Some(place) = delivery.place {
             let key = utf8_percent_encode(delivery.ordering_key.as_deref().unwrap_or_default(), RESERVED);
+            request.headers.insert("carteiro-epoch", place.epoch.into());
             request.headers.insert("carteiro-sequence", place.sequence.into());
             request.headers.insert("carteiro-ordering-key", value(&key.to_string())?);
         }

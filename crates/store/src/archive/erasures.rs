@@ -93,6 +93,11 @@ impl Store {
         self.archive.query(sql, &[]).await?.iter().map(PendingErasure::from_row).collect()
     }
 
+    pub async fn count_pending_erasures(&self) -> Result<i64, Error> {
+        let row = self.management.query_opt("SELECT count(*) FROM carteiro.archive_erasures", &[]).await?;
+        Ok(row.map_or(Ok(0), |row| row.try_get(0))?)
+    }
+
     pub async fn has_pending_erasure(&self, tenant: TenantId) -> Result<bool, Error> {
         let sql =
             "SELECT FROM carteiro.archive_erasures JOIN carteiro.tenants t USING (tenant_key) WHERE t.id = $1 LIMIT 1";

@@ -18,6 +18,14 @@ use crate::{Error, Store};
 row! {
     pub struct Record {
         pub id: Uuid,
+        /// This database's own id, by which the archive names its owner.
+        pub database: Uuid,
+        /// After a planned move, the database from which this one may take the archive over.
+        pub source: Option<Uuid>,
+        /// It started the archive or adopted it, and has not been copied since.
+        pub owned: bool,
+        /// It is a restored copy, and is held.
+        pub is_held: bool,
         pub pass_as_of: Option<DateTime<Utc>>,
         pub pass_done: bool,
         pub expired_at: Option<DateTime<Utc>>,
@@ -33,16 +41,30 @@ impl Store {
     }
 
     pub async fn archive_record(&self) -> Result<Option<Record>, Error> {
-        let sql = "SELECT id, pass_as_of, pass_done, expired_at, now(),
+        let sql = "SELECT a.id, o.id AS database, source_id AS source, owned, held_since IS NOT NULL AS is_held,
+                          pass_as_of, pass_done, expired_at, now(),
                           (SELECT min(created_at) FROM carteiro.archive_erasures) AS oldest_erasure
-                   FROM carteiro.archive";
+                   FROM carteiro.archive a, carteiro.origin o";
         self.management.query_opt(sql, &[]).await?.as_ref().map(Record::from_row).transpose()
     }
 
     /// Does nothing if there is one already.
-    pub async fn record_archive(&self, id: Uuid) -> Result<(), Error> {
-        let sql = "INSERT INTO carteiro.archive (id) VALUES ($1) ON CONFLICT DO NOTHING";
-        self.management.query(sql, &[&id]).await.map(drop)
+    pub async fn record_archive(&self, id: Uuid, owned: bool) -> Result<(), Error> {
+        let sql = "INSERT INTO carteiro.archive (id, owned) VALUES ($1, $2) ON CONFLICT DO NOTHING";
+        self.management.query(sql, &[&id, &owned]).await.map(drop)
+    }
+
+    pub async fn database_id(&self) -> Result<Uuid, Error> {
+        let row = self.management.query_opt("SELECT id FROM carteiro.origin", &[]).await?;
+        Ok(row.ok_or(Error::Unexpected("no row in carteiro.origin"))?.try_get("id")?)
+    }
+
+    /// Gives this database a new id for the archive to name, which no snapshot or successor of it has.
+    pub async fn adopt_archive(&self) -> Result<Uuid, Error> {
+        let sql = "WITH adopted AS (UPDATE carteiro.archive SET owned = true)
+                   UPDATE carteiro.origin SET id = $1, source_id = NULL";
+        let id = Uuid::new_v4();
+        self.management.query(sql, &[&id]).await.map(|_| id)
     }
 
     /// How many erasures will now never reach the archive, or `None` if there was no archive.

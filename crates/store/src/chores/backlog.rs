@@ -15,6 +15,7 @@ pub struct Backlog {
     /// Work that one more worker could take now.
     pub due: i64,
     pub oldest_due_seconds: f64,
+    pub restore: i64,
     pub disabled: i64,
     pub paused: i64,
     /// Behind an earlier webhook of their series.
@@ -55,7 +56,8 @@ static WAITING: Sql = Sql::new(concat!(
     credential_columns!(),
     ", disabled_at IS NOT NULL AS disabled, timing_out,
                 coalesce(max_in_flight, rate_limit) IS NOT NULL AS limited, h.endpoint_id < 0 AS parked,
-                (SELECT true FROM carteiro.open_endpoints WHERE id = p.id) IS NULL AS closed
+                (SELECT true FROM carteiro.open_endpoints WHERE id = p.id) IS NULL AS closed,
+                EXISTS (TABLE carteiro.restore_hold) AS restored
          FROM carteiro.endpoints p JOIN carteiro.tenants t ON t.id = p.tenant_id
          WHERE p.id = abs(h.endpoint_id) AND deleted_at IS NULL OFFSET 0) p
      CROSS JOIN LATERAL (
@@ -73,6 +75,7 @@ row! {
 row! {
     struct Waiting {
         disabled: bool, closed: bool, parked: bool, timing_out: bool, limited: bool, count: i64, for_a_pause: i64, age: f64,
+        restored: bool,
     }
 }
 
@@ -101,13 +104,20 @@ impl Store {
         for row in self.for_each_head(&WAITING, &heads).await? {
             // Decrypting for thousands of endpoints must not keep attempts off this thread.
             tokio::task::coop::consume_budget().await;
-            let Waiting { disabled, closed, parked, timing_out, limited, count, for_a_pause, age } =
+            let Waiting { disabled, closed, parked, timing_out, limited, count, for_a_pause, age, restored } =
                 Waiting::from_row(&row)?;
             let undecryptable = open_credentials(&self.keyring, &row).is_err();
             for (paused, count) in [(true, for_a_pause), (closed, count - for_a_pause)] {
-                let situation =
-                    Situation { endpoint_disabled: disabled, paused, behind: parked, undecryptable, ..Situation::DUE };
+                let situation = Situation {
+                    restored,
+                    endpoint_disabled: disabled,
+                    paused,
+                    behind: parked,
+                    undecryptable,
+                    ..Situation::DUE
+                };
                 *match situation.decide(Intent::Automatic) {
+                    Decision::Hold(Hold::Restore) => &mut backlog.restore,
                     Decision::Hold(Hold::Disabled) => &mut backlog.disabled,
                     Decision::Hold(Hold::Paused) => &mut backlog.paused,
                     Decision::Hold(Hold::Order) => &mut backlog.behind,

@@ -12,7 +12,7 @@ static TAKE: Sql = Sql::new(
     "WITH taken AS (
          INSERT INTO carteiro.mailboxes AS m
          SELECT tenant_id, now() + interval '2 minutes', interval '0' FROM carteiro.notices n
-         WHERE created_at < now() - interval '2 seconds'
+         WHERE created_at < now() - interval '2 seconds' AND NOT EXISTS (TABLE carteiro.restore_hold)
            AND NOT EXISTS (SELECT FROM carteiro.mailboxes WHERE tenant_id = n.tenant_id AND next_at > now() OFFSET 0)
          ORDER BY id LIMIT 1
          ON CONFLICT (tenant_id) DO UPDATE
@@ -70,7 +70,8 @@ impl Store {
     }
 
     pub async fn drop_notices(&self, older_than: Duration) -> Result<(), Error> {
-        let sql = "DELETE FROM carteiro.notices WHERE created_at < now() - $1::float8 * interval '1 second'";
+        let sql = "DELETE FROM carteiro.notices WHERE created_at < now() - $1::float8 * interval '1 second'
+                   AND NOT EXISTS (TABLE carteiro.restore_hold)";
         self.chores.query(sql, &[&older_than.as_secs_f64()]).await.map(drop)
     }
 }

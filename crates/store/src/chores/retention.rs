@@ -24,9 +24,9 @@ pub struct Pruned {
     pub next: Option<i64>,
 }
 
-/// One worker at a time, and none while there is an archive.
-const MAY_PRUNE: &str =
-    "SELECT NOT EXISTS (SELECT FROM carteiro.archive) AND pg_try_advisory_xact_lock(hashtext('carteiro'), 2)";
+/// One worker at a time, and none while there is an archive or a restored copy is held.
+const MAY_PRUNE: &str = "SELECT NOT EXISTS (SELECT FROM carteiro.archive) AND NOT EXISTS (TABLE carteiro.restore_hold)
+            AND pg_try_advisory_xact_lock(hashtext('carteiro'), 2)";
 
 const OLD_EVENTS: &str = "
     WITH bound AS MATERIALIZED (

@@ -18,6 +18,7 @@ pub struct Draft<'a> {
     pub(super) version: Option<Uuid>,
     /// For each webhook, the series that it is numbered in, or nil. Empty if none is numbered.
     pub(super) key_hashes: Vec<Uuid>,
+    restored: bool,
     paused: bool,
 }
 
@@ -52,7 +53,7 @@ impl<'a> Draft<'a> {
 
     pub fn with_keys(new: &'a NewEvent, route: Arc<Route>, key: impl FnMut() -> WebhookKey) -> Self {
         let keys = std::iter::repeat_with(key).take(route.subscribers.len()).collect();
-        Self { new, keys, route, version: None, key_hashes: Vec::new(), paused: false }
+        Self { new, keys, route, version: None, key_hashes: Vec::new(), restored: false, paused: false }
     }
 
     pub fn along(new: &'a NewEvent, routing: &Routing, key: impl FnMut() -> WebhookKey) -> Self {
@@ -62,8 +63,16 @@ impl<'a> Draft<'a> {
             let hash = key_hash(event_type, new.key_of_order());
             key_hashes = column(&routing.ordered, |ordered| hash.filter(|_| *ordered).unwrap_or_default());
         }
-        let paused = routing.targets.iter().flatten().next().is_some_and(|any| any.situation(event_type).paused);
-        Self { version: routing.version, key_hashes, paused, ..Self::with_keys(new, routing.route.clone(), key) }
+        // These two are the same at every endpoint of a tenant.
+        let any_target = routing.targets.iter().flatten().next();
+        let Situation { restored, paused, .. } = any_target.map_or(Situation::DUE, |it| it.situation(event_type));
+        Self {
+            version: routing.version,
+            key_hashes,
+            restored,
+            paused,
+            ..Self::with_keys(new, routing.route.clone(), key)
+        }
     }
 
     /// Its webhooks as they stand when just recorded.
@@ -71,6 +80,7 @@ impl<'a> Draft<'a> {
         column(self.webhooks().zip(rows), |((webhook_key, subscriber), row)| {
             let situation = Situation {
                 endpoint_disabled: subscriber.disabled,
+                restored: self.restored,
                 paused: self.paused,
                 behind: row.place.is_some_and(|place| place.behind),
                 ..Situation::DUE
@@ -97,6 +107,7 @@ impl<'a> Draft<'a> {
                 redacted_at: None,
                 ordering_key: self.new.key_of_order().map(str::to_owned),
                 sequence: row.place.map(|place| place.sequence),
+                epoch: row.place.map(|place| place.epoch),
             }
         })
     }

@@ -46,7 +46,7 @@ static LOAD: Sql = Sql::new(
      FROM unnest(@ids::bigint[]) wanted
      CROSS JOIN LATERAL (
          SELECT id, event, webhook_key, endpoint_id, version, state = 'sent' AS sent, failure_reason, step,
-                failed_attempts, total_attempts, created_at, profile, cancelling IS TRUE AS cancelling, series, sequence,
+                failed_attempts, total_attempts, created_at, profile, cancelling IS TRUE AS cancelling, series, sequence, epoch,
                 CASE WHEN series IS NOT NULL THEN coalesce(ordering_key, item_id) END AS ordering_key
          FROM carteiro.webhooks WHERE id = wanted OFFSET 0) w
      CROSS JOIN LATERAL (
@@ -62,7 +62,7 @@ row! {
         failure_reason: Option<FailureReason>, step: i16, failed_attempts: i32, total_attempts: i32,
         created_at: DateTime<Utc>, due_at: Option<DateTime<Utc>>, replayed: bool, pending: bool,
         traceparent: Option<String>, withdrawn: bool, cancelling: bool, pulled: bool, asked_to_wait: bool,
-        series: Option<SeriesId>, sequence: Option<i64>, ordering_key: Option<String>,
+        series: Option<SeriesId>, sequence: Option<i64>, epoch: Option<i64>, ordering_key: Option<String>,
     }
 }
 
@@ -133,6 +133,7 @@ impl Store {
             // Whether it is behind can be known only under the lock of its series.
             place: webhook.series.zip(webhook.sequence).map(|(series, sequence)| Place {
                 series,
+                epoch: webhook.epoch.unwrap_or_default(),
                 sequence,
                 behind: false,
             }),

@@ -54,13 +54,15 @@ static INSERT: Sql = Sql::new(
                           unnest(@fan_ordering_key::text[]) AS ordering_key OFFSET 0) fan
                WHERE (event IN (TABLE event)) IS TRUE OFFSET 0) given),
      numbers AS (
-         SELECT * FROM carteiro.take_numbers(ARRAY(SELECT n FROM made), @endpoint::int[], @key_hash::uuid[])
+         SELECT *, (SELECT epoch FROM carteiro.origin WHERE only_row)
+         FROM carteiro.take_numbers(ARRAY(SELECT n FROM made), @endpoint::int[], @key_hash::uuid[])
          WHERE cardinality(@key_hash) > 0),
      webhook AS (
          INSERT INTO carteiro.webhooks (id, event, created_at, webhook_key, tenant_id, endpoint_id, profile, event_type,
-                                        item_id, client_id, ordering_key, series, sequence)
+                                        item_id, client_id, ordering_key, epoch, series, sequence)
          SELECT id, event, (SELECT now FROM clock), (@webhook_key::uuid[])[n], tenant_id, (@endpoint::int[])[n],
                 (@profiles::text[])[(@profile::int[])[n]], event_type, item_id, client_id, ordering_key,
+                (SELECT epoch FROM numbers),
                 nullif((SELECT series FROM numbers)[n], 0), nullif((SELECT sequences FROM numbers)[n], 0)
          FROM made),
      queued AS (
@@ -78,7 +80,7 @@ row! {
     pub(super) struct Inserted {
         pub created_at: DateTime<Utc>, pub of_event: Vec<i64>, pub passed: Vec<i32>, pub events: Vec<i64>,
         pub webhook_numbers: Vec<i32>, pub webhook_ids: Vec<WebhookId>,
-        series: Option<Vec<SeriesId>>, sequences: Option<Vec<i64>>, behind: Option<Vec<bool>>,
+        series: Option<Vec<SeriesId>>, sequences: Option<Vec<i64>>, behind: Option<Vec<bool>>, epoch: Option<i64>,
     }
 }
 
@@ -86,7 +88,8 @@ impl Inserted {
     pub fn place(&self, webhook: i32) -> Option<Place> {
         let index = webhook as usize - 1;
         let sequence = *self.sequences.as_ref()?.get(index).filter(|sequence| **sequence > 0)?;
-        Some(Place { series: *self.series.as_ref()?.get(index)?, sequence, behind: *self.behind.as_ref()?.get(index)? })
+        let (series, behind) = (*self.series.as_ref()?.get(index)?, *self.behind.as_ref()?.get(index)?);
+        Some(Place { series, epoch: self.epoch?, sequence, behind })
     }
 }
 

@@ -37,6 +37,8 @@ pub struct Target {
     pub reach: Reach,
     /// The types that its tenant's pauses hold, as patterns. `None` is all of them.
     pauses: Vec<Option<String>>,
+    /// The database is a restored copy, and is held.
+    restored: bool,
     clock: Arc<Clock>,
     profiles: Arc<Profiles>,
 }
@@ -64,6 +66,7 @@ impl Target {
     pub fn situation(&self, event_type: &str) -> Situation {
         Situation {
             paused: self.pauses.iter().any(|pattern| event_type::is_held_by(pattern.as_deref(), event_type)),
+            restored: self.restored,
             endpoint_deleted: self.deleted,
             endpoint_disabled: self.disabled,
             undecryptable: self.credentials.is_none(),
@@ -80,6 +83,7 @@ static TARGETS: Sql = Sql::new(concat!(
          SELECT p.id, endpoint_key, tenant_id, tenant_key, client_id, event_types, url, p.profile,
                 max_in_flight, rate_limit, disabled_at IS NOT NULL AS disabled, deleted_at IS NOT NULL AS deleted,
                 channels, filter, template, legacy_tls, http2, title_case_headers, ca_pem, ordered,
+                EXISTS (TABLE carteiro.restore_hold) AS restored,
                 ARRAY(SELECT event_type FROM carteiro.pauses WHERE tenant_id = t.id
                       UNION ALL SELECT event_type FROM carteiro.pauses WHERE tenant_id IS NULL) AS pauses, ",
     credential_columns!(),
@@ -148,6 +152,7 @@ impl Store {
                 ca_pem: row.try_get("ca_pem")?,
             },
             pauses: row.try_get("pauses")?,
+            restored: row.try_get("restored")?,
             clock: self.clock.clone(),
             profiles: self.profiles.clone(),
             profile: self.profiles.of_row(db, row.try_get("profile")?).await?,

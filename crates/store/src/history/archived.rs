@@ -110,6 +110,7 @@ impl ArchivedRow {
             redacted_at: self.redacted_at,
             ordering_key: self.ordering_key.clone().or(self.item_id.clone()),
             sequence: self.sequence,
+            epoch: None,
         })
     }
 }

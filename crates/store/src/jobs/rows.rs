@@ -113,7 +113,8 @@ impl Store {
     pub async fn forget_jobs(&self, age: std::time::Duration) -> Result<(), Error> {
         let sql = "DELETE FROM carteiro.jobs WHERE id = ANY (ARRAY(
                        SELECT id FROM (SELECT * FROM carteiro.jobs ORDER BY id LIMIT 1000) oldest
-                       WHERE state <> 'running' AND created_at < now() - $1::float8 * interval '1 second'))";
+                       WHERE state <> 'running' AND created_at < now() - $1::float8 * interval '1 second'))
+                     AND NOT EXISTS (TABLE carteiro.restore_hold)";
         self.for_batches().query(sql, &[&age.as_secs_f64()]).await.map(drop)
     }
 }

@@ -15,7 +15,8 @@ const COLUMNS: &str = "
     k.*, (SELECT tenant_key FROM carteiro.tenants WHERE id = k.tenant_id),
     CASE WHEN tenant_ids IS NOT NULL THEN
         ARRAY(SELECT tenant_key FROM carteiro.tenants WHERE id = ANY (tenant_ids) AND NOT erasing
-              ORDER BY array_position(tenant_ids, id)) END AS tenant_keys";
+              ORDER BY array_position(tenant_ids, id)) END AS tenant_keys,
+    EXISTS (TABLE carteiro.restore_hold) AS restored";
 /// A limited key's hash is stored with this byte in front.
 const LIMITED: u8 = 1;
 
@@ -24,6 +25,9 @@ const LIMITED: u8 = 1;
 pub struct Key {
     #[serde(skip)]
     pub tenant_id: Option<TenantId>,
+    /// It is in a restored copy that is held, and so may have been revoked since the backup.
+    #[serde(skip)]
+    pub restored: bool,
     pub key_id: Uuid,
     pub role: Role,
     /// Null for an operator or a publisher.
@@ -75,6 +79,7 @@ impl KeyHash {
 fn read(row: &Row) -> Result<Key, Error> {
     Ok(Key {
         tenant_id: row.try_get("tenant_id")?,
+        restored: row.try_get("restored")?,
         key_id: row.try_get("key_id")?,
         role: row.try_get("role")?,
         tenant_key: row.try_get("tenant_key")?,

@@ -51,6 +51,13 @@ impl WebhookPage<'_> {
     fn held(&self, hold: HeldBy) -> Notice {
         let v = self.v;
         let (title, detail) = match hold {
+            HeldBy::Restore => (
+                v.t("Held: the database was restored", "Retido: o banco de dados foi restaurado"),
+                v.t(
+                    "It goes on once the operator ends the hold, and cannot be redelivered until then.",
+                    "Ele segue quando o operador liberar os envios, e até lá não pode ser reentregue.",
+                ),
+            ),
             HeldBy::Disabled => (
                 v.t("Held: its endpoint is disabled", "Retido: o endpoint está desativado"),
                 v.t(
@@ -65,7 +72,7 @@ impl WebhookPage<'_> {
                     "Este endpoint recebe os webhooks em ordem. Reentregar envia este agora, fora da vez.",
                 ),
             ),
-            _ => (
+            HeldBy::Paused => (
                 v.t("Held: deliveries are paused", "Retido: as entregas estão em pausa"),
                 v.t(
                     "It goes on once the operator lifts the pause, and cannot be redelivered until then.",

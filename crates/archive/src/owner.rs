@@ -1,0 +1,75 @@
+//! One database owns an archive, and no other writes or deletes there. A copy has the archive's id too, so a second file
+//! names the owner.
+
+use carteiro_store::Store;
+use carteiro_store::archive::Record;
+use object_store::{ObjectStoreExt, PutMode};
+use uuid::Uuid;
+
+use crate::location::ID_FILE;
+use crate::{Error, Location};
+
+const OWNER_FILE: &str = "_carteiro_archive_owner";
+
+impl Location {
+    /// Whether the database owns this archive, or may name itself its owner. It writes nothing.
+    pub async fn belongs_to(&self, record: &Record) -> Result<bool, Error> {
+        Ok(may_own(record, self.read_id(OWNER_FILE).await?))
+    }
+
+    /// Fails unless the database owns this archive and is not held. It names the database as the owner, if that is due.
+    pub(crate) async fn claim(&self, record: &Record) -> Result<(), Error> {
+        if record.is_held {
+            return Err(Error::Held);
+        }
+        match self.read_id(OWNER_FILE).await? {
+            Some(owner) if owner == record.database => Ok(()),
+            owner if !may_own(record, owner) => Err(Error::NotOwned),
+            Some(_) => self.name_owner(record.database).await,
+            None if self.create_id(OWNER_FILE, record.database).await? == record.database => Ok(()),
+            None => Err(Error::NotOwned),
+        }
+    }
+
+    /// Records the archive that is here, or else starts one. A database owns only an archive that it started.
+    pub(crate) async fn start(&self, store: &Store) -> Result<(), Error> {
+        let database = store.database_id().await?;
+        let id = match self.id().await? {
+            Some(id) => id,
+            None => {
+                // First, so that a crash between the two leaves no archive without an owner.
+                self.create_id(OWNER_FILE, database).await?;
+                self.create_id(ID_FILE, Uuid::new_v4()).await?
+            }
+        };
+        Ok(store.record_archive(id, self.read_id(OWNER_FILE).await? == Some(database)).await?)
+    }
+
+    /// Takes the archive from whichever database owns it.
+    pub async fn adopt(&self, store: &Store) -> Result<(), Error> {
+        match store.archive_record().await? {
+            Some(record) => self.verify(record.id).await?,
+            None => self.start(store).await?,
+        }
+        self.name_owner(store.adopt_archive().await?).await
+    }
+
+    async fn name_owner(&self, database: Uuid) -> Result<(), Error> {
+        Ok(self.objects.put(&OWNER_FILE.into(), format!("{database}\n").into()).await.map(drop)?)
+    }
+
+    /// Gives the id that the file has afterwards, which is another if it was there already.
+    async fn create_id(&self, file: &str, id: Uuid) -> Result<Uuid, Error> {
+        match self.objects.put_opts(&file.into(), format!("{id}\n").into(), PutMode::Create.into()).await {
+            Err(object_store::Error::AlreadyExists { .. }) => self.read_id(file).await?.ok_or(Error::Interrupted),
+            created => Ok(created.map(|_| id)?),
+        }
+    }
+}
+
+fn may_own(record: &Record, owner: Option<Uuid>) -> bool {
+    match owner {
+        Some(owner) => owner == record.database || Some(owner) == record.source,
+        None => record.owned,
+    }
+}

@@ -1,0 +1,140 @@
+//! `carteiro restore` and `carteiro archive adopt`: putting a copy of the database to use.
+
+mod report;
+mod watch;
+
+use std::io::IsTerminal;
+
+use anyhow::{Context, bail, ensure};
+use carteiro_client::terminal;
+use carteiro_store::Store;
+pub use watch::Watch;
+
+use crate::settings::Settings;
+
+/// For the log and `doctor`.
+pub const HELD: &str = "the database is a restored copy, so nothing is sent, mailed or pruned, and stored keys may only \
+    publish. See `carteiro restore status`, and end the hold with `carteiro restore finish`";
+
+pub const TIME: &str = "%Y-%m-%dT%H:%M:%SZ";
+
+#[derive(clap::Subcommand)]
+pub enum Restore {
+    /// Hold a copy that cannot be noticed: a disk's snapshot, or recovery to a point in time
+    Begin,
+    /// Before a planned move: for a day, a copy of this database carries on with no hold, and owns the archive
+    Expect,
+    /// Say what would be sent, and which ordered endpoints may see a number again
+    Status,
+    /// End the hold, once cancellations and redactions have done their part in Postgres
+    Finish {
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
+}
+
+impl Restore {
+    pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
+        let store = open(settings).await?;
+        match self {
+            Self::Begin => begin(&store).await,
+            Self::Expect => expect(&store).await,
+            Self::Status => report::print(&store).await,
+            Self::Finish { yes } => finish(&store, yes).await,
+        }
+    }
+}
+
+async fn open(settings: &Settings) -> anyhow::Result<Store> {
+    settings.database()?.check_schema().await.context("cannot use the database at database_url")?;
+    let store = settings.store()?;
+    store.check_origin().await?;
+    Ok(store)
+}
+
+async fn begin(store: &Store) -> anyhow::Result<()> {
+    store.begin_hold().await?;
+    wait_for_replicas().await;
+    terminal::line("This database is held. Nothing is sent until `carteiro restore finish`.")?;
+    Ok(())
+}
+
+async fn expect(store: &Store) -> anyhow::Result<()> {
+    let until = store.expect_copy().await?;
+    let until = until.context("this database is itself a held copy. Run this on the source, before it is copied")?;
+    terminal::line(format_args!(
+        "Until {}, a copy made from now on carries on with no hold, and takes the archive over.",
+        until.format(TIME)
+    ))?;
+    Ok(())
+}
+
+async fn finish(store: &Store, yes: bool) -> anyhow::Result<()> {
+    if store.held_since().await?.is_none() {
+        terminal::line("This database is not held.")?;
+        return Ok(());
+    }
+    report::print(store).await?;
+    confirm("End the hold, and send these webhooks?", yes)?;
+    let unfinished = "the hold stays, since a cancellation, a redaction or an erasure could not be finished";
+    store.finish_erasures().await.context(unfinished)?;
+    while !store.end_hold().await? {
+        for job in store.jobs_in_postgres().await? {
+            store.advance_job(job, drop).await.context(unfinished)?;
+        }
+    }
+    wait_for_replicas().await;
+    terminal::line("")?;
+    terminal::line("The hold has ended.")?;
+    if store.archive_record().await?.is_some_and(|record| !record.owned) {
+        terminal::line("The archive is left alone, and erasures there wait, until `carteiro archive adopt`.")?;
+    }
+    Ok(())
+}
+
+/// A replica remembers what a key may do for a moment.
+async fn wait_for_replicas() {
+    tokio::time::sleep(carteiro_api::KEYS_TRUSTED_FOR).await;
+}
+
+pub async fn adopt_archive(settings: &Settings, yes: bool) -> anyhow::Result<()> {
+    let archive = settings.archive.as_ref().context("archive_url is not set")?;
+    let store = open(settings).await?;
+    if let Some(record) = store.archive_record().await? {
+        archive.location.verify(record.id).await?;
+    }
+    terminal::line("The database that owns the archive now will no longer write or delete there.")?;
+    terminal::line(format_args!(
+        "Erasures and redactions that this one will carry out there: {}",
+        store.count_pending_erasures().await?
+    ))?;
+    if let Some(kept_for) = archive.retention {
+        terminal::line(format_args!(
+            "It will delete files that are past archive_retention, which here is {}s.",
+            kept_for.as_secs()
+        ))?;
+    }
+    confirm("Make this database the archive's owner?", yes)?;
+    archive.location.adopt(&store).await?;
+    terminal::line("This database owns the archive.")?;
+    if store.held_since().await?.is_some() {
+        terminal::line("Work there starts after `carteiro restore finish`.")?;
+    }
+    Ok(())
+}
+
+/// Neither of these can be undone, so a script must say `--yes`.
+fn confirm(question: &str, yes: bool) -> anyhow::Result<()> {
+    if yes {
+        return Ok(());
+    }
+    ensure!(std::io::stdin().is_terminal(), "nothing was changed. Add --yes to go on");
+    terminal::verbatim(format!("\n{question} [y/N] ").as_bytes())?;
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    if !matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") {
+        bail!("nothing was changed");
+    }
+    Ok(())
+}
