@@ -30,6 +30,14 @@ groups:
           summary: No worker reports the backlog. The workers are down, or Postgres is.
           runbook_url: docs/runbook.md#carteiroworkersdown
 
+      - alert: CarteiroRestoreHold
+        expr: max by (job) (carteiro_restore_hold{job="carteiro"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The database is a restored copy, so nothing is sent until an operator ends the hold.
+          runbook_url: docs/runbook.md#carteirorestorehold
+
       - alert: CarteiroStandbyAbsent
         expr: max by (job) (carteiro_standby_wait_seconds{job="carteiro"}) > 30
         for: 1m
@@ -160,6 +168,14 @@ groups:
         annotations:
           summary: A process cannot read the archive, so it prunes nothing and finishes no erasure.
           runbook_url: docs/runbook.md#carteiroarchiveunreadable
+
+      - alert: CarteiroArchiveNotOwned
+        expr: max by (job) (carteiro_archive_not_owned{job="carteiro"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: This database does not own the archive, so it moves no event and finishes no erasure.
+          runbook_url: docs/runbook.md#carteiroarchivenotowned
 
       - alert: CarteiroArchiveBehind
         expr: max by (job) (carteiro_archive_waiting_seconds{job="carteiro"}) > 3600
