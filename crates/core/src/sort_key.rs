@@ -19,6 +19,12 @@ pub(crate) fn of(kind: Kind, text: &str) -> Vec<u8> {
     key
 }
 
+/// Whether a string is a number as an amount is written: `9.90`, `-12` or `007`.
+pub(crate) fn is_decimal(text: &str) -> bool {
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    text.strip_prefix('-').unwrap_or(text).splitn(2, '.').all(is_digits)
+}
+
 /// What follows a number's `e`.
 pub(crate) fn exponent(text: &[u8]) -> i64 {
     let digits = text.iter().filter(|byte| byte.is_ascii_digit()).map(|digit| i64::from(digit - b'0'));

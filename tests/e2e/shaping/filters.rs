@@ -66,3 +66,12 @@ async fn each_event_of_a_batch_goes_to_the_endpoints_whose_filters_it_passes() {
     assert_eq!(batch.list("data").iter().map(|event| event.list("webhooks").len()).collect::<Vec<_>>(), [1, 2, 1, 0]);
     assert_eq!(scene.api.post(&format!("{}/test", scene.endpoint.path), Value::Null).await.json["outcome"], "success");
 }
+
+#[tokio::test]
+async fn a_range_compares_an_amount_in_text_by_its_value() {
+    let scene = Scene::with(&[], json!({"filter": {"valor": {"$gte": "1000.00"}}}), Receiver::start(200).await).await;
+    for (valor, webhooks) in [("9.90", 0), ("1000", 1), ("10000.00", 1)] {
+        let event = scene.api.publish(&scene.tenant, json!({"event_data": {"valor": valor}})).await.expect(201);
+        assert_eq!(event.list("webhooks").len(), webhooks, "{valor}");
+    }
+}

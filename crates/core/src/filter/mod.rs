@@ -1,7 +1,7 @@
 //! Which events an endpoint wants, by their data.
 //!
 //! Each condition asks whether some value at a path lies in some range, and has one bit. A filter walks the data once,
-//! with one search for each value that it meets, so its cost hardly depends on how it is written.
+//! with a search or two for each value that it meets, so its cost hardly depends on how it is written.
 
 mod parse;
 #[cfg(test)]
@@ -41,6 +41,8 @@ struct Place {
     within: Conditions,
     /// Those that any value here meets.
     exists: Conditions,
+    /// The ranges with a number or a decimal for their bound. Text that is a decimal meets these by its value.
+    by_value: Conditions,
     /// Sorted. Each gives the conditions that a value meets from its key up to the next one's.
     steps: Vec<Step>,
 }
@@ -100,13 +102,25 @@ impl Place {
             Kind::Object => {}
             _ if self.steps.is_empty() => {}
             scalar => {
-                sort_key::write(scalar, &value.text(), key);
-                let head = head(key);
-                let past = self.steps.partition_point(|step| step.head < head || step.head == head && step.key <= *key);
-                met |= self.steps[..past].last().map_or(0, |step| step.meets);
+                let text = value.text();
+                let as_written = self.ranges_around(scalar, &text, key);
+                if scalar == Kind::String && self.by_value != 0 && sort_key::is_decimal(&text) {
+                    let as_number = self.ranges_around(Kind::Number, &text, key);
+                    met |= (as_written & !self.by_value) | (as_number & self.by_value);
+                } else {
+                    met |= as_written;
+                }
             }
         }
         met
+    }
+
+    /// The conditions whose ranges hold this scalar.
+    fn ranges_around(&self, kind: Kind, text: &str, key: &mut Vec<u8>) -> Conditions {
+        sort_key::write(kind, text, key);
+        let head = head(key);
+        let past = self.steps.partition_point(|step| step.head < head || step.head == head && step.key <= *key);
+        self.steps[..past].last().map_or(0, |step| step.meets)
     }
 
     /// Makes a value meet the condition if its key is `from` or greater, and less than `to`.

@@ -85,20 +85,25 @@ impl Parser {
         let must_be = |english: &str, portuguese: &str| {
             Err(Invalid::new(field, format!("must be {english}"), format!("deve ser {portuguese}")))
         };
-        // The least key that is greater than this one.
-        let after = |key: &[u8]| [key, &[0]].concat();
         let mut equal_to = |value| literal(field, value).map(|key| place.add_range(key.clone(), after(&key), bit));
         match (operator, operand.kind()) {
             (None | Some("$ne"), _) => equal_to(operand)?,
             (Some("$in"), Kind::Array) => operand.children().try_for_each(equal_to)?,
             (Some("$in"), _) => return must_be("a list", "uma lista"),
             (Some(order @ ("$gt" | "$gte" | "$lt" | "$lte")), kind @ (Kind::Number | Kind::String)) => {
-                let key = literal(field, operand)?;
-                let edge = if matches!(order, "$gt" | "$lte") { after(&key) } else { key };
-                if order.starts_with("$g") {
-                    place.add_range(edge, vec![kind as u8 + 1], bit);
+                let (key, text) = (literal(field, operand)?, operand.text());
+                if kind == Kind::Number {
+                    place.by_value |= bit;
+                    place.add_bound(order, kind, key, bit);
+                } else if sort_key::is_decimal(&text) {
+                    place.by_value |= bit;
+                    place.add_bound(order, Kind::Number, sort_key::of(Kind::Number, &text), bit);
+                    // Digits alone may also be the start of other text, as a year is of a date.
+                    if text.bytes().all(|byte| byte.is_ascii_digit()) {
+                        place.add_bound(order, kind, key, bit);
+                    }
                 } else {
-                    place.add_range(vec![kind as u8], edge, bit);
+                    place.add_bound(order, kind, key, bit);
                 }
             }
             (Some("$gt" | "$gte" | "$lt" | "$lte"), _) => {
@@ -129,6 +134,16 @@ impl Parser {
 }
 
 impl Place {
+    /// Makes the values of this kind that lie on the operator's side of `key` meet the condition.
+    fn add_bound(&mut self, operator: &str, kind: Kind, key: Vec<u8>, condition: Conditions) {
+        let edge = if matches!(operator, "$gt" | "$lte") { after(&key) } else { key };
+        if operator.starts_with("$g") {
+            self.add_range(edge, vec![kind as u8 + 1], condition);
+        } else {
+            self.add_range(vec![kind as u8], edge, condition);
+        }
+    }
+
     fn descend(&mut self, field: &str, path: &str, condition: Conditions) -> Result<&mut Self, Invalid> {
         if path.split('.').any(str::is_empty) || path.split('.').count() > DEPTH {
             return Err(Invalid::new(
@@ -143,6 +158,11 @@ impl Place {
             member
         }))
     }
+}
+
+/// The least key that is greater than this one.
+fn after(key: &[u8]) -> Vec<u8> {
+    [key, &[0]].concat()
 }
 
 fn literal(field: &str, value: Node<'_>) -> Result<Vec<u8>, Invalid> {

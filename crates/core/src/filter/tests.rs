@@ -31,18 +31,29 @@ fn reference(filter: &Value, data: &Value) -> bool {
         (Value::String(a), Value::String(b)) => Some(a.cmp(b)),
         _ => (a == b).then_some(Ordering::Equal),
     };
+    let amount = |value: &Value| match value {
+        Value::String(text) => text.parse::<f64>().ok(),
+        other => other.as_f64(),
+    };
+    let is_digits = |bound: &Value| bound.as_str().is_some_and(|text| text.bytes().all(|byte| byte.is_ascii_digit()));
+    let against_bound = |value: &Value, bound: &Value| match (amount(value), amount(bound)) {
+        (Some(value), Some(bound)) => value.partial_cmp(&bound),
+        (None, Some(_)) if !is_digits(bound) => None,
+        _ => order(value, bound),
+    };
     filter.as_object().unwrap().iter().all(|(path, wanted)| {
         let found = values(data, &path.split('.').collect::<Vec<_>>());
         let any = |wanted, is: fn(Ordering) -> bool| found.iter().any(|it| order(it, wanted).is_some_and(is));
+        let within = |bound, is: fn(Ordering) -> bool| found.iter().any(|it| against_bound(it, bound).is_some_and(is));
         match wanted {
             Value::Array(choices) => choices.iter().any(|choice| reference(choice, data)),
             Value::Object(operators) => operators.iter().all(|(operator, wanted)| match operator.as_str() {
                 "$ne" => !any(wanted, Ordering::is_eq),
                 "$in" => wanted.as_array().unwrap().iter().any(|wanted| any(wanted, Ordering::is_eq)),
-                "$gt" => any(wanted, Ordering::is_gt),
-                "$gte" => any(wanted, Ordering::is_ge),
-                "$lt" => any(wanted, Ordering::is_lt),
-                "$lte" => any(wanted, Ordering::is_le),
+                "$gt" => within(wanted, Ordering::is_gt),
+                "$gte" => within(wanted, Ordering::is_ge),
+                "$lt" => within(wanted, Ordering::is_lt),
+                "$lte" => within(wanted, Ordering::is_le),
                 "$prefix" => {
                     found.iter().filter_map(|it| it.as_str()).any(|it| it.starts_with(wanted.as_str().unwrap()))
                 }
@@ -54,7 +65,7 @@ fn reference(filter: &Value, data: &Value) -> bool {
 }
 
 fn text() -> impl Strategy<Value = Value> {
-    prop_oneof!["[1ç\"\\x00]{0,2}", "a{15}[ab]{0,2}"].prop_map(Value::from)
+    prop_oneof!["[1ç\"\\x00]{0,2}", "a{15}[ab]{0,2}", "-?[019]{1,2}(\\.[05]{1,2})?"].prop_map(Value::from)
 }
 
 fn ordered() -> impl Strategy<Value = Value> {
@@ -155,6 +166,27 @@ fn data_is_read_as_a_receiver_reads_it() {
         ("{}", "[]", true),
     ] {
         assert_eq!(matches(filter, data), expected, "{filter} on {data}");
+    }
+}
+
+#[test]
+fn a_range_compares_a_decimal_in_text_by_its_exact_value() {
+    for (range, value, expected) in [
+        (r#"{"$gte":"1000.00"}"#, r#""9.90""#, false),
+        (r#"{"$gte":"9.90"}"#, r#""1000.00""#, true),
+        (r#"{"$gte":1000}"#, r#""1000.00""#, true),
+        (r#"{"$gt":"1000"}"#, r#""1000.00""#, false),
+        (r#"{"$lt":"1000.00"}"#, "9.9", true),
+        (r#"{"$lt":"-1.5"}"#, r#""-10""#, true),
+        (r#"{"$gt":"12345678901234567890.10"}"#, r#""12345678901234567890.100000000000000000001""#, true),
+        (r#"{"$lte":0.1}"#, r#""0.10000000000000000001""#, false),
+        (r#"{"$gte":"1000.00"}"#, r#""9,90""#, false),
+        (r#"{"$gte":"2026"}"#, r#""2026-05-05""#, true),
+        (r#"{"$gte":"2026-01-01"}"#, r#""2025-12-31""#, false),
+        (r#"{"$gte":1,"$in":[5]}"#, r#""5""#, false),
+    ] {
+        let (filter, data) = (format!(r#"{{"a":{range}}}"#), format!(r#"{{"a":{value}}}"#));
+        assert_eq!(matches(&filter, &data), expected, "{range} on {value}");
     }
 }
 
