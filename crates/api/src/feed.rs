@@ -75,6 +75,11 @@ impl Readers {
         shared.get_or_try_init(read).await.cloned()
     }
 
+    /// False when the process is stopping, and readers must not wait.
+    pub fn is_watched(&self) -> bool {
+        self.waiting.lock().is_some()
+    }
+
     /// Ends when the tenant has an event after this cursor, with the position to read from. `None` if it cannot wait.
     pub async fn wait(&self, FeedCursor { tenant, position, .. }: FeedCursor) -> Option<(i64, Arc<News>)> {
         let (wake, woken) = oneshot::channel();

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::str::FromStr;
 
 use carteiro_core::limits::check_name;
-use carteiro_core::{Invalid, Status};
+use carteiro_core::{Invalid, Status, event_type};
 use carteiro_store::history::Filter;
 use chrono::{DateTime, Utc};
 
@@ -49,11 +49,12 @@ impl Filters {
 
 impl Api {
     pub(crate) async fn filter(&self, caller: &Caller, filters: &Filters) -> Result<Filter, Error> {
+        let (created_from, created_until) = created_range(&filters.created_after, &filters.created_before)?;
         Ok(Filter {
             statuses: statuses(given(&filters.status).unwrap_or_default())?,
-            event_type: text("event_type", given(&filters.event_type))?,
-            created_from: period("created_after", &filters.created_after)?.map(|period| period.start),
-            created_until: period("created_before", &filters.created_before)?.map(|period| period.end),
+            event_type: event_type::parse_filter("event_type", given(&filters.event_type))?,
+            created_from,
+            created_until,
             endpoint_key: optional_uuid("endpoint_key", given(&filters.endpoint_key))?,
             event_id: optional_uuid("event_id", given(&filters.event_id))?,
             client_id: optional_uuid("client_id", given(&filters.client_id))?,
@@ -70,6 +71,24 @@ impl Api {
 
 pub(crate) fn given(value: &Option<String>) -> Option<&str> {
     value.as_deref().map(str::trim).filter(|value| !value.is_empty())
+}
+
+/// Absent for a range that is open at that end.
+type Bound = Option<DateTime<Utc>>;
+
+/// The start, which is included, and the end, which is not. A range that is backwards is refused, since it would look like
+/// one in which nothing happened.
+pub(crate) fn created_range(after: &Option<String>, before: &Option<String>) -> Result<(Bound, Bound), Invalid> {
+    let start = period("created_after", after)?.map(|period| period.start);
+    let end = period("created_before", before)?.map(|period| period.end);
+    if start.zip(end).is_some_and(|(start, end)| start >= end) {
+        return Err(Invalid::new(
+            "created_before",
+            "is earlier than the start of the range, so nothing can match. Swap the two dates",
+            "é anterior ao início do intervalo, então nada pode ser encontrado. Inverta as duas datas",
+        ));
+    }
+    Ok((start, end))
 }
 
 pub(crate) fn period(field: &str, value: &Option<String>) -> Result<Option<Range<DateTime<Utc>>>, Invalid> {

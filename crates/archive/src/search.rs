@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use carteiro_core::{EventId, TenantKey, WebhookKey};
+use carteiro_core::{EventId, TenantKey, WebhookKey, event_type};
 use carteiro_store::archive::Sought;
 use carteiro_store::history::{ArchivedRow, Page, Paging};
 use chrono::{DateTime, Utc};
@@ -34,6 +34,7 @@ pub struct Search {
     pub event_id: Option<EventId>,
     pub webhook_key: Option<WebhookKey>,
     pub item_id: Option<String>,
+    /// A name or a prefix.
     pub event_type: Option<String>,
 }
 
@@ -43,11 +44,13 @@ impl Archive {
         let Some(location) = self.open().await? else { return Ok(paging.around(Vec::new(), None, 0)) };
         let millis = |time: Option<DateTime<Utc>>, otherwise| time.map_or(otherwise, |time| time.timestamp_millis());
         let until = millis(search.until, i64::MAX).min(time_of(paging.window().0) + 1);
-        let conditions = Conditions::within(millis(search.from, 0)..until)
+        let mut conditions = Conditions::within(millis(search.from, 0)..until)
             .equal(&["event_id"], search.event_id)
             .equal(&["webhook_key"], search.webhook_key)
-            .equal(&["item_id"], search.item_id.as_ref())
-            .equal(&["event_type"], search.event_type.as_ref());
+            .equal(&["item_id"], search.item_id.as_ref());
+        if let Some(pattern) = search.event_type.clone() {
+            conditions = conditions.and(&["event_type"], move |_, name| event_type::is_held_by(Some(&pattern), name));
+        }
         self.in_time(|| location.page(search, &conditions, paging)).await
     }
 

@@ -22,7 +22,7 @@ pub struct Backfill {
     /// Recorded at or before this, in the same forms. A date includes its whole day
     #[arg(long, alias = "created-before", value_name = "TIME", value_parser = time_or_age)]
     until: Option<String>,
-    /// An exact event type
+    /// An event type, or a prefix such as 'payment.*'
     #[arg(long, alias = "type", value_name = "TYPE", value_parser = given)]
     event_type: Option<String>,
     #[command(flatten)]

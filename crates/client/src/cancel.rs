@@ -3,10 +3,10 @@
 use anyhow::Result;
 use uuid::Uuid;
 
-use crate::Finding;
 use crate::api::Connection;
 use crate::history::{Filters, given};
-use crate::jobs::{Launch, Request, Work};
+use crate::jobs::{Consent, Launch, Request, Work};
+use crate::{Finding, terminal};
 
 const CANCELLING: Work = Work { doing: "Cancelling", noun: "webhook", done: "cancelled" };
 const WITHDRAWING: Work = Work { doing: "Withdrawing", noun: "event", done: "withdrawn" };
@@ -28,6 +28,8 @@ pub struct Cancel {
     #[command(flatten)]
     launch: Launch,
     #[command(flatten)]
+    consent: Consent,
+    #[command(flatten)]
     filters: Filters,
     #[command(flatten)]
     connection: Connection,
@@ -44,6 +46,15 @@ impl Cancel {
             ..Request::new(&filters)
         };
         let work = if self.withdraw { &WITHDRAWING } else { &CANCELLING };
-        self.launch.run(&api, &["cancellations"], request, work, self.connection.json).await
+        let matched = request.count(&api, &["cancellations"]).await?;
+        if !self.launch.dry_run && self.consent.is_needed() {
+            let counted = terminal::count(matched, work.noun);
+            Consent::ask(if self.withdraw {
+                format!("Withdraw {counted} for good?")
+            } else {
+                format!("Cancel {counted}?")
+            })?;
+        }
+        self.launch.run_counted(&api, &["cancellations"], request, matched, work, self.connection.json).await
     }
 }

@@ -1,6 +1,7 @@
 //! `carteiro pause`.
 
 use anyhow::Result;
+use carteiro_core::event_type;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
@@ -8,7 +9,7 @@ use uuid::Uuid;
 
 use crate::api::{Api, Connection};
 use crate::history::{Query, every_row, given, present};
-use crate::jobs::Request;
+use crate::jobs::{Consent, Request};
 use crate::table::{Table, cell};
 use crate::{Finding, terminal};
 
@@ -26,6 +27,8 @@ pub struct Pause {
     /// Only this event type, or a prefix such as 'item/*' [default: all]
     #[arg(long, alias = "type", value_name = "TYPE", value_parser = given)]
     event_type: Option<String>,
+    #[command(flatten)]
+    consent: Consent,
     #[command(flatten)]
     connection: Connection,
 }
@@ -52,6 +55,15 @@ struct Shown {
     reason: Option<String>,
 }
 
+#[derive(Deserialize)]
+struct Begun {
+    pause_key: Uuid,
+    held_webhooks: Option<u64>,
+    #[serde(default)]
+    matching_types: Vec<String>,
+    warning: Option<String>,
+}
+
 impl Pause {
     pub(crate) async fn run(self) -> Result<Finding> {
         match &self.action {
@@ -71,32 +83,43 @@ impl Pause {
 
     async fn make(&self) -> Result<()> {
         let api = self.connection.open()?;
-        let scope = present([("tenant_key", &self.tenant), ("event_type", &self.event_type)]);
-        let body: Query = scope.clone().into_iter().chain(present([("reason", &self.reason)])).collect();
+        let pattern = event_type::parse_filter("event_type", self.event_type.as_deref())?;
+        if self.tenant.is_none() && pattern.is_none() && self.consent.is_needed() {
+            // A pause is for emergencies, so a count that fails must not prevent it.
+            let waiting = unfinished(&api)
+                .await
+                .map_or_else(|_| "an unknown number of webhooks".to_owned(), |count| terminal::count(count, "webhook"));
+            Consent::ask(format_args!("Pause all events for all tenants, with {waiting} waiting now?"))?;
+        }
+        let body = present([("tenant_key", &self.tenant), ("event_type", &pattern), ("reason", &self.reason)]);
         let request = api.post(&["pauses"], serde_json::to_string(&body)?);
         let answer = api.send(request.header("idempotency-key", Uuid::new_v4().to_string())).await?;
-        let key = answer.parse::<Shown>()?.pause_key;
+        let Begun { pause_key, held_webhooks, matching_types, warning } = answer.parse()?;
         if self.connection.json {
-            return Ok(terminal::json(answer.body)?);
-        }
-        let what = self.event_type.as_deref().unwrap_or("all events");
-        let whom = self.tenant.as_deref().unwrap_or("all tenants");
-        terminal::line(format_args!("Paused {what} for {whom}. To go on: carteiro pause lift {key}"))?;
-        // The count comes second, since webhooks would leave while it is made. It takes no prefix.
-        if !what.contains('*') {
-            match unfinished(&api, scope).await {
-                Ok(count) => terminal::note(format_args!("It holds {} so far.", terminal::count(count, "webhook"))),
-                Err(error) => terminal::note(format_args!("warning: it is in force, but has no count: {error:#}")),
+            terminal::json(answer.body)?;
+        } else {
+            let what = pattern.as_deref().unwrap_or("all events");
+            let whom = self.tenant.as_deref().unwrap_or("all tenants");
+            terminal::line(format_args!("Paused {what} for {whom}. To go on: carteiro pause lift {pause_key}"))?;
+            match held_webhooks {
+                Some(count) => terminal::note(format_args!("It holds {} so far.", terminal::count(count, "webhook"))),
+                None => terminal::note("warning: it is in force, but what it holds could not be counted."),
             }
+            if !matching_types.is_empty() && matching_types != [what] {
+                terminal::note(format_args!("Its types include {}.", matching_types.join(", ")));
+            }
+        }
+        if let Some(warning) = warning {
+            terminal::note(format_args!("warning: {warning}"));
         }
         Ok(())
     }
 }
 
-async fn unfinished(api: &Api, mut scope: Query) -> Result<u64> {
-    scope.insert("status", "on_queue,pending_shipment".to_owned());
-    let all_tenants = !scope.contains_key("tenant_key");
-    Request { all_tenants, ..Request::new(&scope) }.count(api, &["cancellations"]).await
+/// Of all tenants.
+async fn unfinished(api: &Api) -> Result<u64> {
+    let waiting = Query::from([("status", "on_queue,pending_shipment".to_owned())]);
+    Request { all_tenants: true, ..Request::new(&waiting) }.count(api, &["cancellations"]).await
 }
 
 async fn list(connection: &Connection) -> Result<()> {

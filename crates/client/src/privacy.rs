@@ -1,11 +1,11 @@
 //! `carteiro receipt` and `carteiro redact`.
 
-use anyhow::Result;
-use serde_json::json;
+use anyhow::{Context, Result};
 use uuid::Uuid;
 
 use crate::api::Connection;
-use crate::jobs::{Started, Work, watch};
+use crate::history::present;
+use crate::jobs::{Consent, Request, Started, Work, watch};
 use crate::{Finding, terminal};
 
 const REDACTING: Work = Work { doing: "Redacting", noun: "event", done: "redacted" };
@@ -28,20 +28,25 @@ pub struct Receipt {
 #[command(group = clap::ArgGroup::new("events").required(true))]
 pub struct Redact {
     /// A tenant's key or alias
-    #[arg(long, alias = "tenant-key")]
-    tenant: String,
+    #[arg(long, alias = "tenant-key", required_unless_present = "all_tenants")]
+    tenant: Option<String>,
+    /// Those of every tenant
+    #[arg(long, conflicts_with = "tenant")]
+    all_tenants: bool,
     /// The event with this id
     #[arg(long, group = "events", value_name = "ID")]
     event_id: Option<String>,
     /// The events of this item
     #[arg(long, group = "events", value_name = "ID")]
     item_id: Option<String>,
-    /// The events whose data, item or ordering key holds this text, in any letter case
+    /// The events that hold this text in any letter case, or this number of 8 or more digits with any punctuation
     #[arg(long, short = 'q', group = "events", value_name = "TEXT")]
     search: Option<String>,
     /// Count the matches, and change nothing
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    consent: Consent,
     #[command(flatten)]
     connection: Connection,
 }
@@ -58,18 +63,31 @@ impl Receipt {
 
 impl Redact {
     pub(crate) async fn run(self) -> Result<Finding> {
-        let (api, Self { tenant, event_id, item_id, search, dry_run, .. }) = (self.connection.open()?, &self);
-        let body =
-            json!({"tenant_key": tenant, "event_id": event_id, "item_id": item_id, "q": search, "dry_run": dry_run});
-        let started: Started = api.send(api.post(&["redactions"], body.to_string())).await?.parse()?;
-        let matched = match started.job_key {
-            None => started.count()?,
-            Some(key) => match watch(&api, key, 0).await? {
-                Some((job, _)) => job.matched,
-                None => return Ok(Finding::Interrupted),
-            },
-        };
-        REDACTING.print(matched, *dry_run, started.job_key, self.connection.json)?;
+        let (api, json) = (self.connection.open()?, self.connection.json);
+        let filters = present([
+            ("tenant_key", &self.tenant),
+            ("event_id", &self.event_id),
+            ("item_id", &self.item_id),
+            ("q", &self.search),
+        ]);
+        let request = Request { all_tenants: self.all_tenants, ..Request::new(&filters) };
+        if self.dry_run {
+            REDACTING.print(request.count(&api, &["redactions"]).await?, true, None, json)?;
+            return Ok(Finding::Fine);
+        }
+        if self.consent.is_needed() {
+            let matched = request.count(&api, &["redactions"]).await?;
+            Consent::ask(format_args!("Redact {} for good?", terminal::count(matched, REDACTING.noun)))?;
+        }
+        // With a key, a request that is repeated after a 503 starts no second job, which would count nothing.
+        let start = api.post(&["redactions"], serde_json::to_string(&request)?);
+        let started: Started = api.send(start.header("idempotency-key", Uuid::new_v4().to_string())).await?.parse()?;
+        let key = started
+            .job_key
+            .context("the answer names no job, so it is not one of Carteiro's API; check CARTEIRO_URL")?;
+        let Some((job, _)) = watch(&api, key, 0).await? else { return Ok(Finding::Interrupted) };
+        job.ensure_done()?;
+        REDACTING.print(job.processed, false, Some(key), json)?;
         Ok(Finding::Fine)
     }
 }

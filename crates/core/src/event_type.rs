@@ -1,5 +1,7 @@
 //! Event types, and the patterns by which an endpoint asks for them.
 
+use std::collections::BTreeSet;
+
 use crate::{Invalid, limits};
 
 pub const ALL: &str = "all";
@@ -45,15 +47,60 @@ pub fn parse_pattern(field: &str, pattern: &str) -> Result<String, Invalid> {
     }
 }
 
+/// The `event_type` of a list, a job, the feed or a pause: a name or a prefix, or `None` for every type.
+pub fn parse_filter(field: &str, given: Option<&str>) -> Result<Option<String>, Invalid> {
+    Ok(given.map(|pattern| parse_pattern(field, pattern)).transpose()?.filter(|pattern| pattern != ALL))
+}
+
+/// What the types that a pattern covers start with, unless it is a name.
+pub fn prefix_of(pattern: &str) -> Option<&str> {
+    pattern.strip_suffix('*')
+}
+
+/// For a pattern that covers none of the known types: the names and prefixes that look like it, or like each item of it
+/// if it is a list.
+pub fn probably_meant(pattern: &str, known: &[String]) -> Vec<String> {
+    let candidates: BTreeSet<_> =
+        known.iter().flat_map(|name| patterns_matching(name)).filter(|it| it != ALL).collect();
+    let whole = nearest(pattern, &candidates);
+    let items: Vec<_> = pattern.split([',', ';', '|', ' ']).filter(|item| !item.is_empty()).collect();
+    if !whole.is_empty() || items.len() < 2 {
+        return whole;
+    }
+    let of_item = |item: &str| match nearest(item, &candidates) {
+        alike if alike.is_empty() || candidates.contains(item) => vec![item.to_owned()],
+        alike => alike,
+    };
+    items.into_iter().flat_map(of_item).collect()
+}
+
+/// The closest few, ignoring letter case and punctuation. A longer name may have a typo or two.
+fn nearest(typed: &str, candidates: &BTreeSet<String>) -> Vec<String> {
+    const MOST: usize = 5;
+    let letters = |text: &str| text.replace(is_separator, "").to_lowercase();
+    let typed = letters(typed);
+    let most_edits = (typed.len() / 4).min(2);
+    let near = candidates.iter().filter_map(|candidate| {
+        let letters = letters(candidate);
+        let edits =
+            (letters.len().abs_diff(typed.len()) <= most_edits).then(|| strsim::osa_distance(&typed, &letters))?;
+        (edits <= most_edits).then_some((edits, candidate))
+    });
+    let near: Vec<_> = near.collect();
+    let fewest = near.iter().map(|(edits, _)| *edits).min();
+    near.into_iter().filter(|(edits, _)| Some(*edits) == fewest).take(MOST).map(|(_, name)| name.clone()).collect()
+}
+
 /// Every pattern that asks for this type.
 pub fn patterns_matching(event_type: &str) -> impl Iterator<Item = String> {
     let prefixes = event_type.match_indices(is_separator).map(|(at, mark)| format!("{}{mark}*", &event_type[..at]));
     prefixes.chain([event_type.to_owned()]).chain((!is_own(event_type)).then(|| ALL.to_owned()))
 }
 
-/// Whether a pause of this pattern holds the type, as the SQL function `carteiro.holds_type` says too. `None` holds all.
+/// Whether a pause or a filter of this pattern covers the type, as the SQL function `carteiro.holds_type` says too. `None`
+/// covers all.
 pub fn is_held_by(pattern: Option<&str>, event_type: &str) -> bool {
-    pattern.is_none_or(|it| it == event_type || it.strip_suffix('*').is_some_and(|start| event_type.starts_with(start)))
+    pattern.is_none_or(|it| it == event_type || prefix_of(it).is_some_and(|start| event_type.starts_with(start)))
 }
 
 fn is_separator(character: char) -> bool {
@@ -67,6 +114,24 @@ mod tests {
     #[test]
     fn a_type_matches_its_name_its_prefixes_and_all() {
         assert_eq!(patterns_matching("item/a.b").collect::<Vec<_>>(), ["item/*", "item/a.*", "item/a.b", "all"]);
+    }
+
+    #[test]
+    fn a_pattern_that_covers_nothing_leads_to_what_was_probably_meant() {
+        let known = ["invoice.paid", "invoice.voided", "pix/in", "a", "b"].map(str::to_owned);
+        for (typed, meant) in [
+            ("invoice", &["invoice.*"][..]),
+            ("Invoice.Paid", &["invoice.paid"]),
+            ("invoice paid", &["invoice.paid"]),
+            ("invocie.paid", &["invoice.paid"]),
+            ("invoices.*", &["invoice.*"]),
+            ("pix.*", &["pix/*"]),
+            ("a, b", &["a", "b"]),
+            ("Invoice.Paid,order.new", &["invoice.paid", "order.new"]),
+            ("c", &[]),
+        ] {
+            assert_eq!(probably_meant(typed, &known), meant, "{typed}");
+        }
     }
 
     #[test]

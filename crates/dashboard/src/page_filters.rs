@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use carteiro_api::Filters;
-use carteiro_core::Invalid;
 use chrono::{DateTime, TimeDelta, Utc};
 
 use crate::clock::{End, parse_field};
@@ -61,18 +60,6 @@ impl PageFilters {
     /// How many are in use, of those that a narrow screen folds away.
     pub fn folded(&self) -> usize {
         self.fields.only(&NAMES).without(&["q"]).filled().count()
-    }
-
-    /// A range that ends before it starts would otherwise look like one in which nothing happened.
-    pub fn check(&self) -> Result<(), Invalid> {
-        if self.from.zip(self.to).is_some_and(|(from, to)| from > to) {
-            return Err(Invalid::new(
-                "created_before",
-                "is earlier than the start of the range, so nothing can match. Swap the two dates",
-                "é anterior ao início do intervalo, então nada pode ser encontrado. Inverta as duas datas",
-            ));
-        }
-        Ok(())
     }
 
     /// Those that a form passes on without a field for them.

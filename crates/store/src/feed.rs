@@ -1,12 +1,13 @@
 //! Reading a tenant's events in order of id, below a horizon under which none can still appear. `V9__order_and_feed.sql`
 //! says how the horizon is found.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::str::FromStr;
 
 use base64::prelude::*;
-use carteiro_core::TenantId;
+use carteiro_core::{HeldBy, TenantId};
+use deadpool_postgres::Transaction;
 
 use crate::history::{EVENT_COLUMNS, RecordedEvent, Stored, read_event};
 use crate::{Error, Store};
@@ -35,6 +36,32 @@ pub struct FeedPage {
     pub cursor: FeedCursor,
     /// Retention has taken an event after the cursor that was given.
     pub has_gap: bool,
+    /// Why it ends before the reader's next event.
+    pub held_by: Option<HeldBy>,
+}
+
+/// Those of the events `$1` that a reader who selects every type cannot have been given: the first that a pause covers, and
+/// all the tenant's later ones.
+const WAITING: &str = "
+    WITH old AS MATERIALIZED (
+        SELECT id, tenant_id FROM carteiro.events WHERE id = ANY ($1) AND EXISTS (SELECT FROM carteiro.pauses)),
+    held AS MATERIALIZED (
+        SELECT t.tenant_id, first.id
+        FROM (SELECT tenant_id, max(id) AS last FROM old GROUP BY tenant_id) t
+        CROSS JOIN LATERAL (SELECT event_type FROM carteiro.tenant_pauses WHERE tenant_id = t.tenant_id OFFSET 0) h
+        CROSS JOIN LATERAL (
+            SELECT id FROM carteiro.events e
+            WHERE e.tenant_id = ANY (ARRAY[t.tenant_id]) AND e.id <= t.last
+              AND withdrawn IS NULL AND carteiro.holds_type(h.event_type, e.event_type)
+            ORDER BY e.tenant_id, e.id LIMIT 1) first)
+    SELECT ARRAY(SELECT id FROM old WHERE EXISTS (SELECT FROM held WHERE tenant_id = old.tenant_id AND id <= old.id))";
+
+/// Takes the events that wait in a held feed out of `old`.
+pub(crate) async fn keep_waiting(tx: &Transaction<'_>, old: &mut Vec<i64>) -> Result<(), Error> {
+    let waiting: Vec<i64> = tx.query_one(&tx.prepare_cached(WAITING).await?, &[old]).await?.try_get(0)?;
+    let waiting = HashSet::<i64>::from_iter(waiting);
+    old.retain(|event| !waiting.contains(event));
+    Ok(())
 }
 
 impl Store {
@@ -79,13 +106,15 @@ impl Store {
         limit: u32,
         horizon: i64,
     ) -> Result<FeedPage, Error> {
-        // One statement, so that the events and the marks of retention are of the same moment.
+        // One statement, so that the events, the pauses and the marks of retention are of the same moment.
         let sql = format!(
             "WITH seen AS NOT MATERIALIZED (
                  SELECT * FROM carteiro.events WHERE tenant_id = ANY (ARRAY[$1::int]) AND id > $2 AND id < $3
                  ORDER BY tenant_id, id),
              page AS MATERIALIZED (
-                 SELECT e.id AS row_id, {EVENT_COLUMNS}, (SELECT count(*) FROM carteiro.webhooks WHERE event = e.id) AS webhooks
+                 SELECT e.id AS row_id, {EVENT_COLUMNS}, (SELECT count(*) FROM carteiro.webhooks WHERE event = e.id) AS webhooks,
+                        EXISTS (SELECT FROM carteiro.pauses h WHERE (h.tenant_id = $1 OR h.tenant_id IS NULL)
+                                  AND carteiro.holds_type(h.event_type, e.event_type)) AS paused
                  FROM (SELECT * FROM seen LIMIT {MOST_SEEN}) e
                  WHERE withdrawn IS NULL AND carteiro.holds_type($4, event_type) LIMIT $5)
              SELECT page.*, coalesce(p.newest, 0) AS newest_pruned, coalesce(p.times, 0) AS prunings, last.id AS last_seen
@@ -97,8 +126,13 @@ impl Store {
         let rows = self.management.query(&sql, params).await?;
         let first = rows.first().ok_or(Error::Unexpected("no row where there must be one"))?;
         let (mut events, mut bytes, mut is_full) = (Vec::<Stored<_>>::new(), 0, rows.len() == limit as usize);
+        let mut first_held = None;
         for row in rows.iter().filter(|row| matches!(row.try_get::<_, Option<i64>>("row_id"), Ok(Some(_)))) {
             let mut event = read_event(row)?;
+            if row.try_get("paused")? {
+                first_held = Some(event.id);
+                break;
+            }
             event.size += ROW_BYTES * (1 + row.try_get::<_, i64>("webhooks")? as usize);
             bytes += event.size;
             if bytes > PAGE_BYTES {
@@ -107,13 +141,15 @@ impl Store {
             }
             events.push(event);
         }
-        let position = match events.last().filter(|_| is_full) {
-            Some(last) => last.id,
-            None => first.try_get::<_, Option<i64>>("last_seen")?.unwrap_or(horizon - 1).max(after.position),
+        let position = match (first_held, events.last().filter(|_| is_full)) {
+            (Some(held), _) => held - 1,
+            (None, Some(last)) => last.id,
+            (None, None) => first.try_get::<_, Option<i64>>("last_seen")?.unwrap_or(horizon - 1).max(after.position),
         };
         let prunings = first.try_get("prunings")?;
         let has_gap = prunings != after.prunings && first.try_get::<_, i64>("newest_pruned")? > after.position;
-        Ok(FeedPage { events, cursor: FeedCursor { position, prunings, ..after }, has_gap })
+        let held_by = first_held.map(|_| HeldBy::Paused);
+        Ok(FeedPage { events, cursor: FeedCursor { position, prunings, ..after }, has_gap, held_by })
     }
 }
 

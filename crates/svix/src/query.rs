@@ -5,6 +5,7 @@ use std::str::FromStr;
 use carteiro_core::limits::check_name;
 use carteiro_store::svix::Narrowing;
 use chrono::{DateTime, Utc};
+use http::StatusCode;
 
 use crate::fields::time;
 use crate::refusal::Refusal;
@@ -48,16 +49,30 @@ impl Query {
         let lists = self.0.iter().filter(|(name, _)| name == "event_types" || name.starts_with("event_types["));
         let event_types = lists.flat_map(|(_, list)| list.split(',')).map(as_name).collect::<Option<_>>();
         let is_class = |class: &i16| (0..=500).contains(class) && class % 100 == 0;
+        let (after, before) = (self.time("after")?, self.time("before")?);
+        check_order(("after", after), ("before", before))?;
         Ok(Narrowing {
             event_types: event_types
                 .ok_or_else(|| Refusal::invalid("query", "event_types", "must be a list of names"))?,
             channel: self.name("channel")?,
-            after: self.time("after")?,
-            before: self.time("before")?,
+            after,
+            before,
             status: self.number("status", "from 0 to 4", |status| (0..=4).contains(status))?,
             status_code_class: self.number("status_code_class", "0, 100, 200, 300, 400 or 500", is_class)?,
         })
     }
+}
+
+/// Refuses a range of time that is backwards. Each end comes with its name.
+pub(crate) fn check_order(
+    (first, start): (&str, Option<DateTime<Utc>>),
+    (second, end): (&str, Option<DateTime<Utc>>),
+) -> Result<(), Refusal> {
+    if start.zip(end).is_some_and(|(start, end)| start > end) {
+        let detail = format!("{second} is earlier than {first}, so nothing can match.");
+        return Err(Refusal::new(StatusCode::BAD_REQUEST, "invalid_range", detail));
+    }
+    Ok(())
 }
 
 pub(crate) fn as_name(text: &str) -> Option<String> {

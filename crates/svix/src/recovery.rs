@@ -10,6 +10,7 @@ use serde_json::json;
 
 use crate::call::{Answer, Call, answer, ok};
 use crate::fields::time;
+use crate::query::check_order;
 use crate::refusal::Refusal;
 
 const STATS_PERIOD: TimeDelta = TimeDelta::days(28);
@@ -27,6 +28,7 @@ pub(crate) async fn stats(call: Call) -> Answer {
     let before = call.query.time("until")?;
     let end = before.unwrap_or_else(Utc::now);
     let after = call.query.time("since")?.unwrap_or(end - STATS_PERIOD);
+    check_order(("since", Some(after)), ("until", before))?;
     if end - after > STATS_PERIOD + LEEWAY || end > Utc::now() + LEEWAY {
         let detail = "since and until must be at most 28 days apart, and not in the future.";
         return Err(Refusal::new(StatusCode::BAD_REQUEST, "invalid_range", detail));
@@ -54,6 +56,7 @@ pub(crate) async fn resend(call: Call) -> Answer {
 pub(crate) async fn recover(call: Call) -> Answer {
     let (RecoverIn { since, until }, now) = (call.json()?, Utc::now());
     let (since, until) = (read_time("since", &since)?, until.map(|until| read_time("until", &until)).transpose()?);
+    check_order(("since", Some(since)), ("until", until))?;
     if now - since > RECOVERY_PERIOD + LEEWAY {
         return Err(Refusal::field("since", "must be at most 14 days ago"));
     }

@@ -90,7 +90,8 @@ async fn a_pause_is_made_listed_and_lifted_and_what_it_holds_says_so() {
     assert!(run(api, &format!("webhooks show {held}")).await.stdout.contains("held_by             paused"));
 
     run(api, second.stdout.trim().split_once("carteiro ").unwrap().1).await.expect(0);
-    assert_eq!((run(api, "pause list --json").await.json(), scene.receiver.count()), (json!({"data": [first]}), 0));
+    let left = carteiro_testkit::column(run(api, "pause list --json").await.json().list("data"), "pause_key");
+    assert_eq!((left, scene.receiver.count()), (vec![first["pause_key"].clone()], 0));
     run(api, &format!("pause lift {}", first.text("pause_key"))).await.expect(0);
     api.wait_for_status(&held, "sent").await;
 }

@@ -50,7 +50,7 @@ async fn wrong_events_were_published() {
     follow(api, HEADING, 0, &[("TYPE", "order.paid")]).await;
     let held = scene.publish_async().await;
     let member = api.as_role("member", &scene.tenant).await;
-    until("both in the feed", async || member.get("/v1/feed").await.json.list("data").len() == 2).await;
+    until("the feed to be held", async || member.get("/v1/feed").await.json["held_by"] == "paused").await;
     let pause = api.get("/v1/pauses").await.json["data"][0].take();
     let variables = [("TYPE", "order.paid"), ("SINCE", "1h"), ("PAUSE", pause.text("pause_key"))];
     assert!(follow(api, HEADING, 1, &variables).await.contains("2 events withdrawn"));

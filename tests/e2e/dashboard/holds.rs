@@ -18,6 +18,7 @@ async fn an_operator_pauses_withdraws_and_lifts_while_the_tenant_sees_a_banner_w
     browser.press("#pause").await;
     browser.shows("#paused", "order.*").await;
     browser.shows("tbody", "A bug in billing").await;
+    browser.shows("#notice", "it covers no known event type").await;
 
     // A pause holds from 250 ms after its answer.
     tokio::time::sleep(std::time::Duration::from_millis(250)).await;
@@ -86,4 +87,23 @@ async fn a_webhook_of_a_disabled_endpoint_says_so() {
     browser.shows(&format!("#row-{key}"), "Endpoint disabled").await;
     browser.press(".opens").await;
     browser.shows("#next-step", "Held: its endpoint is disabled").await;
+}
+
+#[tokio::test]
+async fn a_new_pause_says_what_it_holds_or_what_was_probably_meant() {
+    let scene = Scene::start(Receiver::start(500).await).await;
+    scene.publish().await;
+    let operator = Visitor::by_key(&scene.api).await;
+    for (typed, language, said) in [
+        ("order", "en", "Did you mean order.*?"),
+        ("Order.Paid", "pt-BR", "Você quis dizer order.paid?"),
+        ("order.*", "en", "Webhooks held so far: 1. Its types include order.paid."),
+    ] {
+        let begun =
+            operator.post("/dashboard/pauses", &[("action", "pause"), ("reason", "r"), ("event_type", typed)]).await;
+        let (done, _) = begun.header("set-cookie").unwrap().split_once(';').unwrap();
+        let request = operator.http.request(reqwest::Method::GET, &format!("/dashboard/pauses?lang={language}"));
+        let page = request.header("cookie", done).send().await.unwrap().text().await.unwrap();
+        assert!(page.contains(said), "{page}");
+    }
 }

@@ -22,7 +22,8 @@ async fn one_in_an_attempt_is_cancelled_when_that_ends_unless_it_succeeded() {
     scene.api.delete(&lift).await.expect_error(409, "still running");
     gate.open();
 
-    wait_for_job(&scene.api, job.text("job_key")).await;
+    let job = wait_for_job(&scene.api, job.text("job_key")).await;
+    assert_eq!(json!([job["matched"], job["processed"]]), json!([1, 1]), "the one that was delivered was counted");
     assert_eq!(scene.api.webhook(&succeeding).await["status"], "sent");
     assert_eq!(scene.api.webhook(&failing).await["failure_reason"], "cancelled");
     assert_eq!(scene.receiver.count(), 2, "an immediate retry left after the cancellation");
@@ -64,12 +65,26 @@ async fn pause_withdraw_and_lift_let_no_wrong_event_leave_by_any_way() {
 }
 
 #[tokio::test]
-async fn a_prefix_that_would_cancel_nothing_and_an_empty_filter_that_would_cancel_all_are_refused() {
+async fn an_empty_filter_that_would_cancel_all_is_refused() {
     let scene = Scene::start(Receiver::start(200).await).await;
     for withdraw in [false, true] {
-        let body = json!({"all_tenants": true, "event_type": "order.*", "withdraw": withdraw});
-        scene.api.post("/v1/cancellations", body).await.expect_error(400, "event_type must be one exact type");
+        let body = json!({"all_tenants": true, "event_type": "*", "withdraw": withdraw});
+        scene.api.post("/v1/cancellations", body).await.expect_error(400, "needs at least one filter");
         let body = json!({"tenant_key": scene.tenant, "item_id": " ", "withdraw": withdraw});
         scene.api.post("/v1/cancellations", body).await.expect_error(400, "item_id is empty");
     }
+}
+
+#[tokio::test]
+async fn a_stopped_cancellation_does_not_count_one_that_is_still_in_its_attempt() {
+    let gate = Gate::closed();
+    let scene = Scene::start(Receiver::script([Reply::status(500), Reply::status(200).behind(&gate)]).await).await;
+    scene.publish().await;
+    scene.publish_async().await;
+    scene.receiver.wait_for(2).await;
+    let job = scene.api.post("/v1/cancellations", json!({"tenant_key": scene.tenant})).await.expect(202);
+    let path = format!("/v1/jobs/{}", job.text("job_key"));
+    until("the job to meet both", async || scene.api.get(&path).await.expect(200)["processed"] == 2).await;
+
+    assert_eq!(scene.api.post(&format!("{path}/stop"), json!(null)).await.expect(200)["processed"], 1);
 }

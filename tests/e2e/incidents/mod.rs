@@ -6,6 +6,7 @@ mod catching_up;
 mod jobs;
 pub mod mail;
 mod pauses;
+mod prefixes;
 
 use carteiro_testkit::{Api, Fields, eventually};
 use serde_json::{Value, json};

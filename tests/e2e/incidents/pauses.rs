@@ -65,8 +65,43 @@ async fn retention_never_expires_a_paused_webhook_even_of_a_disabled_endpoint() 
     let scene = Scene::with(&[("retention", "1s")], json!({"disabled": true}), Receiver::start(200).await).await;
     pause(&scene.api, json!({"event_type": "order.paid"})).await;
     let paused = scene.publish().await;
-    let only_disabled = scene.publish_with(json!({"event_type": "other"})).await;
+    let other = scene.api.tenant().await;
+    scene.api.endpoint(&other, &scene.receiver.url(), json!({"disabled": true})).await;
+    let only_disabled =
+        scene.api.publish(&other, json!({"event_type": "other"})).await.expect(201)["webhooks"][0].take();
     let path = format!("/v1/webhooks/{}", only_disabled.text("webhook_key"));
     until("retention", async || scene.api.get(&path).await.status == 404).await;
     assert_eq!(scene.api.webhook(&paused).await["held_by"], "disabled");
+}
+
+#[tokio::test]
+async fn a_pause_says_what_it_holds_and_what_was_probably_meant() {
+    let scene = Scene::start(Receiver::start(500).await).await;
+    let api = &scene.api;
+    for event_type in ["invoice.paid", "invoice.voided", "pix.in"] {
+        scene.publish_with(json!({"event_type": event_type})).await;
+    }
+    let begin = async |typed| api.post("/v1/pauses", json!({"reason": "r", "event_type": typed})).await.expect(201);
+
+    for (typed, meant) in [
+        ("invoice", json!(["invoice.*"])),
+        ("Invoice.Paid", json!(["invoice.paid"])),
+        ("invoice.paid, pix.in", json!(["invoice.paid", "pix.in"])),
+    ] {
+        let pause = begin(typed).await;
+        assert_eq!(
+            json!([pause["held_webhooks"], pause["matching_types"], pause["suggestions"]]),
+            json!([0, [], meant])
+        );
+        assert!(pause.text("warning").contains("holds nothing"), "{pause}");
+    }
+    let pause = begin("invoice.*").await;
+    assert_eq!(
+        json!([pause["held_webhooks"], pause["matching_types"], pause["warning"]]),
+        json!([2, ["invoice.paid", "invoice.voided"], null])
+    );
+
+    let said = async |typed| api.command(&["pause", "--reason", "r", "--type", typed]).run().await.expect(0).stderr;
+    assert!(said("invoice").await.contains("Did you mean invoice.*?"));
+    assert_eq!(said("pix.*").await, "It holds 1 webhook so far.\nIts types include pix.in.\n");
 }

@@ -4,6 +4,7 @@ mod feed;
 mod feed_horizon;
 mod numbering;
 mod outbox;
+mod paused_feed;
 mod rejoining;
 
 use carteiro_testkit::{Api, Fields, Receiver, Request, Scene};

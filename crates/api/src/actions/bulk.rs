@@ -39,7 +39,7 @@ pub struct NewBackfill {
     pub created_after: String,
     /// In the same forms. Includes the whole second, minute or day that it names.
     pub created_before: Option<String>,
-    /// An exact type.
+    /// A type, or a prefix such as `payment.*`.
     pub event_type: Option<String>,
     /// Only counts.
     pub dry_run: Option<bool>,
@@ -136,21 +136,13 @@ impl Api {
     }
 }
 
-/// Refuses filters that would cancel far more, or far less, than was meant.
+/// Refuses a filter that would cancel far more than was meant.
 fn check_cancellation(filters: &Filters) -> Result<(), Error> {
     if let Some(field) = filters.empty_field() {
         return Err(Error::invalid(
             field,
             "is empty, and so would match everything: give it a value, or leave it out",
             "está vazio, e por isso valeria para tudo: informe um valor ou omita o campo",
-        ));
-    }
-    // A pause takes a prefix. Here it would match nothing, and lifting that pause would then send every wrong event.
-    if given(&filters.event_type).is_some_and(|name| name.ends_with('*')) {
-        return Err(Error::invalid(
-            "event_type",
-            "must be one exact type, and not a prefix: cancel or withdraw each type in turn",
-            "deve ser um tipo exato, e não um prefixo: cancele ou retire um tipo de cada vez",
         ));
     }
     Ok(())

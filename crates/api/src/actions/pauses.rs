@@ -1,6 +1,6 @@
 use carteiro_core::{PauseKey, WakeUp, event_type};
 use carteiro_store::history::{Page, Paging};
-use carteiro_store::management::{Lifting, Pause};
+use carteiro_store::management::{Lifting, Pause, PauseEffect};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -8,6 +8,7 @@ use super::check_prose;
 use crate::{Api, Caller, Error, Fault, Permission};
 
 const MOST_PAUSES: i64 = 1000;
+const MOST_TYPES_SHOWN: usize = 20;
 
 /// With neither `tenant_key` nor `event_type`, it pauses all.
 #[derive(Debug, Clone, Default, Deserialize, utoipa::ToSchema)]
@@ -43,14 +44,34 @@ impl Api {
         let reason =
             Some(new.reason.trim()).filter(|reason| !reason.is_empty()).ok_or_else(|| Error::required("reason"))?;
         check_prose("reason", reason)?;
-        let pattern = new.event_type.map(|pattern| event_type::parse_pattern("event_type", &pattern)).transpose()?;
-        let pattern = pattern.filter(|pattern| pattern != event_type::ALL);
+        let pattern = event_type::parse_filter("event_type", new.event_type.as_deref())?;
         let (tenant, key) = (self.scope(caller, new.tenant_key.as_deref()).await?, PauseKey::random());
         // A tenant's admin reads its audit trail, so the reason goes only in an entry that belongs to no tenant.
         let details = json!({"event_type": pattern, "reason": tenant.is_none().then_some(reason)});
         let audit = caller.did("pause.create", key, details);
         let created = self.store().create_pause(key, (tenant, pattern.as_deref()), reason, MOST_PAUSES, &audit).await?;
         created.ok_or_else(|| Fault::TooManyPauses.with(&[&MOST_PAUSES]))
+    }
+
+    /// The pause is in force already, so what cannot be read is left out, and is no error.
+    pub async fn pause_effect(&self, caller: &Caller, pause: &Pause) -> Result<PauseEffect, Error> {
+        caller.require(Permission::Operate)?;
+        let (held, known) = tokio::join!(self.store().count_held(pause), self.store().known_event_types());
+        let mut effect = PauseEffect { held_webhooks: held.ok(), ..PauseEffect::default() };
+        let (Some(pattern), Ok(known)) = (&pause.event_type, known) else { return Ok(effect) };
+        let covered = known.iter().filter(|name| event_type::is_held_by(Some(pattern), name));
+        effect.matching_types = covered.take(MOST_TYPES_SHOWN).cloned().collect();
+        if effect.matching_types.is_empty() && effect.held_webhooks.unwrap_or_default() == 0 {
+            effect.suggestions = event_type::probably_meant(pattern, &known);
+            let advice = match &effect.suggestions[..] {
+                [] => "It takes one name, in its exact letter case, or a prefix such as payment.*".to_owned(),
+                [one] => format!("Did you mean {one}?"),
+                several => format!("Did you mean {}? Each takes a pause of its own.", several.join(" and ")),
+            };
+            effect.warning =
+                Some(format!("This pause holds nothing so far: no known event type is \"{pattern}\". {advice}"));
+        }
+        Ok(effect)
     }
 
     pub async fn lift_pause(&self, caller: &Caller, key: &str) -> Result<(), Error> {

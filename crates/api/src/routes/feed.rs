@@ -3,12 +3,13 @@ use std::time::Duration;
 
 use axum::response::IntoResponse;
 use carteiro_core::limits::check_range;
-use carteiro_core::{TenantId, event_type};
+use carteiro_core::{HeldBy, TenantId, event_type};
 use carteiro_store::feed::FeedCursor;
 use http::Method;
 use http::header::CONTENT_TYPE;
 use serde::Serialize;
-use tokio::time::{Instant, timeout_at};
+use serde_json::json;
+use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::query::{Kind, Query, TENANT};
 use super::{Answer, Call, Operation, streaming};
@@ -20,6 +21,8 @@ const LONGEST_WAIT: i64 = 30;
 const MOST_EVENTS: u32 = 1000;
 /// How long a request goes on past `wait` in search of a rare type. Its cursor keeps what it has passed over.
 const SEARCH: Duration = Duration::from_secs(5);
+/// How often a reader that waits in a held feed looks whether the hold has ended.
+const LOOK_WHILE_HELD: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, utoipa::ToSchema)]
 struct FeedPage {
@@ -27,6 +30,8 @@ struct FeedPage {
     data: Vec<EventWithWebhooks>,
     /// The next request's `after`. Store it once `data` is processed, even if that is empty.
     cursor: String,
+    /// Why the page ends before your next event, such as `paused`. Go on asking: the feed resumes when the hold ends.
+    held_by: Option<HeldBy>,
 }
 
 pub(super) fn operations() -> Vec<Operation> {
@@ -34,7 +39,8 @@ pub(super) fn operations() -> Vec<Operation> {
         Operation::new(Method::GET, "/v1/feed", "readFeed", Permission::Read, read)
             .summary("Follow a tenant's events")
             .description(
-                "A reader that follows `cursor` sees every committed event once, but for the withdrawn and the erased.",
+                "A reader that follows `cursor` sees every committed event once, but for the withdrawn and the erased. \
+                 A page ends before the first event that a pause covers, and then has `held_by`.",
             )
             .parameters(&[
                 TENANT,
@@ -57,9 +63,8 @@ pub(super) fn operations() -> Vec<Operation> {
 async fn read(caller: Caller, Call { api, query, .. }: Call) -> Answer {
     let (until, feed) = (Instant::now() + wait(&query)?, &api.0.feed);
     let limit = query.count("limit")?.unwrap_or(100).min(MOST_EVENTS);
-    let event_type =
-        query.given("event_type").map(|name| event_type::check("event_type", name).map(|()| name.to_owned()));
-    let (event_type, tenant) = (event_type.transpose()?, api.one_tenant(&caller, query.given(TENANT.name)).await?);
+    let event_type = event_type::parse_filter("event_type", query.given("event_type"))?;
+    let tenant = api.one_tenant(&caller, query.given(TENANT.name)).await?;
     let mut news = feed.news().await?;
     let mut wanted =
         Wanted { after: start(&api, tenant, query.given("after"), news.horizon).await?, event_type, limit };
@@ -72,7 +77,13 @@ async fn read(caller: Caller, Call { api, query, .. }: Call) -> Answer {
         if !reading.page.events.is_empty() || Instant::now() > until + SEARCH {
             return answer(api, reading).await;
         }
-        if wanted.after.position >= news.horizon - 1 {
+        if reading.page.held_by.is_some() {
+            if Instant::now() >= until || !feed.is_watched() {
+                return answer(api, reading).await;
+            }
+            sleep_until(until.min(Instant::now() + LOOK_WHILE_HELD)).await;
+            news = feed.news().await?;
+        } else if wanted.after.position >= news.horizon - 1 {
             let woken =
                 if Instant::now() < until { timeout_at(until, feed.wait(wanted.after)).await.ok() } else { None };
             let Some(woken) = woken.flatten() else { return answer(api, reading).await };
@@ -106,18 +117,19 @@ async fn start(api: &Api, tenant: TenantId, after: Option<&str>, horizon: i64) -
 
 async fn answer(api: Api, reading: Arc<Reading>) -> Answer {
     let (events, cursor) = (&reading.page.events, reading.page.cursor.to_string());
+    let held_by = reading.page.held_by;
     if !streaming::is_light(events) {
         return streaming::in_parts(
             api,
             events.clone(),
-            format!(r#"],"cursor":"{cursor}"}}"#),
+            format!(r#"],"cursor":"{cursor}","held_by":{}}}"#, json!(held_by)),
             EventWithWebhooks::load,
         )
         .await;
     }
     let write = || async {
         let data = EventWithWebhooks::load(api.store().clone(), events.clone()).await?;
-        serde_json::to_vec(&FeedPage { data, cursor }).map(Into::into).map_err(Error::internal)
+        serde_json::to_vec(&FeedPage { data, cursor, held_by }).map(Into::into).map_err(Error::internal)
     };
     Ok(([(CONTENT_TYPE, "application/json")], reading.answer.get_or_try_init(write).await?.clone()).into_response())
 }

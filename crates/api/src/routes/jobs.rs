@@ -98,7 +98,7 @@ pub(super) fn operations() -> Vec<Operation> {
             .takes::<NewReplay>()
             .gives::<Accepted>(202, "They are on the queue, unless the answer was asked for at once.")
             .gives::<Replayed>(200, DRY_RUN)
-            .fails(&[TooBroad]),
+            .fails(&[TooBroad, UpgradeUnfinished]),
         Operation::new(Method::POST, "/v1/cancellations", "cancelWebhooks", Administer, cancel)
             .summary("Cancel many webhooks, or withdraw their events")
             .description(
@@ -114,7 +114,7 @@ pub(super) fn operations() -> Vec<Operation> {
             .takes::<NewBackfill>()
             .gives::<StartedJob>(202, STARTED)
             .gives::<Replayed>(200, DRY_RUN)
-            .fails(&[EndpointNotFound, TooBroad]),
+            .fails(&[EndpointNotFound, TooBroad, UpgradeUnfinished]),
         Operation::new(Method::GET, "/v1/jobs", "listJobs", Read, list)
             .summary("List jobs")
             .description("Only operators see redactions, and jobs over all tenants.")

@@ -1,4 +1,4 @@
-use carteiro_store::management::Pause;
+use carteiro_store::management::{Pause, PauseEffect};
 use http::Method;
 
 use super::call::deleted;
@@ -8,13 +8,21 @@ use crate::Fault::{PauseNotFound, StillCancelling, TooManyPauses, UpgradeUnfinis
 use crate::Permission::{Operate, Read};
 use crate::{Caller, NewPause};
 
+#[derive(serde::Serialize, utoipa::ToSchema)]
+struct BegunPause {
+    #[serde(flatten)]
+    pause: Pause,
+    #[serde(flatten)]
+    effect: PauseEffect,
+}
+
 pub(super) fn operations() -> Vec<Operation> {
     vec![
         Operation::new(Method::POST, "/v1/pauses", "createPause", Operate, create)
             .summary("Pause deliveries")
-            .description("From 250 ms after the answer, no matching attempt starts. Publishing and the feed go on.")
+            .description("From 250 ms after the answer, no matching attempt starts. The feed stops before the first match. Publishing goes on.")
             .takes::<NewPause>()
-            .gives::<Pause>(201, "The pause.")
+            .gives::<BegunPause>(201, "The pause, and what it holds. Read its `warning`.")
             .fails(&[TooManyPauses, UpgradeUnfinished]),
         Operation::new(Method::GET, "/v1/pauses", "listPauses", Read, list)
             .summary("List pauses")
@@ -30,7 +38,8 @@ pub(super) fn operations() -> Vec<Operation> {
 
 async fn create(caller: Caller, mut call: Call) -> Answer {
     let new = call.json().await?;
-    created(call.api.create_pause(&caller, new).await?)
+    let pause = call.api.create_pause(&caller, new).await?;
+    created(BegunPause { effect: call.api.pause_effect(&caller, &pause).await?, pause })
 }
 
 async fn list(caller: Caller, call: Call) -> Answer {

@@ -27,7 +27,7 @@ pub(super) fn operations() -> Vec<Operation> {
                 Kind::Uuid.named("event_id", "An event."),
                 Kind::Text.named("item_id", "An item."),
                 Kind::Uuid.named("webhook_key", "A webhook."),
-                Kind::Text.named("event_type", "An exact type."),
+                Kind::Text.named("event_type", "A type, or a prefix such as `payment.*`."),
             ])
             .lists::<ArchivedRow>("Newest first. A page by cursor also ends at about 16 MiB.")
             .fails(&[ArchiveTooBroad, ArchiveUnavailable, Busy]),

@@ -54,7 +54,7 @@ pub(super) const CREATED_BEFORE: Parameter =
 /// The filters that events and webhooks share.
 pub(super) const EVENT_FILTERS: [Parameter; 8] = [
     TENANT,
-    Kind::Text.named("event_type", "An exact type."),
+    Kind::Text.named("event_type", "A type, or a prefix such as `payment.*`."),
     CREATED_AFTER,
     CREATED_BEFORE,
     Kind::Uuid.named("event_id", "An event."),

@@ -45,6 +45,7 @@ pub struct Forward {
 struct Page {
     data: Vec<Entry>,
     cursor: String,
+    held_by: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -84,6 +85,7 @@ impl Forward {
         // The cursor before the page in hand, so that going on from it may repeat events but skips none.
         let mut done = if page.data.is_empty() { page.cursor.clone() } else { self.after };
         let forwarding = async {
+            let mut held_by = None;
             loop {
                 for entry in std::mem::take(&mut page.data) {
                     let Entry { event_id, tenant_key, event_type, event_datetime, event_data } = entry;
@@ -91,6 +93,15 @@ impl Forward {
                     destination.post(tenant_key, &Event { event_id, event_type, event_datetime, data }).await?;
                 }
                 done.clone_from(&page.cursor);
+                if page.held_by != held_by {
+                    held_by.clone_from(&page.held_by);
+                    match &held_by {
+                        Some(hold) => {
+                            terminal::note(format_args!("The feed is held ({hold}). Waiting for it to go on."))
+                        }
+                        None => terminal::note("The feed goes on."),
+                    }
+                }
                 page = api.poll(read(&api, &query, &done, WAIT_SECONDS)).await?.parse()?;
             }
         };

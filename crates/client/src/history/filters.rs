@@ -16,7 +16,7 @@ pub struct Scope {
     /// An endpoint's key
     #[arg(long, alias = "endpoint-key", value_name = "KEY", value_parser = given)]
     endpoint: Option<String>,
-    /// An exact event type
+    /// An event type, or a prefix such as 'payment.*'
     #[arg(long, alias = "type", value_name = "TYPE", value_parser = given)]
     event_type: Option<String>,
     /// Created at or after this: 2026-05-05, 2026-05-05T13:00:00-03:00, or an age such as 36h. UTC if it names no zone

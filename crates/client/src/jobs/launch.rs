@@ -80,7 +80,18 @@ impl Launch {
         work: &Work,
         json: bool,
     ) -> Result<Finding> {
-        let matched = request.count(api, path).await?;
+        self.run_counted(api, path, request, request.count(api, path).await?, work, json).await
+    }
+
+    pub async fn run_counted(
+        &self,
+        api: &Api,
+        path: &[&str],
+        request: Request<'_>,
+        matched: u64,
+        work: &Work,
+        json: bool,
+    ) -> Result<Finding> {
         if self.dry_run {
             work.print(matched, true, None, json)?;
             return Ok(Finding::Fine);

@@ -1,5 +1,6 @@
 //! `carteiro jobs`, and what the commands that start a job share.
 
+mod consent;
 mod launch;
 mod progress;
 
@@ -7,6 +8,7 @@ use anyhow::Result;
 use reqwest::Method;
 use uuid::Uuid;
 
+pub use self::consent::Consent;
 pub use self::launch::{Launch, Request, Started, Work};
 pub use self::progress::watch;
 use self::progress::{Job, Outcomes};

@@ -48,7 +48,6 @@ impl Notice {
             "enabled" => ("The endpoint was enabled.", "O endpoint foi ativado."),
             "deleted" => ("The endpoint was deleted.", "O endpoint foi excluído."),
             "settings" => ("The settings were saved.", "As configurações foram salvas."),
-            "paused" => ("The pause has begun.", "A pausa começou."),
             "lifted" => ("The pause was lifted.", "A pausa foi retirada."),
             "signed_out" => ("You have signed out.", "Você saiu do painel."),
             _ => return None,

@@ -49,7 +49,6 @@ pub(crate) async fn show(Extension(v): SignedIn) -> Outcome {
 }
 
 async fn find(v: &Viewer, filters: &PageFilters) -> Result<Found, Problem> {
-    filters.check()?;
     let (mut search, dates) = (ArchiveFilters::default(), filters.for_api());
     [search.item_id, search.event_id, search.webhook_key, search.event_type] =
         ["item_id", "event_id", "webhook_key", "event_type"].map(|name| v.query.get(name).map(str::to_owned));

@@ -43,10 +43,7 @@ struct Choices {
 
 pub(crate) async fn show(Extension(v): SignedIn) -> Outcome {
     let filters = PageFilters::of(&v);
-    let found = async {
-        filters.check()?;
-        Row::list(&v, &filters.for_list(), Pages::wanted(&v)?).await
-    };
+    let found = async { Row::list(&v, &filters.for_list(), Pages::wanted(&v)?).await };
     match found.await {
         Ok((rows, pagination)) => {
             let notice = if rows.is_empty() { event_without_webhooks(&v, &filters).await } else { None };

@@ -1,4 +1,4 @@
-use carteiro_core::{ClientId, EndpointKey, EventId, Status, TenantId, WebhookKey};
+use carteiro_core::{ClientId, EndpointKey, EventId, Status, TenantId, WebhookKey, event_type};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +14,7 @@ pub struct Filter {
     pub tenant: Option<TenantId>,
     /// Empty for any.
     pub statuses: Vec<Status>,
+    /// A name or a prefix.
     pub event_type: Option<String>,
     /// Included.
     pub created_from: Option<DateTime<Utc>>,
@@ -32,6 +33,15 @@ pub struct Filter {
 }
 
 impl Filter {
+    pub(crate) fn has_prefix(&self) -> bool {
+        self.event_type.as_deref().and_then(event_type::prefix_of).is_some()
+    }
+
+    /// The index on the type is in order of time only for one type.
+    pub(super) fn exact_type(&self) -> Option<&str> {
+        self.event_type.as_deref().filter(|_| !self.has_prefix())
+    }
+
     pub(super) fn is_about_order(&self) -> bool {
         self.ordering_key.is_some() || self.sequence.is_some()
     }
@@ -47,7 +57,7 @@ impl Filter {
     pub(crate) fn of_event(&self, binds: &mut Binds) -> String {
         all([
             binds.equal("e.event_id", self.event_id),
-            binds.equal("e.event_type", self.event_type.clone()),
+            self.event_type.as_deref().map(|pattern| binds.event_type("e.event_type", pattern)),
             binds.equal("e.client_id", self.client_id),
             binds.equal("e.item_id", self.item_id.clone()),
             self.text.as_deref().map(|text| search::in_event(text, binds)),

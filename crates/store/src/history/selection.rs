@@ -49,7 +49,7 @@ impl<'a> Selection<'a> {
             selection.sources.push(Source::Failed);
         }
         if unfinished {
-            let has_other_index = filter.event_type.is_some() || filter.client_id.is_some();
+            let has_other_index = filter.exact_type().is_some() || filter.client_id.is_some();
             let too_long = has_other_index && selection.queue_length(store).await? > SHORT_QUEUE;
             selection.sources.push(if too_long { Source::Unfinished } else { Source::Queue });
         }
@@ -117,7 +117,7 @@ impl<'a> Selection<'a> {
             ("endpoint_id", filter.endpoint_key.is_some()),
             ("client_id", filter.client_id.is_some()),
             ("tenant_id", source == Source::Failed && by_tenant),
-            ("event_type", filter.event_type.is_some() && by_tenant),
+            ("event_type", filter.exact_type().is_some() && by_tenant),
             ("tenant_id", filter.tenant.is_some()),
         ];
         candidates.into_iter().find_map(|(column, usable)| usable.then_some(column))
@@ -149,7 +149,7 @@ impl<'a> Selection<'a> {
         let columns = [
             ("tenant_id", "int", filter.tenant.filter(|_| in_history).map(|id| binds.add(id))),
             ("endpoint_id", "int", filter.endpoint_key.filter(|_| in_history).map(|_| binds.add(named))),
-            ("event_type", "text", filter.event_type.clone().map(|name| binds.add(name))),
+            ("event_type", "text", filter.exact_type().map(|name| binds.add(name.to_owned()))),
             ("client_id", "uuid", filter.client_id.map(|id| binds.add(id))),
             ("item_id", "text", filter.item_id.clone().map(|id| binds.add(id))),
         ];
@@ -158,7 +158,9 @@ impl<'a> Selection<'a> {
             value => Some(format!("w.{column} = {value}")),
         });
         let event = binds.equal("event_id", filter.event_id);
+        let prefix = filter.event_type.as_deref().filter(|_| filter.has_prefix());
         all(columns.into_iter().chain([
+            prefix.map(|pattern| binds.event_type("w.event_type", pattern)),
             event.map(|event| format!("w.event = ANY (ARRAY(SELECT id FROM carteiro.events WHERE {event}))")),
             filter.webhook_keys.clone().map(|keys| format!("w.webhook_key = ANY ({})", binds.add(keys))),
             filter.of_order(binds),

@@ -1,5 +1,6 @@
 //! Statements whose text depends on which filters or fields a caller gave. A caller's values are always parameters.
 
+use carteiro_core::event_type;
 use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::ToSql;
@@ -25,6 +26,14 @@ impl Binds {
     /// `column = value`, if there is a value.
     pub fn equal(&mut self, column: &str, value: Option<impl ToSql + Send + Sync + 'static>) -> Option<String> {
         value.map(|value| format!("{column} = {}", self.add(value)))
+    }
+
+    /// That the column has this event type, or one of this prefix.
+    pub fn event_type(&mut self, column: &str, pattern: &str) -> String {
+        match event_type::prefix_of(pattern) {
+            Some(prefix) => format!("starts_with({column}, {})", self.add(prefix.to_owned())),
+            None => format!("{column} = {}", self.add(pattern.to_owned())),
+        }
     }
 
     pub fn params(&self) -> Vec<&(dyn ToSql + Sync)> {

@@ -67,6 +67,16 @@ impl Task {
         }
     }
 
+    /// Where a worker of the last release would find other matches, and call the job done.
+    fn feature(&self) -> Option<&'static str> {
+        match self {
+            Self::Redaction { filter } if filter.text.is_some() || filter.tenant.is_none() => {
+                Some("a redaction by text or of all tenants")
+            }
+            _ => self.filter().has_prefix().then_some("a job for a prefix"),
+        }
+    }
+
     fn is_for_operators(&self) -> bool {
         self.filter().tenant.is_none() || matches!(self, Self::Withdrawal { .. } | Self::Redaction { .. })
     }

@@ -54,7 +54,7 @@ impl Store {
         let task = serde_json::from_str(&job.task).map_err(|_| Error::Unexpected("a job that cannot be read"))?;
         self.count_ahead(&mut job, &task).await?;
         if job.has_deferred {
-            done(pool.run(|db| finish_deferred(db, job.id)).await?);
+            done(pool.run(|db| finish_deferred(db, job.id, &task)).await?);
         }
         if job.done_to < job.until_id - 1 {
             let chunk = self.chunk(&pool, &task, job.done_to, job.until_id).await?;
@@ -81,14 +81,23 @@ impl Store {
     }
 }
 
-/// Tries a batch of the deferred webhooks again. Those that are still in an attempt go to the back.
-async fn finish_deferred(mut db: Connection, job: i64) -> Result<Batch, Error> {
+/// Tries a batch of the deferred webhooks again. Those that are still in an attempt go to the back. One that ended otherwise
+/// than cancelled, as when its attempt succeeded, leaves a cancellation's count.
+async fn finish_deferred(mut db: Connection, job: i64, task: &Task) -> Result<Batch, Error> {
     let tx = db.transaction().await?;
-    let first = "SELECT deferred[:500] FROM carteiro.jobs WHERE id = $1 FOR NO KEY UPDATE";
+    let first = "SELECT deferred[:500] FROM carteiro.jobs WHERE id = $1 AND state = 'running' FOR NO KEY UPDATE";
     let ids: Vec<i64> = tx.query_opt(first, &[&job]).await?.map_or(Ok(Vec::new()), |row| row.try_get(0))?;
     let batch = cancellation::cancel_deferred(&tx, &ids).await?;
-    let rest = "UPDATE carteiro.jobs SET deferred = deferred[501:] || $2::bigint[] WHERE id = $1";
-    tx.execute(rest, &[&job, &batch.deferred]).await?;
+    let rest = "
+        UPDATE carteiro.jobs
+        SET deferred = deferred[501:] || $2::bigint[], matched = matched - escaped, processed = processed - escaped
+        FROM (SELECT count(*) AS escaped FROM unnest($3::bigint[]) tried
+              WHERE tried <> ALL ($2) AND NOT EXISTS (
+                  SELECT FROM carteiro.webhooks WHERE id = tried AND failure_reason = 'cancelled' OFFSET 0)) counted
+        WHERE id = $1 AND state = 'running'";
+    // The other tasks count events.
+    let counted = if matches!(task, Task::Cancellation { .. }) { &ids[..] } else { &[] };
+    tx.execute(rest, &[&job, &batch.deferred, &counted]).await?;
     tx.commit().await?;
     Ok(batch)
 }

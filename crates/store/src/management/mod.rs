@@ -27,7 +27,7 @@ pub(crate) use endpoints::{COLUMNS as ENDPOINT_COLUMNS, read as read_endpoint};
 pub use endpoints::{Endpoint, EndpointFilter};
 pub use event_types::{EventType, EventTypeFields};
 pub use keys::{Key, KeyHash, KeyLimits};
-pub use pauses::{Lifting, Pause};
+pub use pauses::{Lifting, Pause, PauseEffect};
 pub use profiles::SavedProfile;
 pub use sessions::{Grant, Guest};
 pub use tenants::{Loan, Tenant, TenantFields};

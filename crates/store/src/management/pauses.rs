@@ -3,7 +3,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use super::NewAuditEntry;
-use crate::history::sql::Binds;
+use crate::history::sql::{Binds, all};
 use crate::history::{Listing, Page, Paging};
 use crate::named::{FromRow, row};
 use crate::pool::Connection;
@@ -27,6 +27,19 @@ row! {
     }
 }
 
+/// What a pause holds as it begins.
+#[derive(Debug, Clone, Default, Serialize, utoipa::ToSchema)]
+pub struct PauseEffect {
+    /// The unfinished webhooks that it covers. Null if they could not be counted in a few seconds.
+    pub held_webhooks: Option<u64>,
+    /// Up to 20 types of the history or the catalogue that its `event_type` covers.
+    pub matching_types: Vec<String>,
+    /// If it covers none: the names or prefixes that were probably meant. Each takes a pause of its own.
+    pub suggestions: Vec<String>,
+    /// If it covers none: a sentence that says so.
+    pub warning: Option<String>,
+}
+
 pub enum Lifting {
     /// With the endpoints that may have work now.
     Lifted(Vec<EndpointId>),
@@ -39,8 +52,17 @@ const OVERLAPPED: &str = "
     SELECT tenant_id, EXISTS (
         SELECT FROM carteiro.jobs j WHERE state = 'running' AND kind = 'cancellation'
           AND (j.tenant_id = h.tenant_id) IS NOT FALSE
-          AND (j.event_type IS NULL OR carteiro.holds_type(h.event_type, j.event_type))) AS overlapped
+          AND (carteiro.holds_type(h.event_type, j.event_type) OR carteiro.holds_type(j.event_type, h.event_type))) AS overlapped
     FROM carteiro.pauses h WHERE pause_key = $1 FOR UPDATE";
+
+/// Each step of `sent` is one look-up in an index. The latest events add the types that no endpoint wants.
+const KNOWN_TYPES: &str = "
+    WITH RECURSIVE sent (name) AS (
+        SELECT min(event_type) FROM carteiro.webhooks
+        UNION ALL SELECT (SELECT min(event_type) FROM carteiro.webhooks WHERE event_type > name) FROM sent WHERE name IS NOT NULL)
+    (SELECT name FROM sent WHERE name IS NOT NULL LIMIT 5000)
+    UNION (SELECT event_type FROM carteiro.events ORDER BY id DESC LIMIT 5000)
+    UNION SELECT name FROM carteiro.event_types ORDER BY name";
 
 const WITH_WORK: &str = "
     SELECT ARRAY(SELECT id FROM carteiro.endpoints p WHERE (tenant_id = $1) IS NOT FALSE
@@ -53,6 +75,27 @@ impl Store {
         let condition = format!("(tenant_id = {}) IS NOT FALSE", binds.add(tenant));
         let listing = Listing { columns: COLUMNS, from: "carteiro.pauses h", condition, id: "id" };
         paging.list(&self.management, listing, &binds, Pause::from_row).await
+    }
+
+    /// The types of the catalogue and of the history, in alphabetical order.
+    pub async fn known_event_types(&self) -> Result<Vec<String>, Error> {
+        self.history.query(KNOWN_TYPES, &[]).await?.iter().map(|row| Ok(row.try_get("name")?)).collect()
+    }
+
+    /// How many unfinished webhooks it covers now.
+    pub async fn count_held(&self, pause: &Pause) -> Result<u64, Error> {
+        let mut binds = Binds::default();
+        let of_tenant = binds.given(&pause.tenant_key).map(|key| {
+            format!(
+                "q.endpoint_id = ANY (ARRAY(SELECT unnest(ARRAY[id, -id]) FROM carteiro.endpoints
+                                            WHERE tenant_id = (SELECT id FROM carteiro.tenants WHERE tenant_key = {key})))"
+            )
+        });
+        let its_type = "(SELECT event_type FROM carteiro.webhooks WHERE id = q.webhook_id)";
+        let of_type = pause.event_type.as_deref().map(|pattern| binds.event_type(its_type, pattern));
+        let sql = format!("SELECT count(*) FROM carteiro.queue q WHERE {}", all([of_tenant, of_type]));
+        let row = binds.query(&self.history, &sql).await?.pop().ok_or(Error::Unexpected("no count"))?;
+        Ok(row.try_get::<_, i64>(0)?.unsigned_abs())
     }
 
     /// `None` if there are `most` already.

@@ -49,7 +49,7 @@ impl<Place> Stretch<Place> {
 /// Which messages or attempts. All that is given must hold.
 #[derive(Debug, Clone, Default)]
 pub struct Narrowing {
-    /// Empty for any.
+    /// Names or prefixes. Empty for any.
     pub event_types: Vec<String>,
     pub channel: Option<String>,
     /// Included.
@@ -64,9 +64,9 @@ pub struct Narrowing {
 impl Narrowing {
     /// The conditions on an event `e`.
     fn of_event(&self, binds: &mut Binds) -> [Option<String>; 2] {
-        let types = Some(self.event_types.clone()).filter(|types| !types.is_empty());
+        let types: Vec<_> = self.event_types.iter().map(|pattern| binds.event_type("e.event_type", pattern)).collect();
         [
-            binds.given(&types).map(|types| format!("e.event_type = ANY ({types})")),
+            (!types.is_empty()).then(|| format!("({})", types.join(" OR "))),
             binds.given(&self.channel).map(|channel| format!("{channel} = ANY (e.channels)")),
         ]
     }

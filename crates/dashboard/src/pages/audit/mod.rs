@@ -48,7 +48,6 @@ pub(crate) async fn show(Extension(v): SignedIn) -> Outcome {
 }
 
 async fn find(v: &Viewer, filters: &PageFilters) -> Result<Found, Problem> {
-    filters.check()?;
     let Filters { created_after, created_before, .. } = filters.for_api();
     let [action, target, actor] = ["action", "target", "actor"].map(|name| v.query.get(name).map(str::to_owned));
     let search = AuditFilters { tenant_key: v.tenant_key(), action, target, actor, created_after, created_before };

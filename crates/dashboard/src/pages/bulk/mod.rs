@@ -72,7 +72,6 @@ impl<'a> BulkPage<'a> {
     }
 
     async fn run(&self, dry_run: bool) -> Result<Started, Problem> {
-        self.filters.check()?;
         let (api, caller, mut input) = (&self.v.api, self.v.caller(), BulkInput::default());
         input.filters = self.filters.for_api();
         input.filters.tenant_key = self.endpoint.as_ref().map(|it| it.tenant_key.to_string()).or(self.v.tenant_key());

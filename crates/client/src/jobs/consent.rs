@@ -1,0 +1,31 @@
+//! Asking a person before a command does what is hard to undo.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::{Result, ensure};
+
+use crate::terminal;
+
+#[derive(clap::Args)]
+pub struct Consent {
+    /// Do not ask first. Only a terminal is ever asked
+    #[arg(long, short = 'y')]
+    yes: bool,
+}
+
+impl Consent {
+    /// Whether a person can see a question and answer it, and has not answered already.
+    pub fn is_needed(&self) -> bool {
+        !self.yes && io::stdin().is_terminal() && io::stderr().is_terminal()
+    }
+
+    /// Fails unless the answer is yes.
+    pub fn ask(question: impl Display) -> Result<()> {
+        write!(io::stderr(), "{} [y/N] ", terminal::inert(&question.to_string()))?;
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer)?;
+        ensure!(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()), "not confirmed. Nothing was changed.");
+        Ok(())
+    }
+}
