@@ -15,6 +15,7 @@ mod health;
 mod invalid;
 mod keys;
 pub mod limits;
+mod masked_url;
 mod notice;
 mod oauth2;
 mod order;
@@ -41,6 +42,7 @@ pub use invalid::Invalid;
 pub use keys::{
     ClientId, EndpointId, EndpointKey, EventId, JobKey, PauseKey, TenantId, TenantKey, WakeUp, WebhookId, WebhookKey,
 };
+pub use masked_url::MaskedUrl;
 pub use notice::{Notice, origin_of};
 pub use oauth2::{ClientAuth, OAuth2, ShownOAuth2};
 pub use order::{Place, SeriesId, key_hash};

@@ -61,7 +61,7 @@ pub(crate) async fn list(call: Call) -> Answer {
     };
     let with_msg = call.query.flag("with_msg", false)?;
     let rows = app.attempts((message.as_ref(), endpoint), &narrowing, &paging.stretch).await?;
-    let page = paging.page(rows, |(_, message)| bytes(message, with_msg && with_content));
+    let page = paging.page(call.caller().masked(rows), |(_, message)| bytes(message, with_msg && with_content));
     let messages: Vec<_> = page.rows.iter().map(|(_, message)| message).collect();
     let payloads = Payloads::of(&app, messages, with_msg && with_content).await?;
     page.answer(
@@ -90,5 +90,5 @@ async fn named(call: &Call, app: &App) -> Result<(Message, MessageAttempt), Refu
     let (message, missing) = (call.message(app).await?, || Refusal::not_found("Attempt not found."));
     let place = Ksuid::parse("atmpt_", call.path("attempt")).ok_or_else(missing)?.into();
     let attempt = app.attempt(&message, place).await?.ok_or_else(missing)?;
-    Ok((message, attempt))
+    Ok((message, call.caller().masked(attempt)))
 }

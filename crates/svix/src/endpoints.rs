@@ -41,7 +41,8 @@ pub(crate) fn shown(noted: &NotedEndpoint) -> Value {
 
 pub(crate) async fn list(call: Call) -> Answer {
     let paging = Paging::ordered(&call.query, false, |id| Ksuid::parse("ep_", id))?;
-    paging.page_of_all(call.app().await?.endpoints().await?, |endpoint| endpoint.ksuid).answer(id, shown)
+    let endpoints = call.app().await?.endpoints().await?;
+    paging.page_of_all(call.caller().masked(endpoints), |endpoint| endpoint.ksuid).answer(id, shown)
 }
 
 /// Those that have a webhook for the message, with how it stands at each.
@@ -57,7 +58,8 @@ pub(crate) async fn list_of_message(call: Call) -> Answer {
         shown["nextAttempt"] = json!(standing.next_attempt);
         shown
     };
-    let rows = app.endpoints().await?.into_iter().filter_map(with_standing).collect();
+    let endpoints = app.endpoints().await?;
+    let rows = call.caller().masked(endpoints).into_iter().filter_map(with_standing).collect();
     paging.page_of_all(rows, |(noted, _)| noted.ksuid).answer(|(noted, _)| id(noted), show)
 }
 
@@ -66,7 +68,8 @@ pub(crate) async fn create(call: Call) -> Answer {
 }
 
 pub(crate) async fn get(call: Call) -> Answer {
-    ok(shown(&call.endpoint(&call.app().await?).await?))
+    let endpoint = call.endpoint(&call.app().await?).await?;
+    ok(shown(&call.caller().masked(endpoint)))
 }
 
 pub(crate) async fn put(call: Call) -> Answer {

@@ -7,6 +7,7 @@ mod archive_faults;
 mod audit_trail;
 mod idempotency;
 mod keys;
+mod masked_urls;
 mod other_features;
 mod receipts;
 mod redaction;

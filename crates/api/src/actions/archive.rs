@@ -57,7 +57,7 @@ impl Api {
                 None => caller.tenant_key(),
             },
         };
-        Ok(self.0.archive.list(&search, paging).await?)
+        Ok(caller.masked(self.0.archive.list(&search, paging).await?))
     }
 
     /// If the archive cannot say whether it has the event, the erasure is recorded all the same.

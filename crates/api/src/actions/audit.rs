@@ -34,7 +34,7 @@ impl Api {
             from: period("created_after", &filters.created_after)?.map(|period| period.start),
             until: period("created_before", &filters.created_before)?.map(|period| period.end),
         };
-        self.store().audit_trail(&filter, paging).await.map_err(scan_error)
+        Ok(caller.masked(self.store().audit_trail(&filter, paging).await.map_err(scan_error)?))
     }
 }
 

@@ -60,13 +60,13 @@ impl Api {
             disabled: filters.disabled,
             tenant: self.list_scope(caller, filters.tenant_key.as_deref()).await?,
         };
-        self.store().endpoints(&filter, paging).await.map_err(scan_error)
+        Ok(caller.masked(self.store().endpoints(&filter, paging).await.map_err(scan_error)?))
     }
 
     pub async fn endpoint(&self, caller: &Caller, key: &str) -> Result<Endpoint, Error> {
         caller.require(Permission::Read)?;
         let found = self.store().endpoint(key.parse().map_err(|_| Fault::EndpointNotFound)?).await?;
-        Ok(found.filter(|endpoint| caller.reaches(endpoint.tenant_id)).ok_or(Fault::EndpointNotFound)?)
+        Ok(caller.masked(found.filter(|endpoint| caller.reaches(endpoint.tenant_id)).ok_or(Fault::EndpointNotFound)?))
     }
 
     /// Where attempts come from, for a receiver's firewall.

@@ -65,7 +65,7 @@ impl Api {
         paging: Paging,
     ) -> Result<Page<Stored<Attempt>>, Error> {
         let stored = self.stored_webhook(caller, key).await?;
-        Ok(self.store().attempts(&stored, paging).await?)
+        Ok(caller.masked(self.store().attempts(&stored, paging).await?))
     }
 
     /// Newest first, without their `event_data`.

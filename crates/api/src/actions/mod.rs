@@ -14,6 +14,7 @@ mod history;
 mod jobs;
 mod key_limits;
 mod keys;
+mod masking;
 mod pauses;
 mod preview;
 mod profiles;

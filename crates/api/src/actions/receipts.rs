@@ -49,7 +49,7 @@ impl Api {
 
     async fn stored_receipt(&self, caller: &Caller, key: &str) -> Result<Receipt, Error> {
         let stored = self.stored_webhook(caller, key).await?;
-        let attempts = self.store().attempts_for_receipt(WebhookId(stored.id)).await?;
+        let attempts = caller.masked(self.store().attempts_for_receipt(WebhookId(stored.id)).await?);
         let webhook = self.store().with_webhook_data(vec![stored]).await?.pop().ok_or(Fault::WebhookNotFound)?;
         Ok(Receipt::new(webhook, attempts, false))
     }

@@ -23,10 +23,9 @@ impl Api {
     pub async fn redeliver(&self, caller: &Caller, key: &str) -> Result<Attempt, Error> {
         let (webhook, sender) = (self.stored_webhook(caller, key).await?, self.0.sender.clone());
         let (tenant, audit) = (webhook.tenant_id, caller.did("webhook.redeliver", webhook.webhook_key, json!({})));
-        self.audited_attempt(tenant, audit, async move {
-            sender.redeliver(WebhookId(webhook.id), webhook.webhook_key).await.map_err(refused)
-        })
-        .await
+        let attempt =
+            async move { sender.redeliver(WebhookId(webhook.id), webhook.webhook_key).await.map_err(refused) };
+        Ok(caller.masked(self.audited_attempt(tenant, audit, attempt).await?))
     }
 
     /// Sends the endpoint one `carteiro.test` event, even if it is disabled.

@@ -82,13 +82,13 @@ impl Api {
     pub async fn tenants(&self, caller: &Caller, q: Option<&str>, paging: Paging) -> Result<Page<Tenant>, Error> {
         caller.require(Permission::Read)?;
         let text = filters::text("q", q.map(str::trim).filter(|q| !q.is_empty()))?;
-        self.store().tenants(caller.tenant_id(), text.as_deref(), paging).await.map_err(scan_error)
+        Ok(caller.masked(self.store().tenants(caller.tenant_id(), text.as_deref(), paging).await.map_err(scan_error)?))
     }
 
     pub async fn tenant(&self, caller: &Caller, key_or_alias: &str) -> Result<Tenant, Error> {
         caller.require(Permission::Read)?;
         check_name("tenant_key", key_or_alias).map_err(|_| Fault::TenantNotFound)?;
-        self.named_tenant(caller, key_or_alias).await
+        Ok(caller.masked(self.named_tenant(caller, key_or_alias).await?))
     }
 
     pub(crate) async fn create_tenant(&self, caller: &Caller, new: NewTenant) -> Result<Tenant, Error> {

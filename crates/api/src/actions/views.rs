@@ -77,7 +77,7 @@ impl Api {
     ) -> Result<Vec<FormerUrl>, Error> {
         caller.require(Permission::Audit)?;
         let keys = Vec::from_iter(self.endpoint_labels(caller, keys).await?.into_keys());
-        self.store().former_urls(&keys, since).await.map_err(scan_error)
+        Ok(caller.masked(self.store().former_urls(&keys, since).await.map_err(scan_error)?))
     }
 
     /// The whole catalogue's, in alphabetical order.
@@ -98,7 +98,7 @@ impl Api {
         keys: &[EndpointKey],
     ) -> Result<HashMap<EndpointKey, EndpointLabel>, Error> {
         caller.require(Permission::Read)?;
-        Ok(self.store().endpoint_labels(caller.tenant_id(), keys).await?)
+        Ok(caller.masked(self.store().endpoint_labels(caller.tenant_id(), keys).await?))
     }
 
     /// Leaves out those that the caller cannot reach.
@@ -110,6 +110,6 @@ impl Api {
     /// A page of them, newest first, each with the first bytes of its `request_body`.
     pub async fn latest_attempts(&self, caller: &Caller, key: &str, bytes: i32) -> Result<Vec<Attempt>, Error> {
         let stored = self.stored_webhook(caller, key).await?;
-        Ok(self.store().latest_attempts(WebhookId(stored.id), Paging::LARGEST.into(), bytes).await?)
+        Ok(caller.masked(self.store().latest_attempts(WebhookId(stored.id), Paging::LARGEST.into(), bytes).await?))
     }
 }
