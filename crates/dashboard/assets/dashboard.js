@@ -12,11 +12,12 @@ function reportZone() {
   if (isSet() && drawnIn && drawnIn !== zone) location.reload();
 }
 
-/** The way back from a webhook leads to the filters that found it. */
+/** The way back from a webhook leads to the filters that found it, and never to those of the tab's previous user. */
 function rememberList() {
+  const key = `list ${document.body.dataset.identity}`;
   try {
-    if (document.getElementById("webhooks")) sessionStorage.setItem("list", location.pathname + location.search);
-    const list = sessionStorage.getItem("list");
+    if (document.getElementById("webhooks")) sessionStorage.setItem(key, location.pathname + location.search);
+    const list = sessionStorage.getItem(key);
     if (list) document.getElementById("to-list")?.setAttribute("href", list);
   } catch {
     // A browser may deny a frame its storage. The way back then leads to the whole list.
@@ -143,6 +144,9 @@ if (document.body.dataset.address) history.replaceState(null, "", document.body.
 
 // On a phone the filters would push the results out of sight.
 if (matchMedia("(width < 52rem)").matches) document.getElementById("more-filters")?.removeAttribute("open");
+
+// Otherwise the browser offers one user's typing to the next, and on Back puts it in a form that was drawn afresh.
+if (document.body.dataset.identity) for (const form of document.forms) form.autocomplete = "off";
 
 showCurrentTab();
 markFault();

@@ -28,9 +28,10 @@ const INERT: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data
 pub(crate) fn router(site: &Site) -> (Router, String) {
     let style = format!("{STYLE}{}", site.color.map(Color::style).unwrap_or_default());
     let logo = site.logo.clone().map_or(("image/svg+xml", ICON.into()), |logo| (logo.content_type, logo.bytes));
-    let files: [(&str, (&str, Bytes)); 4] = [
+    let files: [(&str, (&str, Bytes)); 5] = [
         ("dashboard.css", ("text/css; charset=utf-8", style.into())),
         ("dashboard.js", (SCRIPT, include_str!("../assets/dashboard.js").into())),
+        ("embedded.js", (SCRIPT, include_str!("../assets/embedded.js").into())),
         ("live.js", (SCRIPT, include_str!("../assets/live.js").into())),
         ("logo", logo),
     ];

@@ -32,7 +32,7 @@ impl Jar {
     pub fn set(self, v: &Visit, response: &mut Response, name: &str, value: &str, lifetime: TimeDelta) {
         let (suffix, seconds) = (self.suffix(), lifetime.num_seconds());
         let cookie =
-            format!("{name}{suffix}={value}; Path={}; Max-Age={seconds}; HttpOnly; {}", v.at(""), self.reach(v));
+            format!("{name}{suffix}={value}; Path={}; Max-Age={seconds}; HttpOnly; {}", v.root(), self.reach(v));
         if let Ok(cookie) = HeaderValue::try_from(cookie) {
             response.headers_mut().append(SET_COOKIE, cookie);
         }

@@ -103,6 +103,9 @@ pub(crate) async fn admit(
         Err(error) if error.fault == Fault::NoValidKey => return Ok(to_sign_in(&visit)),
         session => session?,
     };
+    if visit.frame.as_ref().is_some_and(|expected| *expected != session.identity) {
+        return Ok(to_sign_in(&visit));
+    }
     if visit.is_post && !session.accepts(visit.form.text("csrf")) {
         return Err(Problem::Forged);
     }
@@ -122,6 +125,7 @@ pub(crate) async fn admit(
 fn to_sign_in(visit: &Visit) -> Response {
     let address = visit.address();
     let next = address.strip_prefix(visit.api.public_path());
-    let next = next.filter(|address| !["/dashboard", "/dashboard/sign-out"].contains(address));
-    Redirect::to(&Fields::default().with("next", next.unwrap_or_default()).at(&visit.at("/sign-in"))).into_response()
+    let next = next.filter(|address| !visit.is_embedded() && !["/dashboard", "/dashboard/sign-out"].contains(address));
+    let sign_in = format!("{}/sign-in", visit.root());
+    Redirect::to(&Fields::default().with("next", next.unwrap_or_default()).at(&sign_in)).into_response()
 }

@@ -8,6 +8,7 @@ mod color;
 mod cookies;
 mod edit;
 mod fields;
+mod frame;
 mod json;
 mod labels;
 mod language;
@@ -72,10 +73,10 @@ pub fn router(api: Api, site: Site) -> Router {
         .route("/dashboard/{*rest}", any(async || problem::Problem::NoSuchPage))
         .method_not_allowed_fallback(async || problem::Problem::NoSuchPage)
         .route_layer(from_fn(layers::admit));
-    Router::new()
+    let pages = Router::new()
         .route("/dashboard/sign-in", get(sign_in::key_form).post(sign_in::by_key))
         .route("/dashboard/link", get(sign_in::link_form).post(sign_in::by_link))
         .merge(signed_in)
-        .route_layer(from_fn_with_state(Arc::new(Dashboard { api, site, assets_version }), layers::receive))
-        .merge(assets)
+        .route_layer(from_fn_with_state(Arc::new(Dashboard { api, site, assets_version }), layers::receive));
+    frame::also_in_frames(pages).merge(assets)
 }

@@ -12,6 +12,7 @@ use crate::Site;
 use crate::clock::Clock;
 use crate::cookies::{self, Jar};
 use crate::fields::Fields;
+use crate::frame::{FRAMES, Frame};
 use crate::language::Language;
 
 pub(crate) const FORM_BYTES: usize = 256 << 10;
@@ -38,6 +39,8 @@ pub(crate) struct Visit {
     pub done: Fields,
     pub is_post: bool,
     pub jar: Jar,
+    /// The identity that the address names, for a page of an embedded session.
+    pub frame: Option<String>,
     /// Empty if there is none.
     pub session_token: String,
 }
@@ -46,16 +49,12 @@ impl Visit {
     pub fn new(dashboard: Arc<Dashboard>, request: &Parts) -> Self {
         let (headers, api) = (&request.headers, dashboard.api.clone());
         let query = Fields::parse(request.uri.query().unwrap_or_default().as_bytes());
-        let is_embedded = match request.uri.path() {
-            "/dashboard/link" => query.text("token").starts_with(link_address::EMBEDDED),
-            "/dashboard/sign-in" => text(headers, "sec-fetch-dest") == Some("iframe") && request.method.is_safe(),
-            _ => Jar::Embedded.get(headers, cookies::SESSION).is_some(),
-        };
-        let jar = if is_embedded { Jar::Embedded } else { Jar::Own };
+        let (jar, frame) = jar_and_frame(request, &query);
         let chosen = query.get("lang").or(jar.get(headers, cookies::LANGUAGE)).and_then(Language::from_tag);
         let language = chosen.or(text(headers, "accept-language").and_then(Language::preferred)).unwrap_or_default();
         let zone = jar.get(headers, cookies::ZONE).and_then(|name| name.parse().ok()).unwrap_or(Tz::UTC);
-        let path = format!("{}{}", api.public_path(), request.uri.path());
+        let page = request.uri.path().strip_prefix("/dashboard").unwrap_or_default();
+        let path = page_address(&api, frame.as_deref(), page);
         let done = Fields::parse(jar.get(headers, cookies::DONE).unwrap_or_default().as_bytes());
         Self {
             dashboard,
@@ -68,6 +67,7 @@ impl Visit {
             form: Fields::default(),
             is_post: !request.method.is_safe(),
             jar,
+            frame,
             session_token: jar.get(headers, cookies::SESSION).unwrap_or_default().to_owned(),
         }
     }
@@ -85,13 +85,18 @@ impl Visit {
         self.dashboard.site.name.as_deref().unwrap_or("Carteiro")
     }
 
-    /// The address of what follows `/dashboard`.
+    /// The dashboard's address, outside any frame.
+    pub fn root(&self) -> String {
+        page_address(&self.api, None, "")
+    }
+
+    /// The address of what follows `/dashboard`, within this visit's frame if it has one.
     pub fn at(&self, path: &str) -> String {
-        format!("{}/dashboard{path}", self.api.public_path())
+        page_address(&self.api, self.frame.as_deref(), path)
     }
 
     pub fn asset(&self, name: &str) -> String {
-        self.at(&format!("/assets/{name}?{}", self.dashboard.assets_version))
+        format!("{}/assets/{name}?{}", self.root(), self.dashboard.assets_version)
     }
 
     /// Without `lang`, which has its effect once.
@@ -106,6 +111,25 @@ impl Visit {
     pub fn in_other_language(&self) -> String {
         self.address_with("lang", self.t("pt-BR", "en"))
     }
+}
+
+fn page_address(api: &Api, frame: Option<&str>, page: &str) -> String {
+    let frame = frame.map(|identity| format!("{FRAMES}/{identity}")).unwrap_or_default();
+    format!("{}/dashboard{frame}{page}", api.public_path())
+}
+
+/// On the platform's own site a browser sends both jars' cookies everywhere, so they cannot say which one is meant.
+fn jar_and_frame(request: &Parts, query: &Fields) -> (Jar, Option<String>) {
+    let destination = text(&request.headers, "sec-fetch-dest");
+    let has_session = |jar: Jar| jar.get(&request.headers, cookies::SESSION).is_some();
+    let is_embedded = match (request.uri.path(), request.extensions.get()) {
+        ("/dashboard/link", _) => query.text("token").starts_with(link_address::EMBEDDED),
+        ("/dashboard/sign-in", _) => destination == Some("iframe") && request.method.is_safe(),
+        (_, Some(Frame(identity))) => return (Jar::Embedded, Some(identity.clone())),
+        // A program that has followed an embedded link is no browser, and has no tabs to tell apart.
+        (_, None) => destination.is_none() && has_session(Jar::Embedded) && !has_session(Jar::Own),
+    };
+    (if is_embedded { Jar::Embedded } else { Jar::Own }, None)
 }
 
 pub(crate) fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

@@ -11,8 +11,12 @@ pub struct Visitor {
 
 impl Visitor {
     pub async fn by_link(api: &Api, tenant: &str, role: &str) -> Self {
-        let link = super::link(api, tenant, role).await;
-        Self::from_sign_in(api, post_form(&Api::new(&api.url), &link, &[]).await).await
+        Self::by_following(api, &super::link(api, tenant, role).await).await
+    }
+
+    /// `link` is a path.
+    pub async fn by_following(api: &Api, link: &str) -> Self {
+        Self::from_sign_in(api, post_form(&Api::new(&api.url), link, &[]).await).await
     }
 
     pub async fn by_key(api: &Api) -> Self {

@@ -4,6 +4,7 @@ use base64::prelude::*;
 use carteiro_core::Role;
 use carteiro_core::limits::check_name;
 use carteiro_store::management::{Actor, Grant, Guest, KeyHash, NewAuditEntry};
+use carteiro_store::svix::PortalRights;
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -33,6 +34,8 @@ pub(crate) struct NewDashboardLink {
     pub next: Option<String>,
     /// For a frame in one of the setting `embed_origins`. Such a link signs in as soon as it is opened.
     pub embed: Option<bool>,
+    #[serde(skip)]
+    pub rights: PortalRights,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -45,12 +48,21 @@ pub(crate) struct DashboardLink {
 #[derive(Clone)]
 pub struct Session {
     pub caller: Caller,
+    /// What its cookie holds.
+    pub token: String,
+    /// The same for all sessions of one user, tenant and role. It is no secret.
+    pub identity: String,
     /// What its forms must carry. It does not give the session's own token away.
     pub csrf_token: String,
 }
 
 impl Session {
     pub const LIFETIME: TimeDelta = TimeDelta::hours(12);
+
+    fn new(caller: Caller, token: String) -> Self {
+        let csrf_token = BASE64_URL_SAFE_NO_PAD.encode(KeyHash::of(&format!("csrf {token}")).as_bytes());
+        Self { identity: identity(&caller), caller, token, csrf_token }
+    }
 
     pub fn accepts(&self, csrf_token: &str) -> bool {
         self.csrf_token.as_bytes().ct_eq(csrf_token.as_bytes()).into()
@@ -71,9 +83,10 @@ impl Api {
         let options = link_address::options(new.language.as_deref(), new.next.as_deref())?;
         let named = new.tenant_key.or(caller.tenant_key().map(|key| key.to_string()));
         let tenant = self.named_tenant(caller, &named.ok_or_else(|| Error::required("tenant_key"))?).await?;
-        let (role, user) = (new.role, new.user);
+        let (role, user, rights) = (new.role, new.user, new.rights);
         let audit = caller.did("dashboard_link.create", &user, json!({"role": role}));
-        let guest = Guest { tenant_id: tenant.id, tenant_key: tenant.tenant_key, tenant_name: tenant.name, role, user };
+        let guest =
+            Guest { tenant_id: tenant.id, tenant_key: tenant.tenant_key, tenant_name: tenant.name, role, user, rights };
         let is_embedded = new.embed == Some(true);
         let token = new_credential(if is_embedded { link_address::EMBEDDED } else { "crl_" });
         let hashes = (KeyHash::of(&token), caller.key_hash.ok_or(Fault::NoValidKey)?);
@@ -90,36 +103,61 @@ impl Api {
         Ok(grant.guest.ok_or(Fault::NoValidKey)?)
     }
 
-    /// Gives the session's token.
-    pub async fn sign_in_by_link(&self, link: &str) -> Result<String, Error> {
+    /// If `open` is the token of a session of the same user, that one is renewed, so its forms in other tabs still work.
+    pub async fn sign_in_by_link(&self, link: &str, open: Option<&str>) -> Result<Session, Error> {
         let caller = self.granted(self.store().dashboard_link(KeyHash::of(link)).await?).await?;
-        let token = new_credential("crs_");
+        let token = match open {
+            Some(open) if self.is_session_of(open, &caller).await? => open.to_owned(),
+            _ => new_credential("crs_"),
+        };
         let hashes = (KeyHash::of(link), KeyHash::of(&token));
         let is_first =
             self.store().redeem_dashboard_link(hashes, Session::LIFETIME, &signed_in(&caller, "link")).await?;
-        if is_first { Ok(token) } else { Err(Fault::NoValidKey.into()) }
+        if is_first { Ok(Session::new(caller, token)) } else { Err(Fault::NoValidKey.into()) }
     }
 
-    /// Gives the session's token.
-    pub async fn sign_in_by_key(&self, key: &str) -> Result<String, Error> {
+    pub async fn sign_in_by_key(&self, key: &str) -> Result<Session, Error> {
         let caller = self.authenticate(key).await?;
         caller.require(Permission::Read)?;
         self.admit(&caller)?;
         let (token, audit) = (new_credential("crs_"), signed_in(&caller, "key"));
         let hashes = (KeyHash::of(&token), caller.key_hash.ok_or(Fault::NoValidKey)?);
         self.store().open_dashboard_session(hashes, caller.tenant_id(), Session::LIFETIME, &audit).await?;
-        Ok(token)
+        Ok(Session::new(caller, token))
     }
 
     pub async fn session(&self, token: &str) -> Result<Session, Error> {
         let caller = self.granted(self.store().dashboard_session(KeyHash::of(token)).await?).await?;
         self.admit(&caller)?;
-        let csrf_token = BASE64_URL_SAFE_NO_PAD.encode(KeyHash::of(&format!("csrf {token}")).as_bytes());
-        Ok(Session { caller, csrf_token })
+        Ok(Session::new(caller, token.to_owned()))
     }
 
     pub async fn sign_out(&self, token: &str) -> Result<(), Error> {
         Ok(self.store().end_dashboard_session(KeyHash::of(token)).await?)
+    }
+
+    /// With the links that were not opened yet. With no `user`, it ends all of the tenant's.
+    pub(crate) async fn end_dashboard_sessions(
+        &self,
+        caller: &Caller,
+        tenant_key: Option<&str>,
+        user: Option<&str>,
+    ) -> Result<(), Error> {
+        caller.require(Permission::Own)?;
+        if let Some(user) = user {
+            check_name("user", user)?;
+        }
+        let tenant = self.one_tenant(caller, tenant_key).await?;
+        let audit = caller.did("dashboard_session.end", "", json!({}));
+        let audit = NewAuditEntry { target: user.map(str::to_owned), ..audit };
+        Ok(self.store().end_dashboard_sessions(tenant, user, &audit).await?)
+    }
+
+    async fn is_session_of(&self, token: &str, caller: &Caller) -> Result<bool, Error> {
+        match self.granted(self.store().dashboard_session(KeyHash::of(token)).await?).await {
+            Err(error) if error.fault == Fault::NoValidKey => Ok(false),
+            holder => Ok(identity(&holder?) == identity(caller)),
+        }
     }
 
     async fn granted(&self, grant: Option<Grant>) -> Result<Caller, Error> {
@@ -129,6 +167,12 @@ impl Api {
         let actor = Actor { name: guest.user, role: guest.role, ..behind.actor };
         Ok(Caller { actor, tenant: Some((guest.tenant_id, guest.tenant_key)), ..behind })
     }
+}
+
+fn identity(caller: &Caller) -> String {
+    let tenant = caller.tenant_key().map(|key| key.to_string()).unwrap_or_default();
+    let hash = KeyHash::of(&format!("{tenant} {} {}", caller.role(), caller.name()));
+    hash.as_bytes().iter().take(12).map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().concat()
 }
 
 fn signed_in(caller: &Caller, with: &str) -> NewAuditEntry {

@@ -1,5 +1,7 @@
 use http::Method;
 
+use super::call::deleted;
+use super::query::{Kind, TENANT};
 use super::{Answer, Call, Operation, created};
 use crate::Caller;
 use crate::Permission::Own;
@@ -12,7 +14,16 @@ pub(super) fn operations() -> Vec<Operation> {
             .description("Opening it uses nothing up, unless it is embedded. Its session ends after 12 hours, or with the key that made it.")
             .takes::<NewDashboardLink>()
             .gives::<DashboardLink>(201, "A link that is good once, and for 15 minutes."),
+        Operation::new(Method::DELETE, "/v1/dashboard-sessions", "endDashboardSessions", Own, end_sessions)
+            .summary("End a tenant's dashboard sessions")
+            .description("Also ends the links that were not opened yet. Call it when a user signs out of your site, or loses access.")
+            .parameters(&[TENANT, Kind::Text.named("user", "Only this user's, as their links name them, in any letter case.")])
+            .gives_nothing(204, "None of them is left."),
     ]
+}
+
+async fn end_sessions(caller: Caller, call: Call) -> Answer {
+    deleted(call.api.end_dashboard_sessions(&caller, call.query.get("tenant_key"), call.query.get("user")).await?)
 }
 
 async fn create(caller: Caller, mut call: Call) -> Answer {

@@ -2,15 +2,15 @@ use std::sync::Arc;
 
 use askama::Template;
 use axum::Extension;
-use axum::http::{HeaderMap, Method, StatusCode};
+use axum::http::{Method, StatusCode};
 use axum::response::IntoResponse;
 use carteiro_api::{Error, Fault, Session, link_address};
 use carteiro_store::management::Guest;
 
 use super::{Outcome, SignedIn, redirect, redirect_telling, render};
-use crate::cookies::{self, Jar};
 use crate::notice::Notice;
 use crate::visit::Visit;
+use crate::{cookies, frame};
 
 type Anyone = Extension<Arc<Visit>>;
 
@@ -32,9 +32,9 @@ pub(crate) async fn key_form(Extension(v): Anyone) -> Outcome {
     Ok(render(KeyPage { v: &v, notice: Notice::of_redirect(&v) }))
 }
 
-pub(crate) async fn by_key(Extension(v): Anyone, headers: HeaderMap) -> Outcome {
+pub(crate) async fn by_key(Extension(v): Anyone) -> Outcome {
     let error = match v.api.sign_in_by_key(v.form.text("key")).await {
-        Ok(token) => return enter(&v, &headers, &token).await,
+        Ok(session) => return enter(&v, &session).await,
         Err(error) => error,
     };
     let notice = match error.fault {
@@ -51,9 +51,9 @@ pub(crate) async fn by_key(Extension(v): Anyone, headers: HeaderMap) -> Outcome 
 }
 
 /// Uses nothing up, since chat programs open a link to preview it. An embedded link is never sent in a chat.
-pub(crate) async fn link_form(Extension(v): Anyone, method: Method, headers: HeaderMap) -> Outcome {
+pub(crate) async fn link_form(Extension(v): Anyone, method: Method) -> Outcome {
     if v.is_embedded() && method == Method::GET {
-        return by_link(Extension(v), headers).await;
+        return by_link(Extension(v)).await;
     }
     match v.api.link_guest(v.query.text("token")).await {
         Ok(guest) => Ok(render(LinkPage { v: &v, guest })),
@@ -61,9 +61,10 @@ pub(crate) async fn link_form(Extension(v): Anyone, method: Method, headers: Hea
     }
 }
 
-pub(crate) async fn by_link(Extension(v): Anyone, headers: HeaderMap) -> Outcome {
-    match v.api.sign_in_by_link(v.query.text("token")).await {
-        Ok(token) => enter(&v, &headers, &token).await,
+pub(crate) async fn by_link(Extension(v): Anyone) -> Outcome {
+    let open_in_other_frames = v.is_embedded().then_some(v.session_token.as_str());
+    match v.api.sign_in_by_link(v.query.text("token"), open_in_other_frames).await {
+        Ok(session) => enter(&v, &session).await,
         Err(error) => link_refused(&v, error),
     }
 }
@@ -86,17 +87,15 @@ fn link_refused(v: &Visit, error: Error) -> Outcome {
     Ok((StatusCode::GONE, render(KeyPage { v, notice: Some(notice) })).into_response())
 }
 
-/// Ends the session that this browser had before.
-async fn enter(v: &Visit, headers: &HeaderMap, token: &str) -> Outcome {
-    let next = link_address::next_page(v.query.text("next"));
-    let mut response = redirect(&next.map_or(v.at(""), |next| format!("{}{next}", v.api.public_path())))?;
-    v.jar.set(v, &mut response, cookies::SESSION, token, Session::LIFETIME);
-    for jar in [Jar::Own, Jar::Embedded] {
-        let Some(earlier) = jar.get(headers, cookies::SESSION) else { continue };
-        v.api.sign_out(earlier).await?;
-        if jar != v.jar {
-            jar.clear(v, &mut response, cookies::SESSION);
-        }
+/// Ends the session that this browser had before in the same jar. Frames and the user's own tabs do not end each other's.
+async fn enter(v: &Visit, session: &Session) -> Outcome {
+    let next = link_address::next_page(v.query.text("next")).unwrap_or_default();
+    let page = next.strip_prefix("/dashboard").unwrap_or_default();
+    let page = if v.is_embedded() { frame::first_page(&session.identity, page) } else { page.to_owned() };
+    let mut response = redirect(&v.at(&page))?;
+    v.jar.set(v, &mut response, cookies::SESSION, &session.token, Session::LIFETIME);
+    if !v.session_token.is_empty() && v.session_token != session.token {
+        v.api.sign_out(&v.session_token).await?;
     }
     Ok(response)
 }

@@ -5,6 +5,9 @@ use chrono::{DateTime, TimeDelta, Utc};
 use tokio_postgres::Row;
 
 use super::{KeyHash, NewAuditEntry};
+use crate::named::FromRow;
+use crate::pool::{Connection, Params};
+use crate::svix::PortalRights;
 use crate::{Error, Store};
 
 /// Whom a link was made for.
@@ -15,6 +18,7 @@ pub struct Guest {
     pub tenant_name: String,
     pub role: Role,
     pub user: String,
+    pub rights: PortalRights,
 }
 
 /// What a link or a session stands on.
@@ -33,6 +37,7 @@ fn read(row: &Row) -> Result<Grant, Error> {
             tenant_name: row.try_get("name")?,
             role,
             user: row.try_get("user_name")?,
+            rights: PortalRights::from_row(row)?,
         })
     };
     let guest = row.try_get::<_, Option<Role>>("role")?.map(guest).transpose()?;
@@ -48,13 +53,16 @@ impl Store {
         lifetime: TimeDelta,
         audit: &NewAuditEntry,
     ) -> Result<Option<DateTime<Utc>>, Error> {
-        let sql = "INSERT INTO carteiro.dashboard_links (token_hash, key_hash, tenant_id, role, user_name, expires_at)
-                   SELECT $1, $2, id, $4, $5, date_trunc('second', now()) + $6::bigint * interval '1 second'
+        let sql = "INSERT INTO carteiro.dashboard_links
+                       (token_hash, key_hash, tenant_id, role, user_name, read_only, feature_flags, expires_at)
+                   SELECT $1, $2, id, $4, $5, $6, $7, date_trunc('second', now()) + $8::bigint * interval '1 second'
                    FROM carteiro.tenants WHERE id = $3 AND NOT erasing FOR KEY SHARE
                    RETURNING tenant_id, expires_at";
         let (token, key, seconds) = (token.as_bytes(), key.as_bytes(), lifetime.num_seconds());
-        let row =
-            self.change(audit, sql, &[&token, &key, &guest.tenant_id, &guest.role, &guest.user, &seconds]).await?;
+        let Guest { tenant_id, role, user, rights, .. } = guest;
+        let params: Params<'_> =
+            &[&token, &key, tenant_id, role, user, &rights.read_only, &rights.feature_flags, &seconds];
+        let row = self.change(audit, sql, params).await?;
         Ok(row.map(|row| row.try_get("expires_at")).transpose()?)
     }
 
@@ -74,7 +82,7 @@ impl Store {
         self.management.query_opt(&sql, &[&token.as_bytes()]).await?.as_ref().map(read).transpose()
     }
 
-    /// Turns the link into a session. False for all but the first to try.
+    /// Turns the link into a session, in place of any with that token. False for all but the first to try.
     pub async fn redeem_dashboard_link(
         &self,
         (link, session): (KeyHash, KeyHash),
@@ -82,8 +90,14 @@ impl Store {
         audit: &NewAuditEntry,
     ) -> Result<bool, Error> {
         let sql = "WITH link AS (DELETE FROM carteiro.dashboard_links WHERE token_hash = $1 AND expires_at > now() RETURNING *)
-                   INSERT INTO carteiro.dashboard_sessions (token_hash, key_hash, tenant_id, role, user_name, expires_at)
-                   SELECT $2, key_hash, tenant_id, role, user_name, now() + $3::bigint * interval '1 second' FROM link
+                   INSERT INTO carteiro.dashboard_sessions
+                       (token_hash, key_hash, tenant_id, role, user_name, read_only, feature_flags, expires_at)
+                   SELECT $2, key_hash, tenant_id, role, user_name, read_only, feature_flags,
+                          now() + $3::bigint * interval '1 second' FROM link
+                   ON CONFLICT (token_hash) DO UPDATE
+                   SET (key_hash, tenant_id, role, user_name, read_only, feature_flags, expires_at) =
+                       (excluded.key_hash, excluded.tenant_id, excluded.role, excluded.user_name, excluded.read_only,
+                        excluded.feature_flags, excluded.expires_at)
                    RETURNING tenant_id";
         Ok(self.change(audit, sql, &[&link.as_bytes(), &session.as_bytes(), &lifetime.num_seconds()]).await?.is_some())
     }
@@ -100,6 +114,30 @@ impl Store {
         self.change(audit, sql, &[&session.as_bytes(), &key.as_bytes(), &tenant, &lifetime.num_seconds()])
             .await
             .map(drop)
+    }
+
+    /// Ends the tenant's sessions and unused links, or only one user's. That name matches in any letter case, and a space
+    /// matches a `+`, which is how a query reads an address such as `ana+erp@example.com`.
+    pub async fn end_dashboard_sessions(
+        &self,
+        tenant: TenantId,
+        user: Option<&str>,
+        audit: &NewAuditEntry,
+    ) -> Result<(), Error> {
+        let end = |mut db: Connection| async move {
+            let tx = db.transaction().await?;
+            // Links go first, so that the second statement sees the session of one that was just being opened.
+            for table in ["dashboard_links", "dashboard_sessions"] {
+                let sql = format!(
+                    "DELETE FROM carteiro.{table} WHERE tenant_id = $1 AND ($2::text IS NULL
+                         OR lower(trim(replace(user_name, '+', ' '))) = lower(trim(replace($2, '+', ' '))))"
+                );
+                tx.execute(&sql, &[&tenant, &user]).await?;
+            }
+            audit.insert(&tx, Some(tenant)).await?;
+            Ok(tx.commit().await?)
+        };
+        self.management.run(end).await
     }
 
     pub async fn end_dashboard_session(&self, token: KeyHash) -> Result<(), Error> {

@@ -10,7 +10,8 @@ use crate::pool::Params;
 use crate::{Error, Store};
 
 row! {
-    #[derive(Clone)]
+    /// A dashboard link that is no portal's has the default.
+    #[derive(Debug, Clone, Default)]
     pub struct PortalRights {
         pub read_only: bool,
         /// It sees the event types that have one of these, and those that have none.

@@ -47,7 +47,15 @@ impl Api {
         caller.require(Permission::Operate)?;
         let (token, role) = (new_credential(PREFIX), role(&rights));
         let (tenant_key, user) = (Some(app.key.to_string()), USER.to_owned());
-        let link = NewDashboardLink { tenant_key, role, user, language: None, next: None, embed: None };
+        let link = NewDashboardLink {
+            tenant_key,
+            role,
+            user,
+            language: None,
+            next: None,
+            embed: None,
+            rights: rights.clone(),
+        };
         let lifetime = caller.lifetime_within(lifetime, self.store().now());
         let link = self.create_dashboard_link(caller, link).await?;
         let grant = PortalGrant { key: caller.key_hash.ok_or(Fault::NoValidKey)?, tenant: (app.id, app.key), rights };

@@ -20,6 +20,7 @@ pub(super) const ACTIONS: &[(&str, &str, &str)] = &[
     ("webhook.expunge_response", "Erased a receiver's answer", "Apagou a resposta de um receptor"),
     ("dashboard.sign_in", "Signed in", "Entrou no painel"),
     ("dashboard_link.create", "Made a dashboard link", "Criou um link do painel"),
+    ("dashboard_session.end", "Ended dashboard sessions", "Encerrou sessões do painel"),
     ("key.create", "Made a key", "Criou uma chave"),
     ("key.revoke", "Revoked a key", "Revogou uma chave"),
     ("application.create", "Added an application", "Cadastrou uma aplicação"),

@@ -42,6 +42,14 @@ struct Body<'a> {
     is_cut: bool,
 }
 
+#[derive(Template)]
+#[template(path = "raw_body.html")]
+struct RawBodyPage<'a> {
+    v: &'a Viewer,
+    webhook: &'a Webhook,
+    body: &'a str,
+}
+
 pub(crate) async fn show(Extension(v): SignedIn, Path(key): Path<String>) -> Outcome {
     page(&v, &key, Notice::of_redirect(&v)).await
 }
@@ -58,9 +66,12 @@ pub(crate) async fn act(Extension(v): SignedIn, Path(key): Path<String>) -> Outc
     }
 }
 
-/// As plain text, which a browser neither reformats nor runs.
+/// As plain text, which a browser neither reformats nor runs. A frame gets a page, since only that can hide itself from
+/// the browser's next user.
 pub(crate) async fn raw_body(Extension(v): SignedIn, Path(key): Path<String>) -> Outcome {
-    Ok(body_of(&v.api.webhook(v.caller(), &key).await?).to_owned().into_response())
+    let webhook = &v.api.webhook(v.caller(), &key).await?;
+    let body = body_of(webhook);
+    Ok(if v.is_embedded() { render(RawBodyPage { v: &v, webhook, body }) } else { body.to_owned().into_response() })
 }
 
 async fn page(v: &Viewer, key: &str, notice: Option<Notice>) -> Outcome {
