@@ -98,6 +98,7 @@ impl Worker {
                 self.announce_outages(),
                 self.catch_up(),
                 self.carry_jobs_on(),
+                every(Duration::from_secs(1), "resends", || self.sender.start_waiting_resends()),
                 self.send_mail(),
                 self.prune(retention)
             );

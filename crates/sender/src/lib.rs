@@ -17,6 +17,7 @@ mod limits;
 mod manual;
 mod metrics;
 mod queued;
+mod resends;
 mod series;
 mod settlement;
 mod shape;

@@ -91,7 +91,7 @@ impl Sender {
         self.spawn(work(self.clone())).await.map_err(|_| Error::Busy)?
     }
 
-    async fn attempt_now(&self, id: WebhookId, key: WebhookKey, intent: Intent) -> Result<Attempt, Refusal> {
+    pub(crate) async fn attempt_now(&self, id: WebhookId, key: WebhookKey, intent: Intent) -> Result<Attempt, Refusal> {
         let (lock, delivery) = (self.lock(key).await?, self.read(id).await?);
         let (target, bytes) = (delivery.target.clone(), delivery.event.data.as_str().len());
         match self.attempt_manually(Locked { delivery, lock, slot: None, pass: None }, intent).await {
@@ -104,13 +104,13 @@ impl Sender {
         self.attempt_manually(Locked { delivery, lock, slot: Some(slot), pass: Some(pass) }, intent).await
     }
 
-    async fn attempt_manually(&self, locked: Locked, intent: Intent) -> Result<Attempt, Refusal> {
+    pub(crate) async fn attempt_manually(&self, locked: Locked, intent: Intent) -> Result<Attempt, Refusal> {
         let status = locked.delivery.status;
         let attempted = self.attempt_at_once(locked, intent, Trigger::Manual).await;
         attempted.map_err(|obstacle| refusal(obstacle, status))?.and_then(|it| it.attempt()).ok_or(Refusal::NotFound)
     }
 
-    async fn lock(&self, key: WebhookKey) -> Result<Lock, Refusal> {
+    pub(crate) async fn lock(&self, key: WebhookKey) -> Result<Lock, Refusal> {
         let until = Instant::now() + WAIT_FOR_LOCK;
         loop {
             if let Some(lock) = self.0.locks.try_lock(vec![key.lock_key()], 1).await?.pop() {
@@ -124,7 +124,7 @@ impl Sender {
         }
     }
 
-    async fn read(&self, id: WebhookId) -> Result<Delivery, Refusal> {
+    pub(crate) async fn read(&self, id: WebhookId) -> Result<Delivery, Refusal> {
         self.0.store.load(&[id]).await?.pop().ok_or(Refusal::NotFound)
     }
 
@@ -157,7 +157,7 @@ impl Sender {
     }
 }
 
-fn refusal(obstacle: Obstacle, status: Status) -> Refusal {
+pub(crate) fn refusal(obstacle: Obstacle, status: Status) -> Refusal {
     match obstacle {
         Obstacle::Decided(Decision::Finished) => Refusal::Finished(status),
         Obstacle::SeriesBusy => Refusal::BeingSent,

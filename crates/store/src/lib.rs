@@ -40,7 +40,7 @@ pub use costly::BodyShare;
 pub use database::Database;
 pub use delivery::{
     Claim, Credentials, Delivery, Draft, Due, Found, Grant, NewRow, Paces, QueueCursor, Reach, Recorded, Rejection,
-    Report, Results, Route, Routing, Saved, Subscriber, Target, Targets, TenantCertificate, Turns, TurnsWanted,
+    Report, Resend, Results, Route, Routing, Saved, Subscriber, Target, Targets, TenantCertificate, Turns, TurnsWanted,
     Written,
 };
 pub use error::Error;

@@ -9,6 +9,7 @@ mod jobs;
 mod lists;
 mod management;
 mod messages;
+mod resending;
 mod stand_in;
 
 use carteiro_testkit::{Api, Fields, Process, Receiver, Stack};

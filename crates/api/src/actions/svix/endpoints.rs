@@ -2,24 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use carteiro_core::svix::Origin;
-use carteiro_core::{EndpointKey, Secrets};
+use carteiro_core::{EndpointKey, Secrets, WebhookId};
 use carteiro_store::Target;
 use carteiro_store::management::Endpoint;
 use carteiro_store::svix::EndpointNotes;
 use chrono::TimeDelta;
 use serde_json::json;
-use tokio::time::{Instant, sleep, timeout};
 
 use super::Visitor;
+use crate::actions::sending::refused;
 use crate::{Api, Caller, EndpointPatch, Error, Fault, Permission};
-
-/// Long enough to hear of a refusal, and far shorter than any client's timeout.
-const RESEND_ANSWER: Duration = Duration::from_millis(500);
-/// Longer than any attempt that may be in the way.
-const RESEND_PATIENCE: Duration = Duration::from_secs(70);
 
 /// What the Svix-style API adds to a new endpoint, or to a change.
 pub struct SvixFields {
@@ -87,20 +81,11 @@ impl Api {
         self.rotate(caller, &endpoint, &next, overlap).await.map(drop)
     }
 
-    /// Redelivers without waiting for the outcome, and after any attempt that is under way.
+    /// Stores a redelivery, which is made as soon as the endpoint has room for it.
     pub async fn redeliver_soon(&self, caller: &Caller, key: String) -> Result<(), Error> {
-        let (api, caller, until) = (self.clone(), caller.clone(), Instant::now() + RESEND_PATIENCE);
-        let work = self.0.sender.spawn(async move {
-            loop {
-                match api.redeliver(&caller, &key).await {
-                    Err(Error { fault: Fault::BeingSent | Fault::EndpointLimited, .. }) if Instant::now() < until => {
-                        sleep(RESEND_ANSWER).await;
-                    }
-                    ended => return ended.map(drop),
-                }
-            }
-        });
-        timeout(RESEND_ANSWER, work).await.map_or(Ok(()), |ended| ended.map_err(Error::internal)?)
+        let webhook = self.stored_webhook(caller, &key).await?;
+        let audit = caller.did("webhook.redeliver", webhook.webhook_key, json!({}));
+        self.0.sender.redeliver_soon(WebhookId(webhook.id), &audit).await.map_err(refused)
     }
 
     async fn target_of(&self, caller: &Caller, endpoint: &Endpoint) -> Result<Arc<Target>, Error> {

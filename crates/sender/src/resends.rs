@@ -1,0 +1,71 @@
+//! Redeliveries whose caller does not wait for the attempt. Each is stored before it is acknowledged, and forgotten only
+//! once its attempt is recorded. So a limit, a pause or a kill delays it, and never loses it.
+
+use carteiro_core::{Attempt, Decision, Intent, Outcome, WebhookId};
+use carteiro_store::management::NewAuditEntry;
+use carteiro_store::{Error, Resend};
+
+use crate::clearance::{Locked, Obstacle};
+use crate::manual::refusal;
+use crate::{Refusal, Sender};
+
+/// What a try does when the endpoint is at one of its limits.
+#[derive(Clone, Copy)]
+enum AtTheLimit {
+    /// Callers may come in a crowd, and each that waited would hold a lock.
+    LeaveToWorkers,
+    Wait,
+}
+
+impl Sender {
+    /// Stores a redelivery with its audit entry, and starts it if the endpoint has room.
+    pub async fn redeliver_soon(&self, id: WebhookId, audit: &NewAuditEntry) -> Result<(), Refusal> {
+        let delivery = self.read(id).await?;
+        let decision = delivery.situation().decide(Intent::Redeliver);
+        if decision != Decision::Send {
+            return Err(refusal(Obstacle::Decided(decision), delivery.status));
+        }
+        let resend = self.0.store.add_resend(&delivery, audit).await?.ok_or(Refusal::Limited)?;
+        self.start_resend(resend, AtTheLimit::LeaveToWorkers);
+        Ok(())
+    }
+
+    /// Starts some of the stored redeliveries that nobody is working on.
+    pub async fn start_waiting_resends(&self) -> Result<(), Error> {
+        for resend in self.0.store.resends_to_try().await? {
+            self.start_resend(resend, AtTheLimit::Wait);
+        }
+        Ok(())
+    }
+
+    fn start_resend(&self, resend: Resend, at_the_limit: AtTheLimit) {
+        let sender = self.clone();
+        self.spawn(async move {
+            if let Err(error) = sender.try_resend(resend, at_the_limit).await {
+                tracing::warn!(%error, "a resend was not finished, and will be tried again");
+            }
+        });
+    }
+
+    async fn try_resend(&self, resend: Resend, at_the_limit: AtTheLimit) -> Result<(), Error> {
+        let Some(_lock) = self.0.locks.try_lock(vec![resend.lock_key], 1).await?.pop() else { return Ok(()) };
+        let is_still_owed = match self.attempt_resend(resend, at_the_limit).await {
+            Ok(attempt) => attempt.outcome == Outcome::Interrupted,
+            Err(Refusal::NotFound | Refusal::EndpointDeleted | Refusal::Store(Error::Withdrawn)) => false,
+            Err(_) => true,
+        };
+        let store = &self.0.store;
+        if is_still_owed { store.postpone_resend(resend).await } else { store.forget_resend(resend).await }
+    }
+
+    async fn attempt_resend(&self, resend: Resend, at_the_limit: AtTheLimit) -> Result<Attempt, Refusal> {
+        let (id, key) = (resend.webhook_id, self.0.store.owed_resend(resend).await?.ok_or(Refusal::NotFound)?);
+        match at_the_limit {
+            AtTheLimit::Wait => self.attempt_now(id, key, Intent::Redeliver).await,
+            AtTheLimit::LeaveToWorkers => {
+                let (lock, delivery) = (self.lock(key).await?, self.read(id).await?);
+                self.attempt_manually(Locked { delivery, lock, slot: None, pass: None }, Intent::Redeliver).await
+            }
+        }
+    }
+}
