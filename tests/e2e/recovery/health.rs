@@ -1,4 +1,4 @@
-use carteiro_testkit::{Fields, Receiver, Request, Scene, until};
+use carteiro_testkit::{Fields, Gate, Receiver, Reply, Request, Scene, until};
 use serde_json::{Value, json};
 
 const OWN_EVENTS: [&str; 4] = [
@@ -113,6 +113,48 @@ async fn an_endpoint_that_only_fails_for_the_profiles_time_is_disabled() {
 
     heard(&watcher, "carteiro.endpoint.disabled").await;
     assert_eq!(disabled().await, true);
+}
+
+#[tokio::test]
+async fn an_answer_to_older_settings_neither_disables_the_endpoint_nor_marks_its_health() {
+    let profile = json!({"profile": {"gaps_seconds": [3600], "disable_on_gone": true}});
+    let (scene, moved) = (Scene::with(&[], profile, Receiver::start(200).await).await, Receiver::start(500).await);
+    let answer_after = async |receiver: &Receiver, status, change: Value| {
+        let (gate, earlier) = (Gate::closed(), receiver.count());
+        receiver.answer(Reply::status(status).behind(&gate));
+        tokio::join!(scene.publish(), async {
+            receiver.wait_for(earlier + 1).await;
+            scene.api.patch(&scene.endpoint.path, change).await.expect(200);
+            gate.open();
+        });
+        let endpoint = scene.api.get(&scene.endpoint.path).await.expect(200);
+        (endpoint["disabled"] == true, endpoint["failing_since"].is_string())
+    };
+
+    assert_eq!(answer_after(&scene.receiver, 410, json!({"url": moved.url()})).await, (false, false));
+    assert_eq!(answer_after(&moved, 410, json!({"headers": {"x-token": "new"}})).await, (false, false));
+    moved.answer(500);
+    scene.publish().await;
+    assert_eq!(answer_after(&moved, 200, json!({"url": scene.receiver.url()})).await, (false, true));
+    assert_eq!(recorded(&scene, "carteiro.endpoint.disabled").await, 0);
+}
+
+#[tokio::test]
+async fn neither_a_former_urls_failures_nor_a_former_profile_disable_the_endpoint() {
+    let profile = json!({"profile": {"gaps_seconds": [3600], "disable_after_seconds": 7200, "disable_on_gone": true}});
+    let (scene, moved) = (Scene::with(&[], profile, Receiver::start(500).await).await, Receiver::start(500).await);
+    let disabled = async || scene.api.get(&scene.endpoint.path).await.expect(200)["disabled"].take();
+    let older = scene.publish().await;
+    lengthen_outage(&scene, "3 hours").await;
+
+    scene.api.patch(&scene.endpoint.path, json!({"url": moved.url()})).await.expect(200);
+    scene.publish().await;
+    assert_eq!(disabled().await, false);
+
+    scene.api.patch(&scene.endpoint.path, json!({"profile": scene.api.profile(json!({})).await})).await.expect(200);
+    moved.answer(410);
+    assert_eq!(scene.api.redeliver(&older).await.expect(200)["http_status"], 410);
+    assert_eq!(disabled().await, false);
 }
 
 #[tokio::test]

@@ -1,4 +1,5 @@
-//! Endpoints' health. A row is written only when its health changes.
+//! Endpoints' health. A row is written only when its health changes. An attempt that was made with settings which the
+//! endpoint no longer has says nothing of it.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -6,14 +7,17 @@ use carteiro_core::{EndpointId, Health, Observation, Outcome, Stage, event_type}
 use chrono::{DateTime, TimeDelta, Utc};
 use deadpool_postgres::Transaction;
 
+use super::targets::settings_hash;
 use super::{OwnEvent, Report};
 use crate::named::{Named, Sql, row};
 use crate::{Error, column};
 
-static LOCK: Sql = Sql::new(
-    "SELECT id, failing_since, timing_out, disabled_at IS NOT NULL AS disabled, outage_announced
-     FROM carteiro.endpoints WHERE id = ANY (@ids) AND deleted_at IS NULL ORDER BY id FOR NO KEY UPDATE",
-);
+static LOCK: Sql = Sql::new(concat!(
+    "SELECT p.id, failing_since, timing_out, disabled_at IS NOT NULL AS disabled, outage_announced, ",
+    settings_hash!(),
+    " FROM carteiro.endpoints p JOIN carteiro.tenants t ON t.id = p.tenant_id
+     WHERE p.id = ANY (@ids) AND p.deleted_at IS NULL ORDER BY p.id FOR NO KEY UPDATE OF p",
+));
 
 /// Only the workers know the setting `catch_up`, so a recovery is noted wherever that could apply.
 static WRITE: Sql = Sql::new(
@@ -34,6 +38,7 @@ static WRITE: Sql = Sql::new(
 row! {
     struct HealthRow {
         id: EndpointId, failing_since: Option<DateTime<Utc>>, timing_out: bool, disabled: bool, outage_announced: bool,
+        settings_hash: i64,
     }
 }
 
@@ -44,24 +49,24 @@ pub(super) fn may_disable(report: &Report) -> bool {
 
 /// The reports of the endpoints whose health they change.
 pub(super) fn changing<'a>(failing: &HashMap<EndpointId, Health>, reports: &[&'a Report]) -> Vec<&'a Report> {
-    let changes = |(endpoint, reports): &(EndpointId, Vec<&Report>)| {
+    let changes = |((endpoint, _), reports): &((EndpointId, i64), Vec<&Report>)| {
         let before = failing.get(endpoint).copied().unwrap_or_default();
         after(before, reports) != before
     };
-    by_endpoint(reports).into_iter().filter(changes).flat_map(|(_, reports)| reports).collect()
+    by_settings(reports).into_iter().filter(changes).flat_map(|(_, reports)| reports).collect()
 }
 
 /// Applies the reports, in the order in which their attempts ended, and gives the events that the changes call for.
 /// It reads the health again under a lock, so that of two processes that see the same change only one announces it.
 pub(super) async fn update(tx: &Transaction<'_>, reports: &[&Report]) -> Result<Vec<OwnEvent>, Error> {
-    let (by_endpoint, mut events) = (by_endpoint(reports), Vec::new());
+    let (by_settings, mut events) = (by_settings(reports), Vec::new());
     let (mut changes, mut recovered) = (Vec::new(), Vec::new());
-    if by_endpoint.is_empty() {
+    if by_settings.is_empty() {
         return Ok(events);
     }
-    for row in LOCK.all(tx, &[("ids", &Vec::from_iter(by_endpoint.keys()))]).await? {
-        let HealthRow { id, failing_since, timing_out, disabled, outage_announced } = row;
-        let Some(reports) = by_endpoint.get(&id) else { continue };
+    for row in LOCK.all(tx, &[("ids", &column(by_settings.keys(), |(id, _)| *id))]).await? {
+        let HealthRow { id, failing_since, timing_out, disabled, outage_announced, settings_hash } = row;
+        let Some(reports) = by_settings.get(&(id, settings_hash)) else { continue };
         let after = after(Health { failing_since, timing_out, disabled }, reports);
         if after.disabled && !disabled {
             events.push(OwnEvent::about(event_type::ENDPOINT_DISABLED, id));
@@ -84,10 +89,14 @@ pub(super) async fn update(tx: &Transaction<'_>, reports: &[&Report]) -> Result<
     Ok(events)
 }
 
-fn by_endpoint<'a>(reports: &[&'a Report]) -> BTreeMap<EndpointId, Vec<&'a Report>> {
-    let mut by_endpoint: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    reports.iter().for_each(|report| by_endpoint.entry(report.delivery.target.id).or_default().push(*report));
-    by_endpoint
+/// By endpoint, and by the hash of the settings that the attempt was made with.
+fn by_settings<'a>(reports: &[&'a Report]) -> BTreeMap<(EndpointId, i64), Vec<&'a Report>> {
+    let mut by_settings: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for &report in reports {
+        let target = &report.delivery.target;
+        by_settings.entry((target.id, target.settings_hash)).or_default().push(report);
+    }
+    by_settings
 }
 
 fn after(before: Health, reports: &[&Report]) -> Health {
@@ -103,7 +112,8 @@ fn after(before: Health, reports: &[&Report]) -> Health {
         Some(attempt) if report.transition.is_some() || attempt.catch_up => {
             let took = TimeDelta::milliseconds(attempt.duration_ms.into());
             let after = health.after(
-                &report.delivery.profile.rules,
+                // The endpoint's own, which an older webhook's may not be.
+                &report.delivery.target.profile.rules,
                 Observation {
                     outcome: attempt.outcome,
                     // A token server's 410 does not mean that the endpoint is gone.

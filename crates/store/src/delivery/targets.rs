@@ -25,6 +25,8 @@ pub struct Target {
     pub tenant_key: TenantKey,
     pub client_id: Option<ClientId>,
     pub url: String,
+    /// Differs whenever the endpoint has been saved, or the certificate that its tenant lends it has changed.
+    pub(super) settings_hash: i64,
     /// The profile of its new webhooks.
     pub profile: Arc<Profile>,
     pub max_in_flight: Option<u32>,
@@ -75,6 +77,16 @@ impl Target {
     }
 }
 
+/// The column for [`Target::settings_hash`], of an endpoint `p` and its tenant `t`.
+macro_rules! settings_hash {
+    () => {
+        "hashtextextended(concat(extract(epoch FROM p.updated_at), p.url, t.certificate_urls,
+             CASE WHEN t.certificate IS NOT NULL THEN (SELECT sealed FROM carteiro.certificates WHERE name = t.certificate) END),
+             0) AS settings_hash"
+    };
+}
+pub(super) use settings_hash;
+
 static TARGETS: Sql = Sql::new(concat!(
     "SELECT p.*
      FROM unnest(@ids::int[] || ARRAY(
@@ -86,6 +98,8 @@ static TARGETS: Sql = Sql::new(concat!(
                 EXISTS (TABLE carteiro.restore_hold) AS restored,
                 ARRAY(SELECT event_type FROM carteiro.pauses WHERE tenant_id = t.id
                       UNION ALL SELECT event_type FROM carteiro.pauses WHERE tenant_id IS NULL) AS pauses, ",
+    settings_hash!(),
+    ", ",
     credential_columns!(),
     " FROM carteiro.endpoints p JOIN carteiro.tenants t ON t.id = p.tenant_id WHERE p.id = wanted OFFSET 0) p",
 ));
@@ -139,6 +153,7 @@ impl Store {
             tenant_key: row.try_get("tenant_key")?,
             client_id: row.try_get("client_id")?,
             url: row.try_get("url")?,
+            settings_hash: row.try_get("settings_hash")?,
             max_in_flight: limit("max_in_flight")?,
             rate_limit: limit("rate_limit")?,
             disabled: row.try_get("disabled")?,

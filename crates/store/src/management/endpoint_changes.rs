@@ -57,14 +57,17 @@ impl Store {
         let switch = match fields.disabled {
             None => "",
             Some(true) => ", disabled_at = coalesce(disabled_at, now())",
-            // Else the time that it spent disabled would count as failing, and its next failure would disable it again.
-            Some(false) => {
-                ", disabled_at = NULL, failing_since =
-                     CASE WHEN disabled_at IS NOT NULL AND failing_since IS NOT NULL THEN now() ELSE failing_since END"
-            }
+            Some(false) => ", disabled_at = NULL",
         };
+        // A run of failures starts again. Else the time that it spent disabled, or failing at another URL, would count, and
+        // its next failure would disable it.
+        let (enabling, url) = (binds.add(fields.disabled == Some(false)), binds.add(fields.url.clone()));
+        let failing_since = format!(
+            "CASE WHEN failing_since IS NOT NULL AND ({enabling} AND disabled_at IS NOT NULL OR url <> {url})
+                  THEN now() ELSE failing_since END"
+        );
         let sql = format!(
-            "UPDATE carteiro.endpoints p SET updated_at = now(){assignments}{switch}
+            "UPDATE carteiro.endpoints p SET updated_at = now(), failing_since = {failing_since}{assignments}{switch}
              WHERE id = {} AND deleted_at IS NULL AND {unchanged}",
             binds.add(endpoint.id)
         );
