@@ -1,5 +1,6 @@
 //! The client commands, and the samples in the docs for receivers, platforms and operators.
 
+mod asking;
 mod docs;
 mod errors;
 mod forward;

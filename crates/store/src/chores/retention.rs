@@ -59,8 +59,10 @@ row! {
     struct Unfinished { event: i64, held: bool }
 }
 
-/// Takes the events that are still on their way out of `old`, and counts the held webhooks of the rest.
+/// Takes the events that are still on their way, or that wait in a held feed, out of `old`, and counts the held
+/// webhooks of the rest.
 pub(crate) async fn keep_unfinished(tx: &Transaction<'_>, old: &mut Vec<i64>, locking: &str) -> Result<usize, Error> {
+    crate::feed::keep_waiting(tx, old).await?;
     let rows = tx.query(&tx.prepare_cached(&unfinished(locking)).await?, &[old]).await?;
     let webhooks = rows.iter().map(Unfinished::from_row).collect::<Result<Vec<_>, _>>()?;
     let kept: HashSet<i64> = webhooks.iter().filter(|webhook| !webhook.held).map(|webhook| webhook.event).collect();

@@ -6,10 +6,11 @@ use serde::Serialize;
 use tokio_postgres::Row;
 
 use super::{Outcomes, Task, outcomes};
+use crate::features::turn_on;
 use crate::history::sql::{Binds, all};
 use crate::history::{Listing, Page, Paging};
 use crate::management::NewAuditEntry;
-use crate::pool::Params;
+use crate::pool::{Connection, Params};
 use crate::{Error, Store};
 
 /// Work on many rows, which goes on after any crash.
@@ -27,6 +28,7 @@ pub struct Job {
     pub state: JobState,
     /// Webhooks, or events for a withdrawal or a redaction. It grows while a large job is being counted.
     pub matched: i64,
+    /// Once it has ended, how many it changed. A cancellation leaves out those whose attempt under way succeeded.
     pub processed: i64,
     pub created_at: DateTime<Utc>,
     /// What has become of the webhooks that a replay or a backfill queued.
@@ -63,8 +65,7 @@ const CREATE: &str = "
                                taken_until)
     SELECT $1, $2, $3, $4, $5, $6, until_id, CASE WHEN $7::bigint IS NULL THEN 0 ELSE until_id END, coalesce($7, 0),
            now() + CASE WHEN $7 IS NULL THEN interval '0' ELSE interval '5 seconds' END
-    FROM (SELECT greatest(0, (SELECT max(id) FROM carteiro.events), (SELECT max(id) FROM carteiro.webhooks)) + 1) bound (until_id)
-    RETURNING tenant_id";
+    FROM (SELECT greatest(0, (SELECT max(id) FROM carteiro.events), (SELECT max(id) FROM carteiro.webhooks)) + 1) bound (until_id)";
 
 impl Store {
     /// Whoever has `counted` its matches means to work on it, so the workers leave it alone for a moment.
@@ -79,7 +80,16 @@ impl Store {
         let filter = task.filter();
         let params: Params<'_> =
             &[&key, &filter.tenant, &task.kind(), &task.is_for_operators(), &filter.event_type, &json, &counted];
-        self.change(audit, CREATE, params).await.map(drop)
+        let create = |mut db: Connection| async move {
+            let tx = db.transaction().await?;
+            if let Some(feature) = task.feature() {
+                turn_on(&tx, feature).await?;
+            }
+            tx.execute(CREATE, params).await?;
+            audit.insert(&tx, filter.tenant).await?;
+            Ok(tx.commit().await?)
+        };
+        self.management.run(create).await
     }
 
     pub async fn job(&self, key: JobKey) -> Result<Option<Job>, Error> {
@@ -102,10 +112,13 @@ impl Store {
         paging.list_of_tenant(&self.history, tenant, listing, &binds, read).await
     }
 
-    /// It waits for a batch that is under way, and no other follows. A job that has ended stays as it is.
+    /// It waits for a batch that is under way, and no other follows. A job that has ended stays as it is. A
+    /// cancellation no longer counts the webhooks whose attempts it was waiting for, since those may yet succeed.
     pub async fn stop_job(&self, key: JobKey, audit: &NewAuditEntry) -> Result<(), Error> {
-        let sql = "UPDATE carteiro.jobs SET state = 'stopped', task = NULL WHERE job_key = $1 AND state = 'running'
-                   RETURNING tenant_id";
+        let sql = "UPDATE carteiro.jobs
+                   SET state = 'stopped', task = NULL,
+                       processed = processed - CASE WHEN task::json ->> 'Cancellation' IS NULL THEN 0 ELSE cardinality(deferred) END
+                   WHERE job_key = $1 AND state = 'running' RETURNING tenant_id";
         self.change(audit, sql, &[&key]).await.map(drop)
     }
 
