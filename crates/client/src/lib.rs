@@ -23,6 +23,8 @@ mod webhooks;
 
 use std::process::ExitCode;
 
+pub use crate::jobs::Consent;
+
 /// A client command, to be flattened into the binary's parser.
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -45,6 +45,9 @@ pub struct Redact {
     /// Count the matches, and change nothing
     #[arg(long)]
     dry_run: bool,
+    /// Return once the job is started, without waiting for its end
+    #[arg(long = "async", conflicts_with = "dry_run")]
+    respond_async: bool,
     #[command(flatten)]
     consent: Consent,
     #[command(flatten)]
@@ -85,6 +88,14 @@ impl Redact {
         let key = started
             .job_key
             .context("the answer names no job, so it is not one of Carteiro's API; check CARTEIRO_URL")?;
+        if self.respond_async {
+            if json {
+                terminal::json(serde_json::json!({"dry_run": false, "job_key": key}))?;
+            } else {
+                terminal::line(format_args!("Started job {key}."))?;
+            }
+            return Ok(Finding::Fine);
+        }
         let Some((job, _)) = watch(&api, key, 0).await? else { return Ok(Finding::Interrupted) };
         job.ensure_done()?;
         REDACTING.print(job.processed, false, Some(key), json)?;

@@ -44,7 +44,7 @@ pub struct Webhook {
     pub ordering_key: Option<String>,
     /// Its number among those of its ordering key, at an ordered endpoint.
     pub sequence: Option<i64>,
-    /// The `Carteiro-Epoch` in which it got its `sequence`. Null once it is archived.
+    /// The `Carteiro-Epoch` in which it got its `sequence`. The archive has it only if a request of it is kept.
     pub epoch: Option<i64>,
 }
 

@@ -117,7 +117,8 @@ impl Store {
                                   AND carteiro.holds_type(h.event_type, e.event_type)) AS paused
                  FROM (SELECT * FROM seen LIMIT {MOST_SEEN}) e
                  WHERE withdrawn IS NULL AND carteiro.holds_type($4, event_type) LIMIT $5)
-             SELECT page.*, coalesce(p.newest, 0) AS newest_pruned, coalesce(p.times, 0) AS prunings, last.id AS last_seen
+             SELECT page.*, coalesce(p.newest, 0) AS newest_pruned, coalesce(p.times, 0) AS prunings, last.id AS last_seen,
+                    EXISTS (TABLE carteiro.restore_hold) AS restored
              FROM (SELECT (SELECT id FROM seen WHERE (SELECT count(*) FROM page) < $5 OFFSET {MOST_SEEN} - 1 LIMIT 1)) last
              LEFT JOIN carteiro.pruned p ON p.tenant_id = $1 LEFT JOIN page ON true ORDER BY row_id"
         );
@@ -125,6 +126,9 @@ impl Store {
             &[&after.tenant, &after.position, &horizon, &event_type, &i64::from(limit)];
         let rows = self.management.query(&sql, params).await?;
         let first = rows.first().ok_or(Error::Unexpected("no row where there must be one"))?;
+        if first.try_get("restored")? {
+            return Ok(FeedPage { events: Vec::new(), cursor: after, has_gap: false, held_by: Some(HeldBy::Restore) });
+        }
         let (mut events, mut bytes, mut is_full) = (Vec::<Stored<_>>::new(), 0, rows.len() == limit as usize);
         let mut first_held = None;
         for row in rows.iter().filter(|row| matches!(row.try_get::<_, Option<i64>>("row_id"), Ok(Some(_)))) {

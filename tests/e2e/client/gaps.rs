@@ -7,6 +7,7 @@ use carteiro_testkit::{Api, Fields, Receiver, Reply, Scene};
 use serde_json::{Value, json};
 
 use super::samples::{folder_of_samples, run};
+use crate::disasters::{Backup, finish};
 
 const FILL_GAP: &str = "import json, sys, receiver; receiver.fill_gap(sys.argv[1], json.loads(sys.argv[2]))";
 const READ_FEED: &str = "import receiver; receiver.read_feed(0)";
@@ -79,4 +80,31 @@ async fn the_sample_follows_the_feed_from_where_it_stopped() {
         assert_eq!(sqlite(&member, folder.path(), INBOX).await, format!("[{n}]"));
         sqlite(&member, folder.path(), "DELETE FROM inbox").await;
     }
+}
+
+#[tokio::test]
+async fn the_sample_fills_a_gap_whose_numbers_it_had_seen_before_a_restore() {
+    let scene = Scene::with(&[], json!({"ordered": true, "profile": {}}), Receiver::start(200).await).await;
+    let folder = folder_of_samples();
+    let publish = async |api: &Api, n: usize| {
+        api.publish(&scene.tenant, json!({"event_data": {"n": n}})).await.expect(201);
+        let headers: BTreeMap<_, _> = scene.receiver.wait_for(n).await.remove(n - 1).headers.into_iter().collect();
+        json!(headers).to_string()
+    };
+    let fill_gap = async |api: &Api, headers: &str| {
+        python(api, folder.path(), &[FILL_GAP, &scene.endpoint.key, headers]).await;
+    };
+    fill_gap(&scene.api, &publish(&scene.api, 1).await).await;
+    let backup = Backup::of(&scene.stack).await;
+    for n in [2, 3] {
+        fill_gap(&scene.api, &publish(&scene.api, n).await).await;
+    }
+    let copy = backup.restored().await;
+    finish(&copy).await;
+    let server = copy.serve().await;
+
+    publish(&server.api(), 4).await;
+    fill_gap(&server.api(), &publish(&server.api(), 5).await).await;
+
+    assert_eq!(sqlite(&scene.api, folder.path(), INBOX).await, "[4]");
 }

@@ -10,14 +10,14 @@ use carteiro_testkit::{Command, Request, Stack};
 use tempfile::TempDir;
 
 /// A folder with `carteiro.dump`.
-struct Backup(TempDir);
+pub struct Backup(TempDir);
 
 impl Backup {
     fn empty() -> Self {
         Self(tempfile::tempdir().unwrap())
     }
 
-    async fn of(stack: &Stack) -> Self {
+    pub async fn of(stack: &Stack) -> Self {
         let backup = Self::empty();
         backup.shell(stack.command(&[]), r#"pg_dump -Fc -f carteiro.dump "$CARTEIRO_DATABASE_URL""#).await;
         backup
@@ -27,7 +27,7 @@ impl Backup {
         self.shell(stack.command(&[]), r#"pg_restore --no-owner -d "$CARTEIRO_DATABASE_URL" carteiro.dump"#).await;
     }
 
-    async fn restored(&self) -> Stack {
+    pub async fn restored(&self) -> Stack {
         let stack = Stack::new().await;
         self.restore_into(&stack).await;
         stack
@@ -45,7 +45,7 @@ async fn is_held(stack: &Stack) -> bool {
     !stack.command(&["restore", "status"]).run().await.expect(0).stdout.contains("is not held")
 }
 
-async fn finish(stack: &Stack) {
+pub async fn finish(stack: &Stack) {
     stack.command(&["restore", "finish", "--yes"]).run().await.expect(0);
 }
 

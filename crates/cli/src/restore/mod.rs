@@ -5,8 +5,8 @@ mod watch;
 
 use std::io::IsTerminal;
 
-use anyhow::{Context, bail, ensure};
-use carteiro_client::terminal;
+use anyhow::{Context, ensure};
+use carteiro_client::{Consent, terminal};
 use carteiro_store::Store;
 pub use watch::Watch;
 
@@ -130,11 +130,5 @@ fn confirm(question: &str, yes: bool) -> anyhow::Result<()> {
         return Ok(());
     }
     ensure!(std::io::stdin().is_terminal(), "nothing was changed. Add --yes to go on");
-    terminal::verbatim(format!("\n{question} [y/N] ").as_bytes())?;
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
-    if !matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") {
-        bail!("nothing was changed");
-    }
-    Ok(())
+    Consent::ask(question)
 }

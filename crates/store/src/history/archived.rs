@@ -110,7 +110,8 @@ impl ArchivedRow {
             redacted_at: self.redacted_at,
             ordering_key: self.ordering_key.clone().or(self.item_id.clone()),
             sequence: self.sequence,
-            epoch: None,
+            // The files have no column for it, so that old and new ones keep one schema.
+            epoch: self.attempts.iter().find_map(|attempt| attempt.request_headers.get("carteiro-epoch")?.parse().ok()),
         })
     }
 }
