@@ -1,5 +1,7 @@
 //! A route: what it does, and what the OpenAPI document says of it.
 
+use std::sync::Arc;
+
 use axum::extract::Request;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -17,6 +19,8 @@ const IDEMPOTENCY_KEY: Parameter = Kind::Hint.named(
 );
 
 type Handler = Box<dyn Fn(Call) -> BoxFuture<'static, Answer> + Send + Sync>;
+/// A handler whose caller has been checked.
+type Action = Arc<dyn Fn(Caller, Call) -> BoxFuture<'static, Answer> + Send + Sync>;
 
 /// Adds a type's schemas to the document's components, and gives its name there.
 pub(crate) type Schema = fn(&mut Map<String, Value>) -> String;
@@ -66,13 +70,25 @@ impl Operation {
     where
         Work: Future<Output = Answer> + Send + 'static,
     {
+        // Behind a box, the checks and the idempotency are compiled once, and not for each route.
+        Self::checked(method, path, id, permission, Arc::new(move |caller, call| handler(caller, call).boxed()))
+    }
+
+    fn checked(method: Method, path: &'static str, id: &'static str, permission: Permission, action: Action) -> Self {
         // Publishing has its own idempotency, and a preview does nothing.
         let is_repeatable = method == Method::POST && permission != Permission::Publish && !path.ends_with("/preview");
-        let checked = move |mut call: Call| async move {
-            let caller = call.caller().await?;
-            caller.require(permission)?;
-            call.query.refuse_unknown()?;
-            if is_repeatable { call.once(caller, handler).await } else { handler(caller, call).await }
+        let checked = move |mut call: Call| {
+            let action = action.clone();
+            async move {
+                let caller = call.caller().await?;
+                caller.require(permission)?;
+                call.query.refuse_unknown()?;
+                if is_repeatable {
+                    call.once(caller, move |caller, call| action(caller, call)).await
+                } else {
+                    action(caller, call).await
+                }
+            }
         };
         let operation = Self::with_access(method, path, id, Access::Key(permission), checked);
         if is_repeatable { operation.repeatable() } else { operation }
