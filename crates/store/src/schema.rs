@@ -21,7 +21,7 @@ macro_rules! migrations {
         const MIGRATIONS: &[Migration] = &[$(Migration {
             version: $version,
             name: $name,
-            sql: include_str!(concat!("../migrations/V", $version, "__", $name, ".sql")),
+            sql: include_str!(concat!("../../../migrations/V", $version, "__", $name, ".sql")),
         }),*];
 
         /// The highest of these versions, as SQL for `concat!`.

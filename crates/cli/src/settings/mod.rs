@@ -67,7 +67,7 @@ impl Settings {
         let archive = archive(&mut source, more_roots_pem.as_deref());
         let loopback = |port| SocketAddr::from(([127, 0, 0, 1], port));
         let settings = Self {
-            database: source.one("database_url", |url| Ok(Database::new(url, tls.clone())?)),
+            database: source.one("database_url", |url| Ok(Database::new(url, more_roots_pem.as_deref())?)),
             amqp: source.one("amqp_url", |url| Ok(Server::new(url, more_roots_pem.clone())?)),
             keyring: source.one("encryption_keys", |keys| Ok(Keyring::parse(entries(keys))?)),
             operator_key: source.one("operator_key", operator_key),
@@ -137,7 +137,7 @@ impl Settings {
     }
 
     pub fn outbox_source(&self, url: &str) -> anyhow::Result<Database> {
-        Database::new(url.trim(), self.tls.clone()).context("--source is not valid")
+        Database::new(url.trim(), self.more_roots_pem.as_deref()).context("--source is not valid")
     }
 
     pub fn worker(&self) -> anyhow::Result<Options> {

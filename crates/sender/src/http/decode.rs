@@ -15,6 +15,8 @@ use super::excerpt::DISTINCTIVE;
 /// A Zstandard block, which must be whole to be read.
 const MOST_COMPRESSED_BYTES: usize = 129 << 10;
 const MOST_CODINGS: usize = 3;
+/// The most that HTTP allows.
+const LARGEST_ZSTD_WINDOW: usize = 8 << 20;
 
 /// The start of a body.
 #[derive(Default)]
@@ -103,17 +105,14 @@ fn decompress(coding: &str, data: &[u8], most: usize) -> Option<Start> {
         }
         // Some servers leave out the zlib wrapper.
         ("deflate", _) => Box::new(DeflateDecoder::new(data)),
-        // These two ask for a larger window than HTTP allows: Brotli's of up to 1 GiB, and Zstandard's past 8 MiB.
+        // This asks for a window of up to 1 GiB, which HTTP does not allow.
         ("br", [0x11, ..]) => return None,
-        ("zstd", &[_, _, _, _, descriptor, window, ..]) if descriptor & 0x20 == 0 && window > 0x68 => return None,
-        // A frame of one segment has its content's size as its window.
-        ("zstd", &[_, _, _, _, descriptor, _, _, high, highest, ..])
-            if descriptor & 0xA0 == 0xA0 && (descriptor & 0x43 != 0 || high > 0x7F || highest > 0) =>
-        {
-            return None;
-        }
         ("br", _) => Box::new(brotli_decompressor::Decompressor::new(data, 4096)),
-        ("zstd", _) => Box::new(ruzstd::decoding::StreamingDecoder::new(data).ok()?),
+        ("zstd", _) => {
+            let mut decoder = zstd::Decoder::with_buffer(data).ok()?;
+            decoder.window_log_max(LARGEST_ZSTD_WINDOW.ilog2()).ok()?;
+            Box::new(decoder)
+        }
         _ => return None,
     };
     let mut bytes = Vec::new();

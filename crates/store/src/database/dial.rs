@@ -7,8 +7,8 @@ use tokio::task::JoinHandle;
 use tokio_postgres::config::SslMode;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{AsyncMessage, Client, Config, Connection, NoTls, Socket};
-use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::handshake::OneHandshake;
 use super::tls::Way;
 use crate::Error;
 
@@ -44,20 +44,14 @@ async fn dial_by(config: &Config, way: &Way) -> Result<Opened, Error> {
             config.ssl_mode(SslMode::Disable);
             start(config.connect(NoTls).await?)
         }
-        Way::Rustls(tls, libpq) => {
-            start(config.connect(MakeRustlsConnect::new(reread(libpq.adapt(*tls.clone()))?)).await?)
-        }
-        Way::OpenSsl(libpq) => {
+        Way::Encrypted(libpq) => {
             let libpq = libpq.clone();
-            let connector = tokio::task::spawn_blocking(move || libpq.connector()).await.map_err(|_| Error::Busy)?;
-            start(config.connect(reread(connector)?).await?)
+            let handshake = tokio::task::spawn_blocking(move || libpq.handshake()).await.map_err(|_| Error::Busy)?;
+            // The files were sound at the start, so they may be in the middle of a renewal.
+            let handshake = handshake.map_err(|error| Error::Unreachable(error.to_string()))?;
+            start(config.connect(OneHandshake(Some(handshake))).await?)
         }
     })
-}
-
-/// The files were sound at the start, so they may be in the middle of a renewal.
-fn reread<T>(result: Result<T, Error>) -> Result<T, Error> {
-    result.map_err(|error| Error::Unreachable(error.to_string()))
 }
 
 fn start<Tls>((client, mut connection): (Client, Connection<Socket, Tls>)) -> Opened

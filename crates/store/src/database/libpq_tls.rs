@@ -1,25 +1,18 @@
 //! The certificates, keys and versions of TLS that a connection string names.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use openssl::error::ErrorStack;
-use openssl::nid::Nid;
 use openssl::pkey::{PKey, Private};
-use openssl::ssl::{SslConnector, SslFiletype, SslMethod, SslVerifyMode, SslVersion};
+use openssl::ssl::{SslFiletype, SslVersion};
+use openssl::x509::X509;
 use openssl::x509::store::{X509Lookup, X509Store, X509StoreBuilder};
 use openssl::x509::verify::X509VerifyFlags;
-use openssl::x509::{X509, X509StoreContextRef};
-use parking_lot::Mutex;
-use postgres_openssl::MakeTlsConnector;
-use rustls::ClientConfig;
-use rustls::pki_types::PrivateKeyDer;
-use rustls::sign::{CertifiedKey, SingleCertAndKey};
 
 use super::parameters::{Parameters, unfit};
 use crate::Error;
 
 /// Our own certificate followed by its issuers, and its key.
-type Identity = (Vec<X509>, PKey<Private>);
+pub(super) type Identity = (Vec<X509>, PKey<Private>);
 
 const VERSIONS: [(&str, SslVersion); 4] = [
     ("TLSv1", SslVersion::TLS1),
@@ -27,12 +20,12 @@ const VERSIONS: [(&str, SslVersion); 4] = [
     ("TLSv1.2", SslVersion::TLS1_2),
     ("TLSv1.3", SslVersion::TLS1_3),
 ];
-/// OpenSSL's `X509_V_ERR_IP_ADDRESS_MISMATCH`.
-const ADDRESS_MISMATCH: i32 = 64;
 
 /// It keeps paths, and reads them for each connection, so that a renewed certificate needs no restart.
 pub(super) struct LibpqTls {
     pub roots: Option<String>,
+    /// In place of `roots`: the system's, and those of the setting `ca_file`.
+    usual_roots: Option<Vec<X509>>,
     pub check_name: bool,
     pub direct: bool,
     certificate: Option<String>,
@@ -40,9 +33,17 @@ pub(super) struct LibpqTls {
     key_password: Vec<u8>,
     revoked: Option<String>,
     revoked_folder: Option<String>,
-    send_name: bool,
-    oldest: SslVersion,
-    newest: SslVersion,
+    pub send_name: bool,
+    pub oldest: SslVersion,
+    pub newest: SslVersion,
+}
+
+/// What one connection needs, with the files read.
+pub(super) struct Handshake {
+    pub libpq: Arc<LibpqTls>,
+    /// With none, any server will do.
+    pub trusted: Option<X509Store>,
+    pub identity: Option<Identity>,
 }
 
 impl LibpqTls {
@@ -50,6 +51,7 @@ impl LibpqTls {
         let show_certificate = parameters.choice("sslcertmode", &[("disable", false), ("allow", true)])?;
         Ok(Self {
             roots: parameters.text("sslrootcert"),
+            usual_roots: None,
             check_name: false,
             direct: parameters.choice("sslnegotiation", &[("postgres", false), ("direct", true)])? == Some(true),
             certificate: parameters.text("sslcert").filter(|_| show_certificate != Some(false)),
@@ -67,14 +69,6 @@ impl LibpqTls {
         self.roots.as_deref() == Some("system")
     }
 
-    pub fn needs_openssl(&self) -> bool {
-        self.roots.is_some() || self.certificate.is_some() || self.narrows_versions()
-    }
-
-    fn narrows_versions(&self) -> bool {
-        self.oldest == SslVersion::TLS1_3 || self.newest != SslVersion::TLS1_3
-    }
-
     pub fn check_files(&self) -> Result<(), Error> {
         if self.roots.is_none() && (self.revoked.is_some() || self.revoked_folder.is_some()) {
             return Err(unfit("sslcrl and sslcrldir need sslrootcert"));
@@ -83,67 +77,31 @@ impl LibpqTls {
         self.identity().map(drop)
     }
 
-    /// Adds what rustls can honour to its settings, and refuses the rest.
-    pub fn adapt(&self, mut tls: ClientConfig) -> Result<ClientConfig, Error> {
-        if self.narrows_versions() {
-            return Err(unfit("to choose the version of TLS, also give sslrootcert: a file, or `system`"));
-        }
-        tls.enable_sni &= self.send_name;
-        if self.direct {
-            tls.alpn_protocols = vec![b"postgresql".into()];
-        }
-        if let Some((chain, key)) = self.identity()? {
-            let chain = chain.iter().map(|certificate| Ok(certificate.to_der()?.into()));
-            let chain = chain.collect::<Result<_, ErrorStack>>().map_err(blame("sslcert"))?;
-            let key = PrivateKeyDer::Pkcs8(key.private_key_to_pkcs8().map_err(blame("sslkey"))?.into());
-            let key = tls.crypto_provider().key_provider.load_private_key(key).map_err(blame("sslkey"))?;
-            tls.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(CertifiedKey::new(chain, key)));
-        }
-        Ok(tls)
+    pub fn check_against_usual_roots(&mut self, more_roots_pem: Option<&str>) -> Result<(), Error> {
+        let more = more_roots_pem.map(|pem| X509::stack_from_pem(pem.as_bytes())).transpose();
+        self.usual_roots = Some([system_roots(), more.map_err(blame("ca_file"))?.unwrap_or_default()].concat());
+        self.check_name = true;
+        Ok(())
     }
 
-    /// Blocks while it reads files. The connector is good for one connection.
-    pub fn connector(self: Arc<Self>) -> Result<MakeTlsConnector, Error> {
-        // Making one reads all the system's roots, which takes longer than the rest of a connection.
-        static SHARED: LazyLock<Result<SslConnector, ErrorStack>> =
-            LazyLock::new(|| Ok(SslConnector::builder(SslMethod::tls_client())?.build()));
-        let mut connector = MakeTlsConnector::new(SHARED.clone().map_err(blame("OpenSSL"))?);
-        let (roots, identity) = (self.roots.as_deref().map(|roots| self.trusted(roots)).transpose()?, self.identity()?);
-        let roots = Mutex::new(roots);
-        connector.set_callback(move |tls, host| {
-            tls.set_use_server_name_indication(self.send_name);
-            tls.set_verify_hostname(self.check_name);
-            tls.set_min_proto_version(Some(self.oldest))?;
-            tls.set_max_proto_version(Some(self.newest))?;
-            if self.direct {
-                tls.set_alpn_protos(b"\x0apostgresql")?;
+    /// Blocks while it reads files.
+    pub fn handshake(self: Arc<Self>) -> Result<Handshake, Error> {
+        let trusted = match (&self.roots, &self.usual_roots) {
+            (Some(roots), _) => Some(self.trusted(roots)?),
+            (None, Some(usual)) => {
+                let mut store = store_of(usual)?;
+                // An issuer in `ca_file` is trusted even if it is no root.
+                store.set_flags(X509VerifyFlags::PARTIAL_CHAIN).map_err(blame("ca_file"))?;
+                Some(store.build())
             }
-            if self.roots.is_some() {
-                let host = host.to_owned();
-                tls.set_verify_cert_store(roots.lock().take().ok_or_else(ErrorStack::get)?)?;
-                tls.set_verify_callback(SslVerifyMode::PEER, move |ok, check| ok || names_address(check, &host));
-            } else {
-                tls.set_verify(SslVerifyMode::NONE);
-            }
-            if let Some(([own, issuers @ ..], key)) = identity.as_ref().map(|(chain, key)| (&chain[..], key)) {
-                tls.set_certificate(own)?;
-                issuers.iter().try_for_each(|issuer| tls.add_chain_cert(issuer.clone()))?;
-                tls.set_private_key(key)?;
-            }
-            Ok(())
-        });
-        Ok(connector)
+            (None, None) => None,
+        };
+        Ok(Handshake { identity: self.identity()?, trusted, libpq: self })
     }
 
     fn trusted(&self, roots: &str) -> Result<X509Store, Error> {
-        let roots = if self.trusts_the_system() {
-            let system = rustls_native_certs::load_native_certs().certs;
-            system.iter().filter_map(|root| X509::from_der(root).ok()).collect()
-        } else {
-            certificates("sslrootcert", roots)?
-        };
-        let mut store = X509StoreBuilder::new().map_err(blame("sslrootcert"))?;
-        roots.into_iter().try_for_each(|root| store.add_cert(root)).map_err(blame("sslrootcert"))?;
+        let roots = if self.trusts_the_system() { system_roots() } else { certificates("sslrootcert", roots)? };
+        let mut store = store_of(&roots)?;
         // The openssl crate panics at a path with a NUL in it, which these calls refuse first.
         if let Some(path) = &self.revoked {
             read("sslcrl", path)?;
@@ -177,16 +135,14 @@ impl LibpqTls {
     }
 }
 
-/// libpq also finds a host's address where older certificates have it: as a DNS name, or as the common name.
-fn names_address(check: &X509StoreContextRef, host: &str) -> bool {
-    let Some(server) = check.current_cert().filter(|_| check.error().as_raw() == ADDRESS_MISMATCH) else {
-        return false;
-    };
-    let names: Vec<_> = server.subject_alt_names().into_iter().flatten().collect();
-    let common_name = server.subject_name().entries_by_nid(Nid::COMMONNAME).next();
-    names.iter().any(|name| name.dnsname() == Some(host))
-        || (names.iter().all(|name| name.ipaddress().is_none())
-            && common_name.is_some_and(|name| name.data().as_slice() == host.as_bytes()))
+fn system_roots() -> Vec<X509> {
+    rustls_native_certs::load_native_certs().certs.iter().filter_map(|root| X509::from_der(root).ok()).collect()
+}
+
+fn store_of(roots: &[X509]) -> Result<X509StoreBuilder, Error> {
+    let mut store = X509StoreBuilder::new().map_err(blame("OpenSSL"))?;
+    roots.iter().try_for_each(|root| store.add_cert(root.clone())).map_err(blame("a trusted root"))?;
+    Ok(store)
 }
 
 fn certificates(parameter: &str, path: &str) -> Result<Vec<X509>, Error> {

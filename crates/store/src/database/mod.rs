@@ -1,8 +1,8 @@
 //! How to reach a Postgres server.
 
-mod any_certificate;
 mod dial;
 mod files;
+mod handshake;
 mod libpq_tls;
 mod options;
 mod parameters;
@@ -16,7 +16,6 @@ use std::time::Instant;
 
 pub(crate) use dial::Opened;
 use parking_lot::Mutex;
-use rustls::ClientConfig;
 use tokio_postgres::{Client, Config};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -57,13 +56,13 @@ pub(crate) struct Dedicated {
 
 impl Database {
     /// `url` is a connection string as libpq reads it. Unless it gives `sslrootcert`, `sslmode=require`, `verify-ca`
-    /// and `verify-full` all check the certificate and the host's name as `tls` says.
-    pub fn new(url: &str, tls: ClientConfig) -> Result<Self, Error> {
+    /// and `verify-full` all check the certificate and the host's name, by the system's roots and `more_roots_pem`.
+    pub fn new(url: &str, more_roots_pem: Option<&str>) -> Result<Self, Error> {
         let mut parameters = Parameters::parse(url)?;
         files::add_service(&mut parameters)?;
         let mut session = options::session(&mut parameters)?;
         let hosts = options::hosts(&mut parameters, &session)?;
-        let ways = tls::ways(&mut parameters, &mut session, tls)?;
+        let ways = tls::ways(&mut parameters, &mut session, more_roots_pem)?;
         parameters.finish()?;
         Ok(Self(Arc::new(Shared { session, hosts, ways, memory: Mutex::default(), stalls: Default::default() })))
     }

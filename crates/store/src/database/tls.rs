@@ -2,11 +2,9 @@
 
 use std::sync::Arc;
 
-use rustls::ClientConfig;
 use tokio_postgres::Config;
 use tokio_postgres::config::{SslMode, SslNegotiation};
 
-use super::any_certificate::AnyCertificate;
 use super::libpq_tls::LibpqTls;
 use super::parameters::{Parameters, unfit};
 use crate::Error;
@@ -32,16 +30,14 @@ const MODES: [(&str, Mode); 6] = [
 
 pub(super) enum Way {
     Plain,
-    Rustls(Box<ClientConfig>, Arc<LibpqTls>),
-    /// OpenSSL is libpq's own library, and takes certificates and keys that rustls refuses.
-    OpenSsl(Arc<LibpqTls>),
+    Encrypted(Arc<LibpqTls>),
 }
 
-/// `trusting` has the roots that vouch for the server where `sslrootcert` is not given.
+/// `more_roots_pem` joins the system's roots where `sslrootcert` is not given.
 pub(super) fn ways(
     parameters: &mut Parameters,
     config: &mut Config,
-    trusting: ClientConfig,
+    more_roots_pem: Option<&str>,
 ) -> Result<Vec<Way>, Error> {
     let mut libpq = LibpqTls::read(parameters)?;
     let mode = mode(parameters, &libpq)?;
@@ -54,23 +50,16 @@ pub(super) fn ways(
     }
     libpq.check_name = mode == Mode::VerifyFull;
     libpq.check_files()?;
-    let libpq = Arc::new(libpq);
+    // Here libpq would check nothing.
     if mode >= Mode::Require && libpq.roots.is_none() {
-        libpq.adapt(trusting.clone())?;
-        return Ok(vec![Way::Rustls(trusting.into(), libpq)]);
+        libpq.check_against_usual_roots(more_roots_pem)?;
     }
-    let mut ways = Vec::new();
-    // OpenSSL takes some megabytes to start, so the usual URL uses it only for a certificate that rustls cannot read.
-    if !libpq.needs_openssl() {
-        ways.push(Way::Rustls(checking_nothing(trusting).into(), libpq.clone()));
-    }
-    ways.push(Way::OpenSsl(libpq));
-    match mode {
-        Mode::Allow => ways.insert(0, Way::Plain),
-        Mode::Prefer => ways.push(Way::Plain),
-        _ => {}
-    }
-    Ok(ways)
+    let encrypted = Way::Encrypted(Arc::new(libpq));
+    Ok(match mode {
+        Mode::Allow => vec![Way::Plain, encrypted],
+        Mode::Prefer => vec![encrypted, Way::Plain],
+        _ => vec![encrypted],
+    })
 }
 
 fn mode(parameters: &mut Parameters, libpq: &LibpqTls) -> Result<Mode, Error> {
@@ -84,11 +73,4 @@ fn mode(parameters: &mut Parameters, libpq: &LibpqTls) -> Result<Mode, Error> {
         return Err(unfit("sslnegotiation=direct needs sslmode=require, verify-ca or verify-full"));
     }
     Ok(mode)
-}
-
-fn checking_nothing(mut tls: ClientConfig) -> ClientConfig {
-    tls.resumption = rustls::client::Resumption::disabled();
-    let algorithms = tls.crypto_provider().signature_verification_algorithms;
-    tls.dangerous().set_certificate_verifier(Arc::new(AnyCertificate(algorithms)));
-    tls
 }

@@ -1,7 +1,9 @@
 //! Applying migrations without holding up the fleet that is using the tables.
 
+use std::hash::Hasher;
 use std::time::{Duration, Instant};
 
+use siphasher::sip::SipHasher13;
 use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
 
@@ -102,8 +104,7 @@ async fn apply_missing(db: &Client, migrations: &[Migration], applied: &mut Vec<
     for migration in migrations {
         let title = format!("V{}__{}", migration.version, migration.name);
         let failed = |cause: &dyn std::fmt::Display| Error::Unfit(format!("a migration failed: {title}: {cause}"));
-        let checksum =
-            refinery::Migration::unapplied(&title, migration.sql).map_err(|error| failed(&error))?.checksum();
+        let checksum = checksum(migration);
         let progress = db.query_one(PROGRESS, &[&migration.version]).await?;
         match progress.try_get::<_, Option<&str>>("checksum")? {
             Some(stored) if stored == checksum.to_string() => continue,
@@ -117,6 +118,16 @@ async fn apply_missing(db: &Client, migrations: &[Migration], applied: &mut Vec<
         applied.push(title);
     }
     Ok(())
+}
+
+/// Frozen, since every database has the checksums of the migrations that were applied to it.
+pub(super) fn checksum(Migration { version, name, sql }: &Migration) -> u64 {
+    const END_OF_TEXT: &[u8] = &[0xFF];
+    let mut hasher = SipHasher13::new();
+    for part in [name.as_bytes(), END_OF_TEXT, &version.to_le_bytes(), sql.as_bytes(), END_OF_TEXT] {
+        hasher.write(part);
+    }
+    hasher.finish()
 }
 
 /// Goes on after the steps that are `done`.

@@ -1,7 +1,7 @@
 use carteiro_testkit::{Stack, until};
 use tokio_postgres::Client;
 
-use super::{Migration, runner};
+use super::{MIGRATIONS, Migration, runner};
 
 const TABLE: Migration = Migration { version: 1, name: "table", sql: "CREATE TABLE carteiro.t (a int)" };
 const INDEX: Migration = Migration {
@@ -17,6 +17,25 @@ async fn migrate(stack: &Stack, migrations: &[Migration]) -> Result<Vec<String>,
 async fn index_is_valid(sql: &Client) -> bool {
     let valid = "SELECT indisvalid FROM pg_index WHERE indexrelid = 'carteiro.i'::regclass";
     sql.query_one(valid, &[]).await.unwrap().get(0)
+}
+
+#[test]
+fn the_released_migrations_have_the_checksums_that_databases_hold() {
+    let released: [u64; 12] = [
+        1532037550305732352,
+        6870591834391251218,
+        11394036831931133329,
+        5692199961092887035,
+        2470943056761847515,
+        14585715041075257534,
+        4796849862583023399,
+        2429255316432929645,
+        11563651603839992864,
+        13606606253744467067,
+        9885124928801683148,
+        3920615629079313516,
+    ];
+    assert_eq!(MIGRATIONS[..12].iter().map(runner::checksum).collect::<Vec<_>>(), released);
 }
 
 #[tokio::test]
@@ -36,7 +55,7 @@ async fn a_migration_goes_on_from_the_step_that_failed_and_mends_its_invalid_ind
 }
 
 #[tokio::test]
-async fn an_index_is_built_beside_writers_and_outlasts_a_first_release_that_waits_to_migrate() {
+async fn an_index_is_built_beside_writers_and_outlasts_a_session_that_waits_for_the_migration_lock() {
     let stack = Stack::new().await;
     let (sql, writer, first_release) = tokio::join!(stack.sql(), stack.sql(), stack.sql());
     migrate(&stack, &[TABLE]).await.unwrap();
