@@ -10,6 +10,9 @@ use serde_json::Value;
 
 use crate::{Process, Stack};
 
+/// One root, whose key was thrown away. Reading the machine's own would be a quarter of the work of each start.
+const SYSTEM_ROOTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/system-roots.pem");
+
 /// `carteiro` with arguments and settings. It inherits no variable but `PATH`.
 #[derive(Clone)]
 pub struct Command {
@@ -93,6 +96,7 @@ impl Command {
         let program = self.program.clone().unwrap_or_else(Self::binary);
         let mut command = std::process::Command::new(&program);
         command.args(&self.arguments).env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        command.env("SSL_CERT_FILE", SYSTEM_ROOTS);
         command.envs(&self.variables).stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped());
         let child = command.spawn().unwrap_or_else(|error| panic!("cannot run {}: {error}", program.display()));
         Process::watch(child, self)

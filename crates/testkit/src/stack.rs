@@ -61,9 +61,12 @@ impl Stack {
 
     /// `carteiro ARGUMENTS` with this stack's settings: free ports, and plain HTTP to loopback allowed.
     pub fn command(&self, arguments: &[&str]) -> Command {
+        // Postgres offers TLS, and each process would pay for a dozen handshakes that its test is not about.
+        let url = self.database_url();
+        let database_url = if url.contains('?') { url } else { format!("{url}?sslmode=disable") };
         let command = Command::new(arguments)
             .keeping(self.clone())
-            .set("database_url", self.database_url())
+            .set("database_url", database_url)
             .set("encryption_keys", ENCRYPTION_KEY)
             .set("operator_key", OPERATOR_KEY)
             .set("listen", "127.0.0.1:0")
@@ -115,6 +118,20 @@ impl Stack {
             }
         }
         dump
+    }
+
+    /// What `pg_dump` writes, less its comments and all that depends on the run or on its version's settings.
+    pub async fn pg_dump(&self, options: &[&str]) -> String {
+        let mut command = tokio::process::Command::new("pg_dump");
+        command.args(["--no-owner", "--no-privileges"]).args(options).arg(self.database_url());
+        let output = command.output().await.expect("pg_dump runs");
+        assert!(output.status.success(), "pg_dump: {}", String::from_utf8_lossy(&output.stderr));
+        let dump = String::from_utf8(output.stdout).expect("a dump in UTF-8");
+        let is_noise = |line: &str| ["--", "\\", "SET "].iter().any(|start| line.starts_with(start));
+        let mut lines: Vec<_> = dump.lines().filter(|line| !is_noise(line)).collect();
+        lines.dedup_by(|next, last| next.is_empty() && last.is_empty());
+        // A function may name a table that is made after it.
+        format!("SET check_function_bodies = false;\n{}\n", lines.join("\n").trim())
     }
 
     /// A new connection to the vhost, and a channel on it.

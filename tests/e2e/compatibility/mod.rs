@@ -1,4 +1,4 @@
-//! Clients that Carteiro did not write. `make test` installs them in `tests/clients`.
+//! Clients that Carteiro did not write. `make test-clients` installs them in `tests/clients`.
 
 mod openapi;
 mod pluggy;
@@ -8,13 +8,23 @@ use std::path::{Path, PathBuf};
 use carteiro_testkit::PATIENCE;
 use tokio::process::Command;
 
+/// Fails a test that `make test` should have left out, even on a machine that has all that the test needs.
+pub fn needs_clients() {
+    let advice = "this test needs the browser or an outside client: add it to CLIENT_TESTS in the Makefile";
+    assert!(std::env::var_os("CARTEIRO_TEST_WITHOUT_CLIENTS").is_none(), "{advice}");
+}
+
 pub fn clients() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("clients")
 }
 
 /// Node.js with no inherited variable, so that no proxy or base URL leads it off loopback.
 pub fn node(script: impl AsRef<Path>) -> Command {
-    assert!(clients().join("node_modules").is_dir(), "run `make test`, or `npm ci` in tests/clients");
+    // That is the one script there that imports no package.
+    if script.as_ref().starts_with(clients()) && !script.as_ref().ends_with("servers.mjs") {
+        needs_clients();
+        assert!(clients().join("node_modules").is_dir(), "run `make test-clients`, or `npm ci` in tests/clients");
+    }
     let mut command = Command::new("node");
     command.arg(script.as_ref()).env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     command.kill_on_drop(true);

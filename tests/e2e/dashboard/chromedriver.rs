@@ -26,13 +26,14 @@ pub struct Chromedriver {
 
 impl Chromedriver {
     pub async fn start() -> Self {
+        crate::compatibility::needs_clients();
         let turn = BROWSERS.acquire().await.unwrap();
         let home = tempfile::tempdir().unwrap();
         let log = home.path().join("log");
         let mut command = Command::new("chromedriver");
         command.arg("--port=0").env("TZ", ZONE).env("HOME", home.path()).env("TMPDIR", home.path()).process_group(0);
         command.stdout(std::fs::File::create(&log).unwrap()).stderr(Stdio::null());
-        let process = command.spawn().expect("chromedriver, which `make test` installs");
+        let process = command.spawn().expect("chromedriver, which `make test-clients` installs");
         let mut driver = Self { url: String::new(), process, home, _turn: turn };
         driver.url = eventually("chromedriver's port", async || {
             let log = std::fs::read_to_string(&log).ok()?;

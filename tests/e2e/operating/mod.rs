@@ -6,6 +6,7 @@ mod migrating;
 mod mixed_fleets;
 mod observing;
 mod output;
+mod schema;
 mod secrecy;
 mod settings;
 mod traces;

@@ -1,10 +1,14 @@
-//! An archive in a folder, read with DuckDB as an analyst would.
+//! An archive in a folder, read as an analyst would.
 
 use std::path::PathBuf;
 
 use carteiro_testkit::{Answer, Api, Command, Fields, Receiver, Scene, Stack, until};
+use parquet::file::reader::SerializedFileReader;
+use parquet::record::{Field, Row};
 use serde_json::{Value, json};
 use tempfile::TempDir;
+
+use crate::compatibility::needs_clients;
 
 const QUERY: &str = "import duckdb, sys; print(duckdb.sql(sys.argv[1]).fetchall()[0][0] or '[]')";
 
@@ -44,20 +48,49 @@ impl Folder {
         within(self.root()).flat_map(within).flat_map(within).collect()
     }
 
-    /// The rows of a query on `archive`.
+    /// Every row of every file.
+    pub fn rows(&self) -> Vec<Value> {
+        let files = self.files().into_iter().filter(|file| file.extension().is_some_and(|it| it == "parquet"));
+        let rows = files.flat_map(|file| SerializedFileReader::try_from(file.as_path()).unwrap());
+        rows.map(|row| object_of(&row.unwrap())).collect()
+    }
+
+    /// The rows of DuckDB's query on `archive`.
     pub async fn query(&self, select: &str) -> Vec<Value> {
+        needs_clients();
         let files = format!("read_parquet('{}/*/*/*.parquet', hive_partitioning = true)", self.root().display());
         let sql = format!("WITH archive AS (FROM {files}) SELECT to_json(list(found)) FROM ({select}) found");
         let packages = Command::binary().ancestors().nth(2).unwrap().join("tmp/duckdb");
         let mut python = tokio::process::Command::new("python3");
         let output = python.args(["-c", QUERY, &sql]).env("PYTHONPATH", packages).output().await.unwrap();
-        assert!(output.status.success(), "`make test` installs DuckDB: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "`make test-clients` installs DuckDB: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         serde_json::from_slice(&output.stdout).unwrap()
     }
 
     /// In any column of any row.
     pub async fn holds(&self, text: &str) -> bool {
-        json!(self.query("FROM archive").await).to_string().to_lowercase().contains(text)
+        let rows = self.rows();
+        assert!(!rows.is_empty(), "the archive has no row to look in");
+        json!(rows).to_string().to_lowercase().contains(text)
+    }
+}
+
+fn object_of(row: &Row) -> Value {
+    row.get_column_iter().map(|(name, field)| (name.clone(), value_of(field))).collect()
+}
+
+fn value_of(field: &Field) -> Value {
+    match field {
+        Field::Null => Value::Null,
+        Field::Str(text) => json!(text),
+        Field::Bytes(bytes) => json!(String::from_utf8_lossy(bytes.data())),
+        Field::Group(row) => object_of(row),
+        Field::ListInternal(list) => list.elements().iter().map(value_of).collect(),
+        other => json!(other.to_string()),
     }
 }
 

@@ -1,4 +1,4 @@
-use carteiro_testkit::{Api, Fields, Process, Receiver, Scene, Stack, column, until};
+use carteiro_testkit::{Api, Fields, Process, Receiver, Scene, column, until};
 use serde_json::{Value, json};
 use tokio_postgres::Client;
 
@@ -26,7 +26,9 @@ async fn held_up(folder: &Folder) -> (Scene, Value, Client, Process) {
 }
 
 async fn items(folder: &Folder) -> Vec<Value> {
-    column(&folder.query("SELECT item_id FROM archive ORDER BY 1").await, "item_id")
+    let mut items = column(&folder.rows(), "item_id");
+    items.sort_by_key(Value::to_string);
+    items
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use carteiro_testkit::{Api, Fields, Receiver, Scene, until};
+use carteiro_testkit::{Api, Receiver, Scene};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::json;

@@ -1,6 +1,6 @@
 //! Applications and endpoints: upserts, conflicts and errors.
 
-use carteiro_testkit::{Fields, until};
+use carteiro_testkit::Fields;
 use futures_util::future::join_all;
 use reqwest::Method;
 use serde_json::json;
