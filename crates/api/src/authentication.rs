@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use carteiro_core::Role;
+use carteiro_core::{ActorType, Role};
 use carteiro_store::management::{Actor, KeyHash};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
@@ -49,7 +49,12 @@ impl Api {
 
     pub(crate) async fn authenticate_hash(&self, hash: KeyHash) -> Result<Caller, Error> {
         if hash == self.0.operator {
-            let actor = Actor { name: "operator_key".to_owned(), role: Role::Operator, key_id: None };
+            let actor = Actor {
+                name: "operator_key".to_owned(),
+                actor_type: Some(ActorType::OperatorKey),
+                role: Role::Operator,
+                key_id: None,
+            };
             return Ok(Caller { actor, tenant: None, key_hash: Some(hash), limits: Limits::default() });
         }
         let look_up = self.0.known_keys.look_up(hash);
@@ -68,7 +73,7 @@ impl Api {
     async fn stored_caller(&self, hash: KeyHash) -> Result<Caller, Error> {
         let key = self.store().use_key(hash).await?.ok_or(Fault::NoValidKey)?;
         let name = key.name.unwrap_or_else(|| format!("key {}", key.key_id));
-        let actor = Actor { name, role: key.role, key_id: Some(key.key_id) };
+        let actor = Actor { name, actor_type: Some(ActorType::Key), role: key.role, key_id: Some(key.key_id) };
         let limits = Limits {
             expires_at: key.expires_at,
             support: key.support,
@@ -76,6 +81,7 @@ impl Api {
             tenant_keys: key.tenant_keys.map(Into::into),
             event_types: key.event_types.map(Into::into),
             on_behalf_of: None,
+            idempotency_key: None,
         };
         Ok(Caller { actor, tenant: key.tenant_id.zip(key.tenant_key), key_hash: Some(hash), limits })
     }
@@ -86,6 +92,9 @@ impl Api {
         let tenant = self.named_tenant(&caller, named).await?;
         if caller.role() != Role::Operator {
             return Ok(caller);
+        }
+        if tenant.closed_at.is_some() {
+            return Err(Fault::TenantClosed.into());
         }
         let actor = Actor { role: Role::Admin, ..caller.actor };
         Ok(Caller { actor, tenant: Some((tenant.id, tenant.tenant_key)), ..caller })

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use carteiro_core::limits::check_name;
-use carteiro_core::{Role, TenantId, TenantKey, TenantRef};
+use carteiro_core::{Fingerprint, Role, TenantId, TenantKey, TenantRef};
 use carteiro_store::management::{Actor, KeyHash, NewAuditEntry};
 use chrono::{DateTime, TimeDelta, Utc};
 use http::HeaderValue;
@@ -33,6 +33,8 @@ pub(crate) struct Limits {
     pub event_types: Option<Arc<[String]>>,
     /// From `Carteiro-Actor`.
     pub on_behalf_of: Option<String>,
+    /// Stands for the request's `Idempotency-Key`.
+    pub idempotency_key: Option<Fingerprint>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -153,7 +155,13 @@ impl Caller {
         if let Some(name) = &self.limits.on_behalf_of {
             details["on_behalf_of"] = name.as_str().into();
         }
-        NewAuditEntry { actor: self.actor.clone(), action, target: Some(target.to_string()), details }
+        NewAuditEntry {
+            actor: self.actor.clone(),
+            action,
+            target: Some(target.to_string()),
+            details,
+            idempotency_key: self.limits.idempotency_key,
+        }
     }
 }
 
@@ -176,13 +184,17 @@ impl Api {
         self.scope(caller, named).await?.ok_or_else(|| Error::required("tenant_key"))
     }
 
-    /// A tenant's key cannot learn which other tenants exist.
+    /// A tenant's key cannot learn which other tenants exist. An empty name is its own tenant's.
     pub(crate) async fn named_tenant(
         &self,
         caller: &Caller,
         named: &str,
     ) -> Result<carteiro_store::management::Tenant, Error> {
-        match self.store().tenant(&TenantRef::parse(named)?).await? {
+        let name = match caller.tenant_key() {
+            Some(own) if named.is_empty() => own.into(),
+            _ => TenantRef::parse(named)?,
+        };
+        match self.store().tenant(&name).await? {
             Some(tenant) if caller.reaches(tenant.id) => Ok(tenant),
             None if caller.tenant.is_none() => Err(Fault::TenantNotFound.into()),
             _ => Err(Fault::OtherTenant.into()),

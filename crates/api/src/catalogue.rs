@@ -169,6 +169,17 @@ catalogue! {
     CertificateInUse CONFLICT "CRT0040920"
         "A tenant still has this certificate. Remove it from every tenant first."
         "Um tenant ainda tem este certificado. Remova-o de todos os tenants antes."
+    TenantClosed NOT_FOUND "CRT0040409"
+        "The tenant is closed, and takes nothing new."
+        "O tenant está encerrado, e não aceita nada novo."
+    OtherBody CONFLICT "CRT0040942"
+        "This Idempotency-Key was already used with another body. Nothing was done."
+        "Esta Idempotency-Key já foi usada com outro corpo. Nada foi feito."
+    AnswerLost CONFLICT "CRT0040943"
+        "The first request with this Idempotency-Key left no answer, and may have done its work. Check, and use a new \
+         key if it did not."
+        "A primeira requisição com esta Idempotency-Key não deixou resposta, e pode ter feito o seu trabalho. \
+         Verifique, e use uma nova chave se não fez."
     StillRunning CONFLICT "CRT0040940"
         "The first request with this Idempotency-Key is still running. Try again shortly."
         "A primeira requisição com esta Idempotency-Key ainda está em andamento. Tente novamente em instantes."

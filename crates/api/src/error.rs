@@ -130,6 +130,7 @@ impl From<carteiro_store::Error> for Error {
             carteiro_store::Error::Restored => Fault::Restored.into(),
             carteiro_store::Error::Withdrawn => Fault::Withdrawn.into(),
             carteiro_store::Error::Busy => Fault::Busy.into(),
+            error if error.is_about_a_closed_tenant() => Fault::TenantClosed.into(),
             error if error.is_about_a_uid() => Fault::Taken.with(&[&"uid"]),
             // Not logged: in an outage there would be a line for every request.
             error if error.is_unavailable() => Fault::Unavailable.into(),

@@ -3,7 +3,7 @@
 use axum::body::{Body, to_bytes};
 use axum::response::{IntoResponse, Response};
 use carteiro_core::{Fingerprint, TenantId, WebhookKey};
-use carteiro_store::management::{StoredAnswer, Subject};
+use carteiro_store::management::{KeyUse, StoredAnswer, Subject};
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, StatusCode};
 use serde::Deserialize;
@@ -35,6 +35,13 @@ impl Repeatable {
         Fingerprint::of(parts.to_string().as_bytes())
     }
 
+    /// The same for every body.
+    fn fingerprint_of_key(&self, caller: &Caller) -> Fingerprint {
+        let credential = caller.key_hash.as_ref().map(|hash| hash.as_bytes());
+        let parts = json!([self.key, credential, caller.name(), caller.tenant_key(), self.path]);
+        Fingerprint::of(parts.to_string().as_bytes())
+    }
+
     fn subject(&self, tenant: Option<TenantId>, answer: &[u8]) -> Subject {
         #[derive(Deserialize)]
         struct Named {
@@ -54,16 +61,22 @@ impl Api {
     /// Does `work` unless the same request has had a 2xx within a day, which it then gives again. A [`TenantId`] among
     /// the extensions of the answer says whose it is, where the request does not. A [`WebhookKey`] there says whose
     /// data it holds.
-    pub async fn once(
+    pub async fn once<Work>(
         &self,
-        caller: &Caller,
+        mut caller: Caller,
         request: Repeatable,
-        work: impl Future<Output = Result<Response, Error>> + Send + 'static,
-    ) -> Result<Response, Error> {
+        work: impl FnOnce(Caller) -> Work,
+    ) -> Result<Response, Error>
+    where
+        Work: Future<Output = Result<Response, Error>> + Send + 'static,
+    {
         if request.key.is_none() {
-            return work.await;
+            return work(caller).await;
         }
-        let (api, fingerprint, own) = (self.clone(), request.fingerprint(caller), caller.tenant_id());
+        let (api, fingerprint, own) = (self.clone(), request.fingerprint(&caller), caller.tenant_id());
+        let key = request.fingerprint_of_key(&caller);
+        caller.limits.idempotency_key = Some(key);
+        let work = work(caller);
         if let Some(answer) = self.store().stored_answer(fingerprint).await? {
             return repeat(answer);
         }
@@ -74,11 +87,36 @@ impl Api {
                 return repeat(answer);
             }
             let lock = lock.ok_or(Fault::StillRunning)?;
-            let answer = async { api.keep(&request, fingerprint, own, work.await?).await }.await;
+            let answer = async {
+                let response = api.first_time(key, fingerprint, work).await?;
+                api.keep(&request, fingerprint, own, response).await
+            };
+            let answer = answer.await;
             lock.release().await;
             answer
         })
         .await
+    }
+
+    /// Does `work` if no request has used the key. The caller holds the request's lock, so an earlier use by the same
+    /// request has ended without an answer.
+    async fn first_time(
+        &self,
+        key: Fingerprint,
+        request: Fingerprint,
+        work: impl Future<Output = Result<Response, Error>>,
+    ) -> Result<Response, Error> {
+        match self.store().take_idempotency_key(key, request).await?.ok_or(Fault::StillRunning)? {
+            KeyUse::First => {}
+            KeyUse::SameRequest => return Err(Fault::AnswerLost.into()),
+            KeyUse::OtherBody => return Err(Fault::OtherBody.into()),
+        }
+        let outcome = work.await;
+        let has_failed = !outcome.as_ref().is_ok_and(|response| response.status().is_success());
+        if has_failed && let Err(error) = self.store().give_back_idempotency_key(key).await {
+            tracing::warn!(%error, "could not free the Idempotency-Key of a request that failed");
+        }
+        outcome
     }
 
     async fn keep(

@@ -53,5 +53,6 @@ pub use tls_facts::{Fingerprint, TlsFacts, TlsVersion};
 pub use transition::{Progress, State, Transition, Wait};
 pub use webhook::Webhook;
 pub use words::{
-    Encoding, Envelope, FailureReason, HeldBy, JobKind, JobState, Outcome, Role, Signature, Stage, Status, Trigger,
+    ActorType, Encoding, Envelope, FailureReason, HeldBy, JobKind, JobState, Outcome, Role, Signature, Stage, Status,
+    Trigger,
 };

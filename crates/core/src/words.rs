@@ -61,6 +61,8 @@ words! {
     HeldBy { Restore, Disabled, Paused, Order }
     JobKind { Replay, Cancellation, Backfill, Redaction }
     JobState { Running, Done, Stopped }
+    /// What kind of credential acted. A `user` came by a dashboard link, and a `portal` by a Svix-style token.
+    ActorType { OperatorKey, Key, User, Application, Portal }
     /// What a key may do.
     Role { Operator, Publisher, Member, Admin, Owner }
     /// How an event is wrapped in a request's body.

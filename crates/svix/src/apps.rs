@@ -91,7 +91,7 @@ pub(crate) async fn patch(call: Call) -> Answer {
 }
 
 pub(crate) async fn delete(call: Call) -> Answer {
-    call.api.erase_app(call.caller(), &call.app().await?).await?;
+    call.api.close_tenant(call.caller(), &call.app().await?.key.to_string()).await?;
     no_content()
 }
 

@@ -51,7 +51,7 @@ impl Call {
             }
             _ => incoming.body().await?,
         };
-        let call = Self {
+        let mut call = Self {
             path: path.iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
             query: Query::parse(uri.query().unwrap_or_default()),
             headers: incoming.into_headers(),
@@ -65,7 +65,8 @@ impl Call {
         }
         let (api, caller) = (call.api.clone(), call.caller().clone());
         let (request, handler) = (Repeatable::of(&call.headers, uri.path(), &call.body.bytes), route.handler);
-        let work = async move {
+        let work = move |caller| async move {
+            call.visitor.caller = caller;
             let named = if call.headers.contains_key("idempotency-key") { call.app().await.ok() } else { None };
             let mut response = handler(call).await.into_response();
             if let Some(app) = named {
@@ -74,7 +75,7 @@ impl Call {
             }
             Ok(response)
         };
-        Ok(api.once(&caller, request, work).await?)
+        Ok(api.once(caller, request, work).await?)
     }
 
     pub fn caller(&self) -> &Caller {

@@ -86,7 +86,9 @@ impl From<Error> for Refusal {
                 Self::field(&format!("{name}{rest}"), reason)
             }
             Fault::MalformedJson => Self { detail: error.description, ..Self::field("body", "") },
-            Fault::TenantNotFound | Fault::OtherTenant => Self::not_found("Application not found."),
+            Fault::TenantNotFound | Fault::TenantClosed | Fault::OtherTenant => {
+                Self::not_found("Application not found.")
+            }
             Fault::TooBroad => {
                 Self::new(status, "too_broad", "The query took too long. Narrow it with before and after.")
             }

@@ -49,10 +49,11 @@ impl Row {
         kinds.split(' ').any(|allowed| allowed == kind)
     }
 
-    /// A `DELETE` names nothing, so that the next row still has its objects.
+    /// A request that ends an object names nothing, so that the next row still has its objects.
     fn path_with(&self, objects: &[(&str, &str)]) -> String {
         let (before, rest) = self.path.split_once('{').unwrap_or((self.path, "}"));
-        let object = objects.iter().find(|(kind, _)| before.ends_with(kind) && self.method != "DELETE");
+        let ends_it = self.method == "DELETE" || self.path.ends_with("/close");
+        let object = objects.iter().find(|(kind, _)| before.ends_with(kind) && !ends_it);
         let key = if before == self.path { "" } else { object.map_or(NOTHING, |(_, key)| key) };
         let path = format!("{before}{key}{}", rest.split_once('}').unwrap().1);
         path.split('/').map(|part| if part.starts_with('{') { NOTHING } else { part }).collect::<Vec<_>>().join("/")

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{is_in_backup, with_new_key};
 
 #[tokio::test]
-async fn the_same_request_gets_its_first_answer_on_any_replica_and_any_other_is_new() {
+async fn the_same_request_gets_its_first_answer_on_any_replica_and_another_key_or_caller_is_new() {
     let scene = Scene::start(Receiver::start(200).await).await;
     let (replica, api) = (scene.stack.api().await, scene.api.with_header("idempotency-key", "k1"));
     let endpoint = json!({"tenant_key": scene.tenant, "url": scene.receiver.url()});
@@ -21,10 +21,11 @@ async fn the_same_request_gets_its_first_answer_on_any_replica_and_any_other_is_
     {
         other.post("/v1/endpoints", endpoint.clone()).await.expect(201);
     }
-    api.endpoint(&scene.tenant, &scene.receiver.url(), json!({"description": "Another body"})).await;
-    scene.stack.sql().await.batch_execute("UPDATE carteiro.answers SET expires_at = now()").await.unwrap();
+    let a_day_later =
+        "UPDATE carteiro.answers SET expires_at = now(); UPDATE carteiro.idempotency_keys SET expires_at = now()";
+    scene.stack.sql().await.batch_execute(a_day_later).await.unwrap();
     api.post("/v1/endpoints", endpoint).await.expect(201);
-    assert_eq!(api.get("/v1/endpoints").await.expect(200).list("data").len(), 7);
+    assert_eq!(api.get("/v1/endpoints").await.expect(200).list("data").len(), 6);
 
     let application = json!({"tenant_key": "later", "name": "App"});
     api.post("/v1/applications", application.clone()).await.expect(404);
@@ -74,4 +75,54 @@ async fn stored_answers_outlast_a_change_of_key_and_go_with_their_event_or_tenan
     assert_eq!(stored().await, 4);
     api.delete(&format!("/v1/tenants/{tenant}")).await.expect(204);
     assert_eq!(stored().await, 0);
+}
+
+#[tokio::test]
+async fn a_key_that_comes_again_with_another_body_is_409_and_does_nothing() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    let api = scene.api.with_header("idempotency-key", "k");
+    for path in ["/v1/tenants", "/compat/svix/api/v1/app"] {
+        assert!(api.post_raw(path, r#"{"name":""}"#).await.status >= 400, "a refusal leaves the key unused");
+        let (one, other) = tokio::join!(api.post_raw(path, r#"{"name":"B"}"#), api.post_raw(path, r#"{"name": "B"}"#));
+        assert_eq!([one.status.min(other.status), one.status.max(other.status)], [201, 409], "{path}");
+    }
+    assert_eq!(api.post("/v1/tenants", json!({"name": "C"})).await.expect(409)["code"], "CRT0040942");
+    assert_eq!(api.get("/v1/tenants").await.expect(200).list("data").len(), 3);
+}
+
+#[tokio::test]
+async fn a_repeat_of_a_request_whose_process_died_is_409_and_does_nothing() {
+    let gate = Gate::closed();
+    let scene = Scene::start(Receiver::start(Reply::status(200).behind(&gate)).await).await;
+    let (replica, path) = (scene.stack.api().await, format!("{}/test", scene.endpoint.path));
+    let api = scene.api.with_header("idempotency-key", "k");
+    tokio::select! {
+        answer = api.at(&replica.api()).request(Method::POST, &path).send() => panic!("{answer:?}"),
+        _ = scene.receiver.wait_for(1) => {}
+    }
+    replica.kill().await;
+    gate.open();
+
+    let ended = async || Some(api.post(&path, json!(null)).await).filter(|it| it.json["code"] != "CRT0040940");
+    assert_eq!(eventually("its lock to be freed", ended).await.expect(409)["code"], "CRT0040943");
+    assert_eq!(api.webhooks(&[]).await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_request_that_failed_is_tried_again_only_if_it_changed_nothing() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    let (api, sql) = (scene.api.with_header("idempotency-key", "k"), scene.stack.sql().await);
+    // Opening a portal commits a link, and then a token.
+    let path = format!("/compat/svix/api/v1/auth/app-portal-access/{}", scene.tenant);
+    let refuse = |table: &str| format!("ALTER TABLE carteiro.{table} ADD CONSTRAINT refusal CHECK (false)");
+    let allow = |table: &str| format!("ALTER TABLE carteiro.{table} DROP CONSTRAINT refusal");
+
+    for table in ["dashboard_links", "portal_tokens"] {
+        sql.batch_execute(&refuse(table)).await.unwrap();
+        api.post(&path, json!({})).await.expect(500);
+        sql.batch_execute(&allow(table)).await.unwrap();
+    }
+
+    api.post(&path, json!({})).await.expect(409);
+    assert_eq!(sql.execute("SELECT FROM carteiro.dashboard_links", &[]).await.unwrap(), 1);
 }

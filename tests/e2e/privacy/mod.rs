@@ -1,10 +1,13 @@
 //! Proof of delivery, least privilege, and how long data is kept.
 
 mod access;
+mod actors;
 pub mod analyst;
+mod applications;
 mod archive;
 mod archive_faults;
 mod audit_trail;
+mod closing;
 mod idempotency;
 mod keys;
 mod masked_urls;

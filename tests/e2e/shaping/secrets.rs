@@ -55,3 +55,18 @@ async fn an_endpoint_created_disabled_holds_its_webhooks_until_it_is_enabled() {
     scene.api.patch(&scene.endpoint.path, json!({"disabled": false})).await.expect(200);
     scene.api.wait_for_status(&key, "sent").await;
 }
+
+#[tokio::test]
+async fn a_member_cannot_read_a_credential_in_a_templates_headers() {
+    let headers = json!({"Authorization": "Bearer hidden", "X-Api-Key": "hidden", "X-Kind": "{{ event_type }}"});
+    let scene = Scene::with(&[], json!({"template": {"headers": headers}}), Receiver::start(200).await).await;
+    let (member, webhook) = (scene.api.as_role("member", &scene.tenant).await, scene.publish().await);
+    assert_eq!(scene.receiver.requests()[0].header("x-api-key"), Some("hidden"));
+
+    let of_webhook = ["attempts", "receipt"].map(|part| format!("/v1/webhooks/{webhook}/{part}"));
+    for path in of_webhook.iter().chain([&scene.endpoint.path]) {
+        let shown = member.get(path).await.expect(200).to_string().to_lowercase();
+        assert!(!shown.contains("hidden") && shown.contains("x-kind"), "{shown}");
+    }
+    assert_eq!(scene.api.get(&scene.endpoint.path).await.expect(200)["template"]["headers"], headers);
+}

@@ -1,7 +1,7 @@
 use carteiro_core::ClientId;
 use carteiro_core::limits::check_name;
 use carteiro_store::history::{Page, Paging};
-use carteiro_store::management::{Application, KeyHash};
+use carteiro_store::management::{Application, ClientSecret};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
@@ -60,9 +60,23 @@ impl Api {
         check_name("name", &new.name)?;
         let (client_id, client_secret) = (ClientId::random(), new_credential("crt_client_"));
         let audit = caller.did("application.create", client_id, json!({}));
-        let created =
-            self.store().create_application(tenant, client_id, &new.name, KeyHash::of(&client_secret), &audit).await?;
+        let secret = made_by(caller, &client_secret);
+        let created = self.store().create_application(tenant, client_id, &new.name, secret, &audit).await?;
         Ok(CreatedApplication { application: created.ok_or(Fault::TenantNotFound)?, client_secret })
+    }
+
+    /// The old secret and its tokens end at once.
+    pub(crate) async fn rotate_client_secret(
+        &self,
+        caller: &Caller,
+        client_id: &str,
+    ) -> Result<CreatedApplication, Error> {
+        caller.require(Permission::Own)?;
+        let client_id = self.application(caller, client_id).await?.client_id;
+        let client_secret = new_credential("crt_client_");
+        let audit = caller.did("application.rotate_secret", client_id, json!({}));
+        let changed = self.store().replace_client_secret(client_id, made_by(caller, &client_secret), &audit).await?;
+        Ok(CreatedApplication { application: changed.ok_or(Fault::ApplicationNotFound)?, client_secret })
     }
 
     pub(crate) async fn update_application(
@@ -88,4 +102,8 @@ impl Api {
             Err(Fault::ApplicationInUse.into())
         }
     }
+}
+
+fn made_by<'a>(caller: &Caller, text: &'a str) -> ClientSecret<'a> {
+    ClientSecret { text, ends_with: caller.actor.key_id.zip(caller.expires_at()) }
 }

@@ -1,3 +1,4 @@
+use carteiro_core::TenantRef;
 use carteiro_store::history::{Page, Paging};
 use carteiro_store::management::{AuditEntry, AuditFilter};
 use uuid::fmt::Hyphenated;
@@ -27,7 +28,7 @@ impl Api {
         caller.require(Permission::Audit)?;
         let filter = AuditFilter {
             action: text("action", given(&filters.action))?,
-            target: text("target", given(&filters.target))?.map(as_stored),
+            targets: self.targets_named(caller, text("target", given(&filters.target))?).await?,
             tenant: self.list_scope(caller, filters.tenant_key.as_deref()).await?,
 
             actor: text("actor", given(&filters.actor))?,
@@ -35,6 +36,14 @@ impl Api {
             until: period("created_before", &filters.created_before)?.map(|period| period.end),
         };
         Ok(caller.masked(self.store().audit_trail(&filter, paging).await.map_err(scan_error)?))
+    }
+
+    /// The target itself, and the key of the tenant that has it as its alias.
+    async fn targets_named(&self, caller: &Caller, target: Option<String>) -> Result<Vec<String>, Error> {
+        let Some(target) = target else { return Ok(Vec::new()) };
+        let tenant = self.store().tenant(&TenantRef::parse(&target)?).await?;
+        let key = tenant.filter(|tenant| caller.reaches(tenant.id)).map(|tenant| tenant.tenant_key.to_string());
+        Ok([as_stored(target)].into_iter().chain(key).collect())
     }
 }
 

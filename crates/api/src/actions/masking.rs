@@ -1,7 +1,7 @@
 //! A URL may hold a token, which a member or a support key must not read. Whatever an action gives that holds a URL
 //! goes through [`Caller::masked`].
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use carteiro_core::{Attempt, MaskedUrl};
 use carteiro_store::history::{ArchivedRow, EndpointLabel, FormerUrl, Page, Stored};
@@ -46,6 +46,7 @@ impl HoldsUrls for Endpoint {
         if let Some(path) = self.template.as_mut().and_then(|template| template.path.as_mut()) {
             mask(path, []);
         }
+        self.template.iter_mut().filter_map(|template| template.headers.as_mut()).for_each(mask_credentials);
     }
 }
 
@@ -78,6 +79,7 @@ impl HoldsUrls for Tenant {
 impl HoldsUrls for Attempt {
     fn mask_urls(&mut self) {
         mask(&mut self.url, self.error.iter_mut().chain(&mut self.response_excerpt));
+        mask_credentials(&mut self.request_headers);
     }
 }
 
@@ -103,6 +105,17 @@ impl HoldsUrls for AuditEntry {
     fn mask_urls(&mut self) {
         for field in AUDITED_URLS {
             self.changes.get_mut(field).into_iter().for_each(mask_each_text);
+        }
+    }
+}
+
+/// A template's headers are stored as they are written, and someone may have put a token there.
+fn mask_credentials(headers: &mut BTreeMap<String, String>) {
+    const SIGNS: [&str; 7] = ["auth", "token", "secret", "password", "cookie", "apikey", "accesskey"];
+    for (name, value) in headers {
+        let name = name.to_ascii_lowercase().replace(['-', '_'], "");
+        if SIGNS.iter().any(|sign| name.contains(sign)) {
+            *value = "***".to_owned();
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Signing in to the dashboard. A session is checked against the key behind it on every request.
 
 use base64::prelude::*;
-use carteiro_core::Role;
 use carteiro_core::limits::check_name;
+use carteiro_core::{ActorType, Role};
 use carteiro_store::management::{Actor, Grant, Guest, KeyHash, NewAuditEntry};
 use carteiro_store::svix::PortalRights;
 use chrono::{DateTime, TimeDelta, Utc};
@@ -164,7 +164,7 @@ impl Api {
         let grant = grant.ok_or(Fault::NoValidKey)?;
         let behind = self.authenticate_hash(grant.key).await?;
         let Some(guest) = grant.guest else { return Ok(behind) };
-        let actor = Actor { name: guest.user, role: guest.role, ..behind.actor };
+        let actor = Actor { name: guest.user, actor_type: Some(ActorType::User), role: guest.role, ..behind.actor };
         Ok(Caller { actor, tenant: Some((guest.tenant_id, guest.tenant_key)), ..behind })
     }
 }

@@ -167,6 +167,20 @@ impl Api {
         self.update_tenant(caller, tenant, TenantChange { notice_emails, language, ..TenantChange::default() }).await
     }
 
+    /// Ends all that it has but its history, and returns once its unfinished webhooks have failed.
+    pub async fn close_tenant(&self, caller: &Caller, key_or_alias: &str) -> Result<Tenant, Error> {
+        caller.require(Permission::Operate)?;
+        let Tenant { id, tenant_key, .. } = self.tenant(caller, key_or_alias).await?;
+        let (api, audit) = (self.clone(), caller.did("tenant.close", tenant_key, json!({})));
+        self.detached(async move {
+            api.store().close_tenant(id, &audit).await?;
+            api.0.known_keys.forget_all();
+            api.0.sender.count_failed(api.store().fail_webhooks_of_tenant(id).await?);
+            Ok(api.store().tenant(&tenant_key.into()).await?.ok_or(Fault::TenantNotFound)?)
+        })
+        .await
+    }
+
     /// Erases all its data, and returns once that is done.
     pub(crate) async fn erase_tenant(&self, caller: &Caller, key_or_alias: &str) -> Result<(), Error> {
         caller.require(Permission::Operate)?;

@@ -39,9 +39,9 @@ fn faults(operation: &Operation) -> Vec<Fault> {
     use Fault::*;
     let of_access: &[Fault] = match operation.access {
         Access::Key(Permission::Publish | Permission::Operate | Permission::Oversee) => {
-            &[Invalid, NoValidKey, WrongRole, TenantNotFound]
+            &[Invalid, NoValidKey, WrongRole, TenantNotFound, TenantClosed]
         }
-        Access::Key(_) => &[Invalid, NoValidKey, WrongRole, TenantNotFound, OtherTenant],
+        Access::Key(_) => &[Invalid, NoValidKey, WrongRole, TenantNotFound, TenantClosed, OtherTenant],
         Access::PluggyCredentials => &[NoValidCredentials],
         Access::PluggyToken => &[NoValidToken],
     };
@@ -53,7 +53,7 @@ fn faults(operation: &Operation) -> Vec<Fault> {
         .chain(of_list)
         .chain(matches!(operation.access, Access::Key(it) if !it.is_for_support()).then_some(SupportOnly))
         .chain((!matches!(operation.access, Access::Key(Permission::Publish))).then_some(KeyRestored))
-        .chain(operation.is_repeatable.then_some(StillRunning))
+        .chain(operation.is_repeatable.then_some([StillRunning, OtherBody, AnswerLost]).into_iter().flatten())
         .chain([TenantRateLimited, Internal, Unavailable])
         .collect()
 }

@@ -1,7 +1,7 @@
 //! An application's credentials, exchanged for a JWT that every replica can check.
 
 use carteiro_core::signature::{sign_jwt, verify_jwt};
-use carteiro_core::{ClientId, Role};
+use carteiro_core::{ActorType, ClientId, Fingerprint, Role};
 use carteiro_store::management::{Actor, Application, KeyHash};
 use chrono::Utc;
 use secrecy::ExposeSecret;
@@ -31,25 +31,31 @@ pub(super) struct PluggyToken {
 struct Claims {
     sub: ClientId,
     exp: i64,
+    /// Stands for the secret that signed in. The last release's tokens have none.
+    secret: Option<String>,
 }
 
 pub(super) async fn sign_in(mut call: Call) -> Answer {
     let PluggyCredentials { client_id, client_secret } = call.json().await?;
     let found = call.api.store().application(client_id.parse().map_err(|_| Fault::NoValidCredentials)?).await?;
-    let application = found.filter(|found| found.secret_hash == KeyHash::of(client_secret.trim()));
+    let application = found.filter(|found| found.accepts(&client_secret));
     let application = application.ok_or(Fault::NoValidCredentials)?;
     admit(&call.api, &caller(&application)).await?;
     let now = Utc::now().timestamp();
-    let claims = json!({"sub": application.client_id, "iat": now, "exp": now + LIFE_SECONDS});
+    let end = application.expires_at.map_or(i64::MAX, |end| end.timestamp()).min(now + LIFE_SECONDS);
+    let claims = json!({"sub": application.client_id, "iat": now, "exp": end, "secret": mark_of_secret(&application)});
     ok(PluggyToken { api_key: sign_jwt(signing_key(&call.api).as_bytes(), &claims.to_string()) })
 }
 
-/// The application is read each time, so that deleting it ends its tokens.
+/// The application is read each time, so that its tokens end with it and with its secret.
 pub(super) async fn signed_in(call: &mut Call) -> Result<(Caller, ClientId), Error> {
     let token = call.headers.get("x-api-key").and_then(|value| value.to_str().ok()).unwrap_or_default();
     let claims = verify_jwt::<Claims>(signing_key(&call.api).as_bytes(), token);
     let claims = claims.filter(|claims| claims.exp > Utc::now().timestamp()).ok_or(Fault::NoValidToken)?;
-    let caller = caller(&call.api.store().application(claims.sub).await?.ok_or(Fault::NoValidToken)?);
+    let application = call.api.store().application(claims.sub).await?;
+    let application = application
+        .filter(|it| !it.has_expired && claims.secret.as_ref().is_none_or(|mark| *mark == mark_of_secret(it)));
+    let caller = caller(&application.ok_or(Fault::NoValidToken)?);
     admit(&call.api, &caller).await?;
     Ok((caller.claiming(call.headers.get("carteiro-actor"))?, claims.sub))
 }
@@ -60,9 +66,18 @@ async fn admit(api: &Api, caller: &Caller) -> Result<(), Error> {
     if api.is_restore_held().await? { Err(Fault::KeyRestored.into()) } else { Ok(()) }
 }
 
+fn mark_of_secret(application: &Application) -> String {
+    Fingerprint::of(application.secret_hash.as_bytes()).to_string()
+}
+
 /// It manages endpoints as an admin does. The handlers keep it to its own.
 fn caller(application: &Application) -> Caller {
-    let actor = Actor { name: format!("application {}", application.client_id), role: Role::Admin, key_id: None };
+    let actor = Actor {
+        name: format!("application {}", application.client_id),
+        actor_type: Some(ActorType::Application),
+        role: Role::Admin,
+        key_id: None,
+    };
     Caller {
         actor,
         tenant: Some((application.tenant_id, application.tenant_key)),

@@ -72,7 +72,7 @@ impl Call {
         let path =
             self.path.split('/').map(|it| if it.contains('%') { &*self.key } else { it }).collect::<Vec<_>>().join("/");
         let (api, request) = (self.api.clone(), Repeatable { key: Some(key), path, body });
-        api.once(&caller.clone(), request, handler(caller, self)).await
+        api.once(caller, request, |caller| handler(caller, self)).await
     }
 
     /// A header that, if it is sent, must be sent once and with a value.

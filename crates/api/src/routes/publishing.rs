@@ -130,6 +130,7 @@ pub(crate) fn refused(error: PublishError) -> (Error, Option<usize>) {
         PublishError::Refused { index, reason } => {
             let fault = match reason {
                 Rejection::UnknownTenant => Fault::TenantNotFound,
+                Rejection::ClosedTenant => Fault::TenantClosed,
                 Rejection::UnknownApplication => Fault::ApplicationNotFound,
                 Rejection::Conflict => Fault::EventIdTaken,
             };

@@ -39,6 +39,15 @@ pub(super) fn operations() -> Vec<Operation> {
             .takes::<TenantChange>()
             .gives::<Tenant>(200, "The tenant as it is now.")
             .fails(&[Taken, UpgradeUnfinished]),
+        Operation::new(Method::POST, "/v1/tenants/{tenant_key}/close", "closeTenant", Operate, close)
+            .summary("Close a tenant, and keep its history")
+            .description(
+                "For a customer that leaves. It frees the alias, ends its endpoints, applications, keys and sessions, \
+                 and fails its unfinished webhooks. Its history stays under its `tenant_key` until retention. It cannot \
+                 be undone.",
+            )
+            .gives::<Tenant>(200, "The tenant, with its `closed_at`.")
+            .fails(&[UpgradeUnfinished]),
         Operation::new(Method::DELETE, ONE_TENANT, "eraseTenant", Operate, erase)
             .summary("Erase a tenant and all its data")
             .description("The tenant is unknown at once. The erasure goes on if the caller hangs up.")
@@ -60,6 +69,11 @@ pub(super) fn operations() -> Vec<Operation> {
             .summary("Rename an application")
             .takes::<ApplicationChange>()
             .gives::<Application>(200, "The application as it is now.")
+            .fails(&[ApplicationNotFound]),
+        Operation::new(Method::POST, "/v1/applications/{client_id}/rotate-secret", "rotateClientSecret", Own, rotate_secret)
+            .summary("Rotate an application's secret")
+            .description("The old secret and its tokens end at once. The new one expires if the key that asks does.")
+            .gives::<CreatedApplication>(200, "The application, and its new secret this once.")
             .fails(&[ApplicationNotFound]),
         Operation::new(Method::DELETE, ONE_APPLICATION, "deleteApplication", Own, delete_application)
             .summary("Delete an application")
@@ -90,6 +104,10 @@ async fn update(caller: Caller, mut call: Call) -> Answer {
     ok(call.api.update_tenant(&caller, &call.key, change).await?)
 }
 
+async fn close(caller: Caller, call: Call) -> Answer {
+    ok(call.api.close_tenant(&caller, &call.key).await?)
+}
+
 async fn erase(caller: Caller, call: Call) -> Answer {
     deleted(call.api.erase_tenant(&caller, &call.key).await?)
 }
@@ -110,6 +128,10 @@ async fn get_application(caller: Caller, call: Call) -> Answer {
 async fn update_application(caller: Caller, mut call: Call) -> Answer {
     let change = call.json().await?;
     ok(call.api.update_application(&caller, &call.key, change).await?)
+}
+
+async fn rotate_secret(caller: Caller, call: Call) -> Answer {
+    ok(call.api.rotate_client_secret(&caller, &call.key).await?)
 }
 
 async fn delete_application(caller: Caller, call: Call) -> Answer {

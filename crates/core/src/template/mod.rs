@@ -47,7 +47,7 @@ pub struct TemplateSource {
     /// Added to the end of the URL's path. `{{ x }}` writes a scalar, percent-encoded. Up to 2,048 bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
-    /// Not secret. Up to 20, of 8 KiB in all. They may also use `attempt_id`.
+    /// Not encrypted. Up to 20, of 8 KiB in all. They may also use `attempt_id`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub headers: Option<BTreeMap<String, String>>,
 }

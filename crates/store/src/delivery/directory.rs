@@ -26,6 +26,7 @@ pub(super) struct TenantCopy {
     pub id: TenantId,
     pub key: TenantKey,
     pub version: Uuid,
+    pub is_closed: bool,
     pub applications: Vec<ClientId>,
     /// In order of id.
     pub endpoints: Vec<EndpointCopy>,
@@ -66,17 +67,18 @@ impl EndpointRow {
 }
 
 row! {
-    struct TenantRow { n: i64, id: TenantId, tenant_key: TenantKey, version: Uuid, applications: Vec<ClientId> }
+    struct TenantRow { n: i64, id: TenantId, tenant_key: TenantKey, version: Uuid, is_closed: bool, applications: Vec<ClientId> }
 }
 
 static TENANTS: Sql = Sql::new(
-    "SELECT r.n, t.id, t.tenant_key, ARRAY(SELECT client_id FROM carteiro.applications WHERE tenant_id = t.id) AS applications,
+    "SELECT r.n, t.id, t.tenant_key, t.closed_at IS NOT NULL AS is_closed,
+            ARRAY(SELECT client_id FROM carteiro.applications WHERE tenant_id = t.id) AS applications,
             coalesce((SELECT version FROM carteiro.tenant_versions WHERE tenant_id = t.id), @no_version) AS version
      FROM unnest(@tenant_key::uuid[], @alias::text[]) WITH ORDINALITY AS r (tenant_key, alias, n)
      CROSS JOIN LATERAL (
-         SELECT id, tenant_key FROM carteiro.tenants WHERE tenant_key = r.tenant_key AND NOT erasing
+         SELECT id, tenant_key, closed_at FROM carteiro.tenants WHERE tenant_key = r.tenant_key AND NOT erasing
          UNION ALL
-         SELECT id, tenant_key FROM carteiro.tenants WHERE alias = r.alias AND NOT erasing
+         SELECT id, tenant_key, closed_at FROM carteiro.tenants WHERE alias = r.alias AND NOT erasing
          LIMIT 1) t",
 );
 
@@ -154,12 +156,12 @@ impl Store {
             let (target, bytes) = (self.target_of(db, &whole).await?, OVERHEAD_BYTES + whole.raw_size_bytes());
             by_tenant.entry(whole.try_get("tenant_id")?).or_default().push(EndpointCopy { row, target, bytes });
         }
-        let copy = |TenantRow { n, id, tenant_key: key, version, applications }| {
+        let copy = |TenantRow { n, id, tenant_key: key, version, is_closed, applications }| {
             let mut endpoints = by_tenant.get(&id).cloned().unwrap_or_default();
             endpoints.sort_unstable_by_key(|endpoint| endpoint.row.id);
             let bytes = endpoints.iter().map(|endpoint| endpoint.bytes).sum::<usize>();
             let bytes = bytes + OVERHEAD_BYTES + size_of_val(&applications[..]);
-            let copy = TenantCopy { id, key, version, applications, endpoints, bytes };
+            let copy = TenantCopy { id, key, version, is_closed, applications, endpoints, bytes };
             (names[n as usize - 1].clone(), Arc::new(copy))
         };
         Ok(tenants.into_iter().map(copy).collect())

@@ -24,7 +24,8 @@ static INSERT: Sql = Sql::new(
      ids AS (SELECT array_agg(carteiro.next_id(first_id)) AS of_event FROM clock, unnest(@place::int[])),
      passed AS MATERIALIZED (
          SELECT c.n::int FROM unnest(@check_tenant::int[], @check_version::uuid[]) WITH ORDINALITY AS c (id, version, n)
-         CROSS JOIN LATERAL (SELECT FROM carteiro.tenants WHERE id = c.id AND NOT erasing FOR KEY SHARE) tenant
+         CROSS JOIN LATERAL (SELECT FROM carteiro.tenants
+                             WHERE id = c.id AND NOT erasing AND closed_at IS NULL FOR KEY SHARE) tenant
          WHERE c.version IS NULL
             OR c.version = coalesce((SELECT version FROM carteiro.tenant_versions WHERE tenant_id = c.id), @no_version)),
      event AS (

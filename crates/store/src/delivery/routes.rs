@@ -17,6 +17,8 @@ use crate::{Error, Store, column};
 pub enum Rejection {
     #[error("tenant_key names no tenant")]
     UnknownTenant,
+    #[error("tenant_key names a tenant that is closed")]
+    ClosedTenant,
     #[error("client_id names no application of this tenant")]
     UnknownApplication,
     #[error("the tenant already has this event_id with another type or other data")]
@@ -94,6 +96,9 @@ impl Store {
 }
 
 fn routing(tenant: &TenantCopy, new: &NewEvent, as_of: Instant) -> Routed {
+    if tenant.is_closed {
+        return Err(Rejection::ClosedTenant);
+    }
     if new.client_id.is_some_and(|client_id| !tenant.applications.contains(&client_id)) {
         return Err(Rejection::UnknownApplication);
     }

@@ -76,7 +76,8 @@ impl Store {
     }
 
     pub async fn forget_old_answers(&self) -> Result<(), Error> {
-        let sql = "DELETE FROM carteiro.answers WHERE expires_at < now()";
+        let sql = "WITH keys AS (DELETE FROM carteiro.idempotency_keys WHERE expires_at < now())
+                   DELETE FROM carteiro.answers WHERE expires_at < now()";
         self.for_batches().query(sql, &[]).await.map(drop)
     }
 

@@ -2,6 +2,7 @@ use carteiro_core::{ClientId, TenantId, TenantKey};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use tokio_postgres::Row;
+use uuid::Uuid;
 
 use super::{KeyHash, NewAuditEntry, lock_tenant};
 use crate::history::sql::{Binds, all};
@@ -9,7 +10,8 @@ use crate::history::{Listing, Page, Paging};
 use crate::pool::Connection;
 use crate::{Error, Store};
 
-const COLUMNS: &str = "a.*, (SELECT tenant_key FROM carteiro.tenants WHERE id = a.tenant_id)";
+const COLUMNS: &str = "a.*, (a.expires_at <= now()) IS TRUE AS has_expired,
+                       (SELECT tenant_key FROM carteiro.tenants WHERE id = a.tenant_id)";
 
 /// A division of a tenant.
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
@@ -18,10 +20,32 @@ pub struct Application {
     pub tenant_id: TenantId,
     #[serde(skip)]
     pub secret_hash: KeyHash,
+    #[serde(skip)]
+    pub has_expired: bool,
     pub client_id: ClientId,
     pub tenant_key: TenantKey,
     pub name: String,
     pub created_at: DateTime<Utc>,
+    /// When its secret and its tokens end, if a key that expires made them. Its endpoints go on.
+    pub expires_at: Option<DateTime<Utc>>,
+}
+
+/// An application's new secret.
+pub struct ClientSecret<'a> {
+    pub text: &'a str,
+    /// The `key_id` and the expiry of the key that makes it, if that key expires.
+    pub ends_with: Option<(Uuid, DateTime<Utc>)>,
+}
+
+impl Application {
+    pub fn accepts(&self, secret: &str) -> bool {
+        !self.has_expired && self.secret_hash == hash_of(secret.trim(), self.expires_at.is_some())
+    }
+}
+
+/// The last release would ignore an expiry. It trims what it is given, so no input matches a hash made with a space.
+fn hash_of(secret: &str, expires: bool) -> KeyHash {
+    if expires { KeyHash::of(&format!(" {secret}")) } else { KeyHash::of(secret) }
 }
 
 fn read(row: &Row) -> Result<Application, Error> {
@@ -32,6 +56,8 @@ fn read(row: &Row) -> Result<Application, Error> {
         tenant_key: row.try_get("tenant_key")?,
         name: row.try_get("name")?,
         created_at: row.try_get("created_at")?,
+        expires_at: row.try_get("expires_at")?,
+        has_expired: row.try_get("has_expired")?,
     })
 }
 
@@ -54,19 +80,34 @@ impl Store {
         tenant: TenantId,
         client_id: ClientId,
         name: &str,
-        secret: KeyHash,
+        secret: ClientSecret<'_>,
         audit: &NewAuditEntry,
     ) -> Result<Option<Application>, Error> {
         let sql = format!(
-            "INSERT INTO carteiro.applications AS a (tenant_id, client_id, name, secret_hash)
-             SELECT id, $2, $3, $4 FROM carteiro.tenants WHERE id = $1 AND NOT erasing FOR KEY SHARE
+            "INSERT INTO carteiro.applications AS a (tenant_id, client_id, name, secret_hash, ends_with_key, expires_at)
+             SELECT id, $2, $3, $4, $5, $6 FROM carteiro.tenants WHERE id = $1 AND NOT erasing FOR KEY SHARE
              RETURNING {COLUMNS}"
         );
-        self.change(audit, &sql, &[&tenant, &client_id, &name, &secret.as_bytes()])
+        let (hash, (key, expiry)) = (hash_of(secret.text, secret.ends_with.is_some()), secret.ends_with.unzip());
+        self.change(audit, &sql, &[&tenant, &client_id, &name, &hash.as_bytes(), &key, &expiry])
             .await?
             .as_ref()
             .map(read)
             .transpose()
+    }
+
+    pub async fn replace_client_secret(
+        &self,
+        client_id: ClientId,
+        secret: ClientSecret<'_>,
+        audit: &NewAuditEntry,
+    ) -> Result<Option<Application>, Error> {
+        let sql = format!(
+            "UPDATE carteiro.applications a SET secret_hash = $2, ends_with_key = $3, expires_at = $4
+             WHERE client_id = $1 RETURNING {COLUMNS}"
+        );
+        let (hash, (key, expiry)) = (hash_of(secret.text, secret.ends_with.is_some()), secret.ends_with.unzip());
+        self.change(audit, &sql, &[&client_id, &hash.as_bytes(), &key, &expiry]).await?.as_ref().map(read).transpose()
     }
 
     pub async fn rename_application(

@@ -1,4 +1,4 @@
-use carteiro_core::{Role, TenantId, TenantKey};
+use carteiro_core::{ActorType, Fingerprint, Role, TenantId, TenantKey};
 use chrono::{DateTime, Utc};
 use deadpool_postgres::GenericClient;
 use serde::Serialize;
@@ -6,17 +6,23 @@ use serde_json::{Value, json};
 use tokio_postgres::Row;
 use uuid::Uuid;
 
+use super::idempotency_keys::note_action;
 use crate::history::sql::{Binds, all};
 use crate::history::{Listing, Page, Paging};
 use crate::pool::{Connection, Params};
 use crate::{Error, Store};
 
+const SHOWN_ACTOR: &str = "carteiro.shown_actor(a.actor, a.actor_type, a.key_id)";
+
 /// Who acts.
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 pub struct Actor {
-    /// The name of the key, of the dashboard's user or of the application.
+    /// The name of the key, of the dashboard's user or of the application. A name that was chosen to look like
+    /// another kind's is followed by `(key KEY_ID)` or `(user)`.
     #[serde(rename = "actor")]
     pub name: String,
+    /// Null in an entry from before 0.2.0.
+    pub actor_type: Option<ActorType>,
     pub role: Role,
     /// Null for the operator key of the settings, and for an application.
     pub key_id: Option<Uuid>,
@@ -29,6 +35,8 @@ pub struct NewAuditEntry {
     pub target: Option<String>,
     /// An object. Never a payload or a secret. Its members `changes` and `on_behalf_of` become fields of the entry.
     pub details: Value,
+    /// The request's `Idempotency-Key`, which is spent once this entry is committed.
+    pub idempotency_key: Option<Fingerprint>,
 }
 
 /// Who changed or resent what.
@@ -56,7 +64,8 @@ pub struct AuditEntry {
 pub struct AuditFilter {
     pub tenant: Option<TenantId>,
     pub action: Option<String>,
-    pub target: Option<String>,
+    /// Any of these.
+    pub targets: Vec<String>,
     pub actor: Option<String>,
     /// Included.
     pub from: Option<DateTime<Utc>>,
@@ -67,12 +76,17 @@ pub struct AuditFilter {
 impl NewAuditEntry {
     /// Nothing is written about a tenant that has just been erased.
     pub(crate) async fn insert(&self, db: &impl GenericClient, tenant: Option<TenantId>) -> Result<(), Error> {
-        let sql = "INSERT INTO carteiro.audit (tenant_id, actor, role, key_id, action, target, details, changes, on_behalf_of)
-                   SELECT $1, $2, $3, $4, $5, $6, $7::jsonb - 'changes' - 'on_behalf_of', $7 -> 'changes', $7 ->> 'on_behalf_of'
+        let sql = "INSERT INTO carteiro.audit
+                       (tenant_id, actor, role, key_id, action, target, details, changes, on_behalf_of, actor_type)
+                   SELECT $1, $2, $3, $4, $5, $6, $7::jsonb - 'changes' - 'on_behalf_of', $7 -> 'changes', $7 ->> 'on_behalf_of', $8
                    WHERE $1::int IS NULL OR EXISTS (SELECT FROM carteiro.tenants WHERE id = $1 FOR KEY SHARE)";
-        let Self { actor, action, target, details } = self;
+        let Self { actor, action, target, details, idempotency_key } = self;
         let statement = db.prepare_cached(sql).await?;
-        db.execute(&statement, &[&tenant, &actor.name, &actor.role, &actor.key_id, action, target, details]).await?;
+        let Actor { name, actor_type, role, key_id } = actor;
+        db.execute(&statement, &[&tenant, name, role, key_id, action, target, details, actor_type]).await?;
+        if let Some(key) = idempotency_key {
+            note_action(db, *key).await?;
+        }
         Ok(())
     }
 }
@@ -126,12 +140,12 @@ impl Store {
         let mut binds = Binds::default();
         let condition = all([
             binds.equal("a.action", filter.action.clone()),
-            binds.equal("a.target", filter.target.clone()),
-            binds.equal("a.actor", filter.actor.clone()),
+            (!filter.targets.is_empty()).then(|| format!("a.target = ANY ({})", binds.add(filter.targets.clone()))),
+            binds.given(&filter.actor).map(|name| format!("starts_with({name}, a.actor) AND {SHOWN_ACTOR} = {name}")),
             binds.given(&filter.from).map(|from| format!("a.created_at >= {from}")),
             binds.given(&filter.until).map(|until| format!("a.created_at < {until}")),
         ]);
-        let columns = "a.*, (SELECT tenant_key FROM carteiro.tenants WHERE id = a.tenant_id)";
+        let columns = &format!("a.*, {SHOWN_ACTOR}, (SELECT tenant_key FROM carteiro.tenants WHERE id = a.tenant_id)");
         paging
             .list_of_tenant(
                 &self.history,
@@ -148,7 +162,12 @@ fn read(row: &Row) -> Result<AuditEntry, Error> {
     Ok(AuditEntry {
         created_at: row.try_get("created_at")?,
         tenant_key: row.try_get("tenant_key")?,
-        actor: Actor { name: row.try_get("actor")?, role: row.try_get("role")?, key_id: row.try_get("key_id")? },
+        actor: Actor {
+            name: row.try_get("shown_actor")?,
+            actor_type: row.try_get("actor_type")?,
+            role: row.try_get("role")?,
+            key_id: row.try_get("key_id")?,
+        },
         action: row.try_get("action")?,
         target: row.try_get("target")?,
         details: row.try_get("details")?,

@@ -9,13 +9,17 @@ use crate::{Error, Store};
 
 const BATCH: i64 = 1000;
 
+/// What deleting does to an endpoint's row.
+pub(super) const AS_DELETED: &str = "
+    deleted_at = now(), secrets = NULL, headers = NULL, client_certificate = NULL, oauth2 = NULL, ca_pem = NULL,
+    failing_since = NULL, timing_out = false, outage_announced = false";
+
 impl Store {
     /// It keeps its row, for its history. False if it was already gone.
     pub async fn delete_endpoint(&self, endpoint: EndpointId, audit: &NewAuditEntry) -> Result<bool, Error> {
-        let sql = "UPDATE carteiro.endpoints
-                   SET deleted_at = now(), secrets = NULL, headers = NULL, client_certificate = NULL, oauth2 = NULL,
-                       ca_pem = NULL, failing_since = NULL, timing_out = false, outage_announced = false
-                   WHERE id = $1 AND deleted_at IS NULL RETURNING tenant_id";
+        let sql = &format!(
+            "UPDATE carteiro.endpoints SET {AS_DELETED} WHERE id = $1 AND deleted_at IS NULL RETURNING tenant_id"
+        );
         Ok(self.change(audit, sql, &[&endpoint]).await?.is_some())
     }
 

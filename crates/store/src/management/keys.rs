@@ -151,8 +151,8 @@ impl Store {
     }
 
     pub async fn revoke_key(&self, key_id: Uuid, audit: &NewAuditEntry) -> Result<(), Error> {
-        self.change(audit, "DELETE FROM carteiro.keys WHERE key_id = $1 RETURNING tenant_id", &[&key_id])
-            .await
-            .map(drop)
+        let sql = "WITH ended AS (UPDATE carteiro.applications SET expires_at = least(expires_at, now()) WHERE ends_with_key = $1)
+                   DELETE FROM carteiro.keys WHERE key_id = $1 RETURNING tenant_id";
+        self.change(audit, sql, &[&key_id]).await.map(drop)
     }
 }

@@ -12,7 +12,7 @@ use crate::history::{Listing, Page, Paging, Reading, containing};
 use crate::{Error, Store, column};
 
 const COLUMNS: &str = "id AS tenant_id, tenant_key, alias, name, profile, certificate, certificate_urls, retention,
-     notice_emails, language, created_at";
+     notice_emails, language, created_at, closed_at";
 
 /// One customer of the platform.
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
@@ -36,6 +36,8 @@ pub struct Tenant {
     /// Of that e-mail: `en` or `pt-BR`.
     pub language: String,
     pub created_at: DateTime<Utc>,
+    /// From then on it takes nothing new, and only operators can read its history.
+    pub closed_at: Option<DateTime<Utc>>,
 }
 
 impl Tenant {
@@ -94,6 +96,7 @@ fn read(row: &Row) -> Result<Tenant, Error> {
         language: row.try_get("language")?,
         retention: row.try_get("retention")?,
         created_at: row.try_get("created_at")?,
+        closed_at: row.try_get("closed_at")?,
     })
 }
 

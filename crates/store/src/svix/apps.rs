@@ -9,6 +9,8 @@ use crate::history::sql::{Binds, all};
 use crate::management::{NewAuditEntry, TenantFields};
 use crate::{Error, Store};
 
+/// To Svix's clients, a closed tenant is a deleted application.
+const IS_OPEN: &str = "NOT erasing AND closed_at IS NULL";
 const SECOND: &str = "carteiro.svix_second(svix, created_at)";
 const COLUMNS: &str = "id AS tenant_id, tenant_key, alias, name, created_at, coalesce(svix, '{}') AS notes,
                        carteiro.svix_second(svix, created_at) AS second";
@@ -29,7 +31,7 @@ pub struct App {
 impl Store {
     pub async fn app(&self, tenant: &TenantRef) -> Result<Option<App>, Error> {
         let sql = format!(
-            "SELECT {COLUMNS} FROM carteiro.tenants WHERE (tenant_key = $1 OR alias = $2) AND NOT erasing
+            "SELECT {COLUMNS} FROM carteiro.tenants WHERE (tenant_key = $1 OR alias = $2) AND {IS_OPEN}
              ORDER BY tenant_key = $1 DESC LIMIT 1"
         );
         let row = self.management.query_opt(&sql, &[&tenant.as_key(), &tenant.as_alias()]).await?;
@@ -40,7 +42,7 @@ impl Store {
     pub async fn apps(&self, only_imported: bool, stretch: &Stretch<Ksuid>) -> Result<Vec<App>, Error> {
         let (mut binds, order) = (Binds::default(), [SECOND, "tenant_key"]);
         let condition = all([
-            Some("NOT erasing".to_owned()),
+            Some(IS_OPEN.to_owned()),
             only_imported.then(|| "svix ? 'imported'".to_owned()),
             stretch.condition(&order, |past| format!("{}, {}", binds.add(past.second), binds.add(past.key))),
         ]);
@@ -67,7 +69,7 @@ impl Store {
     /// Notes that are left out stay as they are.
     pub async fn note_app(&self, id: TenantId, notes: &Value) -> Result<Option<App>, Error> {
         let sql = format!(
-            "UPDATE carteiro.tenants SET svix = coalesce(svix, '{{}}') || $2 WHERE id = $1 AND NOT erasing
+            "UPDATE carteiro.tenants SET svix = coalesce(svix, '{{}}') || $2 WHERE id = $1 AND {IS_OPEN}
              RETURNING {COLUMNS}"
         );
         self.management.query_opt(&sql, &[&id, notes]).await?.map(|row| self.read_app(&row)).transpose()

@@ -99,7 +99,7 @@ async fn save_app(
 ) -> Result<Outcome, Refusal> {
     let (api, caller, id) = (&call.api, call.caller(), report.ksuid("app_")?);
     *app = optional(api.app(caller, &TenantKey(id.key).into()).await.map_err(Refusal::from))?;
-    if app.is_none() && api.was_erased(caller, TenantKey(id.key)).await? {
+    if app.is_none() && api.was_closed_or_erased(caller, TenantKey(id.key)).await? {
         return Err(Refusal::conflict("it was deleted in Carteiro."));
     }
     let merge = Merge::new(APP, theirs, app.as_ref().map(|app| (apps::shown(app), &app.notes)), &mut report.remarks);

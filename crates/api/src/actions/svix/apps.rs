@@ -63,13 +63,10 @@ impl Api {
         Ok(self.store().note_app(app.id, &notes).await?.ok_or(Fault::TenantNotFound)?)
     }
 
-    pub async fn erase_app(&self, caller: &Caller, app: &App) -> Result<(), Error> {
-        self.erase_tenant(caller, &app.key.to_string()).await
-    }
-
-    pub async fn was_erased(&self, caller: &Caller, key: TenantKey) -> Result<bool, Error> {
+    pub async fn was_closed_or_erased(&self, caller: &Caller, key: TenantKey) -> Result<bool, Error> {
         caller.require(Permission::Operate)?;
-        Ok(self.store().was_done("tenant.erase", &erased_target(key)).await?)
+        let is_closed = self.store().tenant(&key.into()).await?.is_some_and(|tenant| tenant.closed_at.is_some());
+        Ok(is_closed || self.store().was_done("tenant.erase", &erased_target(key)).await?)
     }
 
     pub async fn expunge_response(&self, caller: &Caller, attempt: &MessageAttempt) -> Result<(), Error> {

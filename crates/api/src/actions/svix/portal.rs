@@ -1,6 +1,6 @@
 //! Portal tokens. Only the Svix-style API asks for them, so they open nothing else.
 
-use carteiro_core::Role;
+use carteiro_core::{ActorType, Role};
 use carteiro_store::management::{Actor, KeyHash};
 use carteiro_store::svix::{App, PortalGrant, PortalRights};
 use chrono::TimeDelta;
@@ -75,7 +75,8 @@ impl Api {
         };
         let PortalGrant { key, tenant, rights } = self.store().portal_grant(token).await?.ok_or(Fault::NoValidKey)?;
         let behind = self.authenticate_hash(key).await?;
-        let actor = Actor { name: USER.to_owned(), role: role(&rights), ..behind.actor };
+        let actor =
+            Actor { name: USER.to_owned(), actor_type: Some(ActorType::Portal), role: role(&rights), ..behind.actor };
         // Its own hash, so that it is never given an answer that was stored for the key behind it.
         let caller = Caller { actor, tenant: Some(tenant), key_hash: Some(token), ..behind };
         self.admit(&caller)?;

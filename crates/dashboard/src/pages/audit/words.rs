@@ -1,6 +1,6 @@
 //! An audit entry, as a person reads it.
 
-use carteiro_core::Role;
+use carteiro_core::{ActorType, Role};
 use carteiro_store::management::AuditEntry;
 use serde_json::{Value, json};
 
@@ -25,9 +25,11 @@ pub(super) const ACTIONS: &[(&str, &str, &str)] = &[
     ("key.revoke", "Revoked a key", "Revogou uma chave"),
     ("application.create", "Added an application", "Cadastrou uma aplicação"),
     ("application.update", "Changed an application", "Alterou uma aplicação"),
+    ("application.rotate_secret", "Rotated an application's secret", "Trocou o segredo de uma aplicação"),
     ("application.delete", "Deleted an application", "Excluiu uma aplicação"),
     ("tenant.create", "Added a tenant", "Cadastrou um tenant"),
     ("tenant.update", "Changed a tenant", "Alterou um tenant"),
+    ("tenant.close", "Closed a tenant", "Encerrou um tenant"),
     ("tenant.erase", "Erased a tenant", "Apagou um tenant"),
     ("event.erase", "Erased an event", "Apagou um evento"),
     ("profile.create", "Made a profile", "Criou um perfil"),
@@ -97,6 +99,17 @@ pub(super) fn details(v: &Visit, entry: &AuditEntry) -> Vec<String> {
         said.map(|(name, value)| format!("{}: {}", label(v, &name), plainly(v, &name, &value))).collect();
     lines.extend((!said.is_empty()).then(|| said.join(" · ")));
     lines
+}
+
+/// What the actor came by, which its name cannot prove.
+pub(super) fn credential(v: &Visit, entry: &AuditEntry) -> Option<String> {
+    let way = match entry.actor.actor_type {
+        Some(ActorType::User) => Some(v.t("dashboard link", "link do painel").to_owned()),
+        Some(ActorType::Portal) => Some(v.t("portal token", "token do portal").to_owned()),
+        _ => None,
+    };
+    let key = entry.actor.key_id.map(|id| format!("{} {id}", v.t("key", "chave")));
+    way.into_iter().chain(key).reduce(|way, key| format!("{way}, {key}"))
 }
 
 fn translated<'a>(v: &Visit, words: &[(&str, &'static str, &'static str)], name: &'a str) -> &'a str {
