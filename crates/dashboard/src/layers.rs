@@ -116,7 +116,8 @@ pub(crate) async fn admit(
     };
     let named = tenant.as_ref().map(|tenant| tenant.tenant_key.to_string());
     let pauses = visit.api.pauses(&session.caller, named.as_deref(), IN_BANNER).await?.data;
-    let viewer = Arc::new(Viewer { visit: Visit::clone(&visit), session, tenant, pauses });
+    let restored = visit.api.is_restore_held().await?;
+    let viewer = Arc::new(Viewer { visit: Visit::clone(&visit), session, tenant, pauses, restored });
     request.extensions_mut().insert(viewer.clone());
     let mut response = next.run(request).await;
     Ok(response.extensions_mut().remove::<Problem>().map_or(response, |problem| problem.page(&viewer)))

@@ -17,6 +17,8 @@ pub(crate) struct Viewer {
     pub tenant: Option<Tenant>,
     /// The latest of those that hold its webhooks.
     pub pauses: Vec<Pause>,
+    /// The database is a restored copy, and is held.
+    pub restored: bool,
 }
 
 pub(crate) struct Section {

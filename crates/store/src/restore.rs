@@ -19,6 +19,7 @@ row! {
         pub epoch: i64,
         /// The last that was recorded before the hold began.
         pub newest_event: Option<DateTime<Utc>>,
+        pub resends: i64,
         pub notices: i64,
     }
 }
@@ -83,6 +84,7 @@ impl Store {
             "SELECT held_since, CASE WHEN expected_until > now() THEN expected_until END AS expected_until, epoch,
                           (SELECT created_at FROM carteiro.events WHERE id < carteiro.first_id_at(held_since)
                            ORDER BY id DESC LIMIT 1) AS newest_event,
+                          (SELECT count(*) FROM carteiro.resends) AS resends,
                           (SELECT count(*) FROM carteiro.notices) AS notices
                    FROM carteiro.origin";
         let row = self.for_batches().query_opt(sql, &[]).await?;

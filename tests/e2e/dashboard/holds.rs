@@ -107,3 +107,22 @@ async fn a_new_pause_says_what_it_holds_or_what_was_probably_meant() {
         assert!(page.contains(said), "{page}");
     }
 }
+
+#[tokio::test]
+async fn a_restored_database_ends_every_session_and_shows_a_banner_until_its_hold_ends() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    let earlier = Visitor::by_link(&scene.api, &scene.tenant, "member").await;
+    scene.stack.command(&["restore", "begin"]).run().await.expect(0);
+    let (operator, held) = (Visitor::by_key(&scene.api).await, scene.publish().await);
+
+    assert!(!earlier.is_signed_in().await);
+    for (language, banner, hold) in [
+        ("pt-BR", "as entregas estão retidas", "Retido: o banco de dados foi restaurado"),
+        ("en", "deliveries are held", "Held: the database was restored"),
+    ] {
+        let page = operator.http.get(&format!("/dashboard/webhooks/{held}?lang={language}")).await.text;
+        assert!(page.contains(banner) && page.contains(hold) && page.contains("carteiro restore status"), "{language}");
+    }
+    scene.stack.command(&["restore", "finish", "--yes"]).run().await.expect(0);
+    assert!(!operator.http.get("/dashboard").await.text.contains("carteiro restore status"));
+}

@@ -36,6 +36,7 @@ pub async fn print(store: &Store) -> anyhow::Result<()> {
     for endpoint in endpoints.iter().filter(|endpoint| endpoint.unfinished > 0) {
         terminal::line(format_args!("{:>9}  {}", endpoint.unfinished, describe(endpoint)))?;
     }
+    terminal::line(format_args!("Resends that wait for their attempt: {}", status.resends))?;
     terminal::line(format_args!("Notices that wait to be mailed: {}", status.notices))?;
     terminal::line(format_args!(
         "Cancellations and redactions that end first: {}",
