@@ -29,7 +29,7 @@ pub struct Attempt {
     pub stage: Stage,
     /// It was a probe or a pull, ahead of the schedule.
     pub catch_up: bool,
-    /// The body that it sent, if the endpoint had a template. Otherwise null, and the body was the `webhook_data`.
+    /// The body of its request, if the endpoint had a template. Otherwise null, and the body was the `webhook_data`.
     #[serde(serialize_with = "as_text")]
     #[schema(value_type = Option<String>, required)]
     pub request_body: Option<Bytes>,
@@ -42,6 +42,13 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    /// Whether its request reached a connection to the receiver. Attempts of the first release have no `peer_address`, so
+    /// their outcome tells.
+    pub fn has_left(&self) -> bool {
+        let was_heard = matches!(self.outcome, Outcome::Success | Outcome::HttpStatus | Outcome::Network);
+        self.peer_address.is_some() || (self.stage == Stage::Request && was_heard)
+    }
+
     pub fn request_text(&self) -> Option<Cow<'_, str>> {
         self.request_body.as_deref().map(String::from_utf8_lossy)
     }

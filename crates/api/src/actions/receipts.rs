@@ -1,6 +1,6 @@
 //! Proof of what a webhook's endpoint was sent, and of what it answered.
 
-use carteiro_core::{Attempt, Fingerprint, Webhook, WebhookId, WebhookKey};
+use carteiro_core::{Attempt, Fingerprint, Outcome, Webhook, WebhookId, WebhookKey};
 use carteiro_store::history::Paging;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -11,13 +11,14 @@ use crate::{Api, Caller, Error, Fault};
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Receipt {
     pub webhook: Webhook,
-    /// The body of the last request, exactly. Null if there was none, or after a redaction.
+    /// The exact body of the last request that was accepted, or else of the last that left. Null if none left, or after a
+    /// redaction.
     #[schema(required)]
     pub body: Option<String>,
     /// Of the body's UTF-8, in lower-case hex.
     #[schema(required)]
     pub body_sha256: Option<String>,
-    /// Oldest first. Past 1,000 attempts, or 16 MiB of `request_body`, the oldest are left out.
+    /// Oldest first. Past 1,000 attempts, or 16 MiB of `request_body`, the oldest are left out, but never that of `body`.
     pub attempts: Vec<Attempt>,
     /// Whether it was read from the archive.
     pub archived: bool,
@@ -25,10 +26,12 @@ pub struct Receipt {
 
 impl Receipt {
     fn new(webhook: Webhook, attempts: Vec<Attempt>, archived: bool) -> Self {
-        // One that ended at its template or its token has no headers, and nor has one that was redacted.
-        let last = attempts.iter().rfind(|attempt| !attempt.request_headers.is_empty());
+        let accepted = attempts.iter().rfind(|attempt| attempt.outcome == Outcome::Success);
+        let shown = accepted.or_else(|| attempts.iter().rfind(|attempt| attempt.has_left()));
+        // A redaction takes an attempt's headers with its body.
+        let shown = shown.filter(|attempt| !attempt.request_headers.is_empty());
         let envelope = || Some(webhook.webhook_data.as_ref()?.get().to_owned());
-        let body = last.and_then(|last| last.request_text().map(Into::into).or_else(envelope));
+        let body = shown.and_then(|shown| shown.request_text().map(Into::into).or_else(envelope));
         let body_sha256 = body.as_ref().map(|body| Fingerprint::of(body.as_bytes()).to_string());
         Self { webhook, body, body_sha256, attempts, archived }
     }

@@ -48,6 +48,7 @@ struct Attempt {
     error: Option<String>,
     response_excerpt: Option<String>,
     request_body: Option<String>,
+    peer_address: Option<String>,
 }
 
 pub struct Detail {
@@ -97,7 +98,8 @@ impl Detail {
             .print(self.attempts.iter().map(row))?;
         terminal::line("")?;
         terminal::line(format_args!("{:20}{}", "last url", last.url))?;
-        if let Some(body) = &last.request_body {
+        let last_to_leave = self.attempts.iter().rfind(|attempt| attempt.peer_address.is_some());
+        if let Some(body) = last_to_leave.and_then(|attempt| attempt.request_body.as_ref()) {
             terminal::line(format_args!("{:20}{body}", "last body sent"))?;
         }
         let response = last.response_excerpt.as_deref().filter(|excerpt| !excerpt.is_empty());

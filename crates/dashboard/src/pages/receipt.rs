@@ -28,8 +28,11 @@ pub(crate) async fn show(Extension(v): SignedIn, Path(key): Path<String>) -> Out
 }
 
 impl ReceiptPage<'_> {
+    /// The first attempt in which the receiver accepted the body that the receipt shows.
     fn accepted(&self) -> Option<&Attempt> {
-        self.receipt.attempts.iter().find(|attempt| attempt.outcome == Ended::Success)
+        let mut accepted = self.receipt.attempts.iter().filter(|attempt| attempt.outcome == Ended::Success);
+        let last = accepted.clone().next_back()?;
+        accepted.find(|attempt| attempt.request_body == last.request_body)
     }
 
     /// Paper has no hovering and no present year, so it is all written out.

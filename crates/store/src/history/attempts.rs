@@ -81,13 +81,18 @@ impl Store {
         self.management.query(&sql, &[&webhook, &most, &bytes]).await?.iter().map(read_with_body).collect()
     }
 
-    /// Oldest first, each whole. Past 1,000 attempts or 16 MiB of bodies, the oldest are left out.
+    /// Oldest first, each whole. Past 1,000 attempts or 16 MiB of bodies, the oldest are left out, except the last that was
+    /// accepted and the last that left, as [`Attempt::has_left`] says too.
     pub async fn attempts_for_receipt(&self, webhook: WebhookId) -> Result<Vec<Attempt>, Error> {
         let sql = format!(
             "SELECT {COLUMNS}, request_body FROM (
-                 SELECT *, sum(coalesce(octet_length(request_body), 0)) OVER (ORDER BY number DESC) AS bytes
-                 FROM carteiro.attempts WHERE webhook_id = $1 ORDER BY number DESC LIMIT 1000) newest
-             WHERE bytes <= 16 << 20 ORDER BY number"
+                 SELECT *, row_number() OVER newest_first AS place,
+                        sum(coalesce(octet_length(request_body), 0)) OVER newest_first AS bytes,
+                        max(number) FILTER (WHERE outcome = 'success') OVER () AS last_accepted,
+                        max(number) FILTER (WHERE peer IS NOT NULL OR stage IS NULL AND outcome IN ('http_status', 'network'))
+                            OVER () AS last_to_leave
+                 FROM carteiro.attempts WHERE webhook_id = $1 WINDOW newest_first AS (ORDER BY number DESC)) placed
+             WHERE place <= 1000 AND bytes <= 16 << 20 OR number IN (last_accepted, last_to_leave) ORDER BY number"
         );
         self.management.query(&sql, &[&webhook]).await?.iter().map(read_with_body).collect()
     }
