@@ -25,6 +25,7 @@ mod scene;
 mod servers;
 mod shortcuts;
 mod stack;
+mod template;
 mod wait;
 
 pub use answer::{Answer, Fields, column};

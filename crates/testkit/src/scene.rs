@@ -29,7 +29,7 @@ impl Scene {
     /// With more settings for the server, and more fields for the endpoint. Its `profile` is a name, or the fields
     /// for [`Api::profile`].
     pub async fn with(settings: &[(&str, &str)], mut endpoint: Value, receiver: Receiver) -> Self {
-        let stack = Stack::new().await;
+        let stack = Stack::migrated().await;
         let command =
             settings.iter().fold(stack.command(&["serve"]), |command, (name, value)| command.set(name, value));
         let server = command.start().await;

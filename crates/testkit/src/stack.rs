@@ -7,7 +7,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::{Command, Process, Servers, http};
+use crate::{Command, Process, Servers, http, template};
 
 /// The `operator_key` of every process that a [`Stack`] starts.
 pub const OPERATOR_KEY: &str = "operator-key-for-tests-0123456789abcdef";
@@ -33,12 +33,23 @@ impl Stack {
         Self::on(Servers { rabbitmq: None, ..Servers::shared() }).await
     }
 
+    /// As [`Stack::new`] and then [`Stack::migrate`], but quicker.
+    pub async fn migrated() -> Self {
+        let stack = Self::copy_of(template::migrated().await, Servers::shared()).await;
+        stack.sql().await.batch_execute(template::PASS_FOR_THE_ORIGINAL).await.expect("a copy that is not held");
+        stack
+    }
+
     pub async fn on(servers: Servers) -> Self {
+        Self::copy_of("template1", servers).await
+    }
+
+    async fn copy_of(template: &str, servers: Servers) -> Self {
         let stack = Self(Arc::new(Lease { servers, name: format!("carteiro_test_{:016x}", rand::random::<u64>()) }));
         let Lease { servers, name } = &*stack.0;
         let database = async {
             let sql = connect(&servers.database_url).await.expect("Postgres answers");
-            sql.batch_execute(&format!("CREATE DATABASE {name}")).await.expect("a new database");
+            sql.batch_execute(&format!("CREATE DATABASE {name} TEMPLATE {template}")).await.expect("a new database");
         };
         // The management API gives the user who creates a vhost all permissions on it.
         let vhost = format!("vhosts/{name}");
@@ -157,7 +168,7 @@ impl Stack {
     }
 }
 
-fn with_path(url: &str, path: &str) -> String {
+pub(crate) fn with_path(url: &str, path: &str) -> String {
     let mut url = Url::parse(url).expect("a server's URL");
     url.set_path(path);
     url.into()

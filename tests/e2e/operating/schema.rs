@@ -2,7 +2,7 @@
 
 use carteiro_testkit::Stack;
 
-const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../schema.sql");
+const FILE: &str = "../schema.sql";
 const HEADING: &str =
     "-- The schema as migrations/ leaves it. The comments there explain it. `make schema` writes this file.\n";
 
