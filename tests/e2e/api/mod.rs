@@ -10,4 +10,5 @@ mod long_lists;
 mod management;
 mod paging;
 mod publishing;
+mod reference;
 mod tenant_rate_limit;

@@ -5,6 +5,7 @@ mod docs;
 mod errors;
 mod forward;
 mod gaps;
+mod inbox;
 mod jobs;
 mod listen;
 mod publish;

@@ -94,7 +94,7 @@ impl Route {
             members(&refusal["content"]["application/json"]["examples"]).map(|(code, _)| code.clone()).collect()
         };
         Self {
-            curl: super::curl::command(&method, &path, described),
+            curl: super::curl::command(operation, described),
             id: operation.id,
             method,
             path,

@@ -15,7 +15,8 @@ use crate::{Api, Caller, Fault, Permission};
 
 const IDEMPOTENCY_KEY: Parameter = Kind::Hint.named(
     "Idempotency-Key",
-    "Any text. For 24 hours, the same request with the same key gets the first 2xx again, and does nothing.",
+    "Any text. For 24 hours, the same request with the same key gets the first 2xx again, and does nothing. \
+     With another body it is a 409.",
 );
 
 type Handler = Box<dyn Fn(Call) -> BoxFuture<'static, Answer> + Send + Sync>;
