@@ -1,7 +1,7 @@
 CARGO_TARGET_DIR ?= target
 
 # Tests mostly wait for timers and other processes, so more of them run at once than a small machine has cores.
-export RUST_TEST_THREADS ?= 6
+export RUST_TEST_THREADS ?= 8
 
 # What the build needs besides Rust and a C compiler.
 BUILD_PROGRAMS = pkg-config libssl-dev
@@ -13,6 +13,7 @@ CLIENT_PROGRAMS = chromium-headless-shell chromedriver:chromium-driver npm pip3:
 # A test that needs the browser or an outside client has one of these in its name.
 CLIENT_TESTS = dashboard:: svix::clients:: reaching::oauth:: duckdb pluggys_own_sdk a_client_generated
 
+# Naming a package here or in `run` would choose other features of the libraries, and so compile many of them again.
 TEST_BUILD = cargo build --locked --bins --tests
 
 .PHONY: run test test-clients schema bench bench-fairness bench-history chaos bench-build dist test-s3 test-deploy test-upgrade
@@ -85,7 +86,7 @@ PROFILE ?= release
 BENCH = $(CARGO_TARGET_DIR)/$(PROFILE)/carteiro-bench
 
 bench-build:
-	cargo build --locked $(if $(filter release,$(PROFILE)),--release) --workspace --bin carteiro --bin carteiro-bench
+	cargo build --locked $(if $(filter release,$(PROFILE)),--release) --package carteiro-cli --package carteiro-bench
 
 # Each takes the names of its measures, and options: `make bench ARGS="baseline sync --rounds 1"`, or ARGS=--help.
 bench: bench-build

@@ -5,7 +5,7 @@ WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
-    cargo build --release --locked --bin carteiro && cp target/release/carteiro /carteiro
+    cargo build --release --locked --package carteiro-cli && cp target/release/carteiro /carteiro
 
 # glibc and the public roots, with no shell or package manager.
 FROM gcr.io/distroless/cc-debian13:nonroot

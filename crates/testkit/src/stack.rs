@@ -138,7 +138,7 @@ impl Stack {
         let output = command.output().await.expect("pg_dump runs");
         assert!(output.status.success(), "pg_dump: {}", String::from_utf8_lossy(&output.stderr));
         let dump = String::from_utf8(output.stdout).expect("a dump in UTF-8");
-        let is_noise = |line: &str| ["--", "\\", "SET "].iter().any(|start| line.starts_with(start));
+        let is_noise = |line: &str| line == "--" || ["-- ", "\\", "SET "].iter().any(|start| line.starts_with(start));
         let mut lines: Vec<_> = dump.lines().filter(|line| !is_noise(line)).collect();
         lines.dedup_by(|next, last| next.is_empty() && last.is_empty());
         // A function may name a table that is made after it.
