@@ -1,4 +1,4 @@
-//! Today's processes keep endpoints in memory, which the release knows nothing of.
+//! Each process keeps endpoints in memory, and must notice what a process of the other release changes.
 
 use std::cell::Cell;
 

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use carteiro_testkit::{Authority, Command, ENCRYPTION_KEY, Fields, OPERATOR_KEY, PATIENCE, Process, Receiver, Stack};
+use carteiro_testkit::{
+    Authority, ClosedPort, Command, ENCRYPTION_KEY, Fields, OPERATOR_KEY, PATIENCE, Process, Receiver, Stack,
+};
 use serde_json::{Value, json};
 
 use crate::released_file;
@@ -116,17 +118,25 @@ async fn every_command_and_flag_is_kept() {
 #[tokio::test]
 async fn every_setting_is_still_read_from_the_file_and_from_its_variable() {
     let (stack, roots) = (Stack::new().await, Authority::generate());
+    let (archive, mail) = (tempfile::tempdir().unwrap(), ClosedPort::reserve());
+    let logo = tempfile::NamedTempFile::with_suffix(".svg").unwrap();
+    std::fs::write(&logo, r#"<svg xmlns="http://www.w3.org/2000/svg"/>"#).unwrap();
     let settings = json!({
         "database_url": stack.database_url(), "amqp_url": stack.amqp_url(), "encryption_keys": [ENCRYPTION_KEY],
         "operator_key": OPERATOR_KEY, "listen": "127.0.0.1:0", "ops_listen": "127.0.0.1:0",
         "public_url": "https://webhooks.example.com", "allow_networks": ["127.0.0.0/8"], "allow_http": true,
         "ca_file": roots.file(), "egress_proxy": "http://127.0.0.1:3128", "egress_addresses": ["203.0.113.10"],
         "retention": "30d", "sweep_interval": "0s", "operator_tenant": "platform", "tenant_rate_limit": 0,
-        "slots": 100_000, "shutdown_delay": "5s",
+        "slots": 100_000, "shutdown_delay": "5s", "keep_alive": "700s", "embed_origins": ["https://app.example.com"],
+        "brand_name": "Acme", "brand_logo": logo.path(), "brand_color": "#0a7d55",
+        "archive_url": format!("file://{}", archive.path().display()), "archive_interval": "2h", "archive_retention": "5y",
+        "outage_notice_after": "10m", "catch_up": "30s",
+        "smtp_url": format!("smtp://{}", mail.address()), "mail_from": "Acme <hooks@example.com>",
     });
     let manual = released_file("docs/settings.md");
     let table = manual.lines().skip_while(|line| !line.starts_with("| Name | Default")).skip(2);
-    let documented: BTreeSet<_> = table.map_while(|row| row.split('`').nth(1)).collect();
+    let names = table.map_while(|row| row.split('|').nth(1));
+    let documented: BTreeSet<_> = names.flat_map(|names| names.split('`').skip(1).step_by(2)).collect();
     assert_eq!(documented, members(&settings).map(|(name, _)| name.as_str()).collect());
 
     // An unknown key in the file is an error, and so is a bad value of any setting, even one that `migrate` does not use.

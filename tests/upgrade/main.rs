@@ -1,9 +1,11 @@
 //! `make test-upgrade`: today's binary beside the released one, which `Command::released` runs.
 
+mod answers;
 mod changes;
+mod dumps;
+mod filling;
 mod interfaces;
 mod mixed_fleets;
-mod profiles;
 mod schemas;
 mod stored_data;
 mod under_load;

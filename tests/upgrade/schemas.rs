@@ -67,7 +67,9 @@ impl<'a> Comparison<'a> {
         let (was, is) = (Shape::default().with(self.released, released), Shape::default().with(self.today, today));
         let (narrow, wide) = if flow == Flow::In { (&was, &is) } else { (&is, &was) };
         self.require(within(&narrow.types, &wide.types), place, "type");
-        self.require(within(&narrow.words, &wide.words), place, "enum");
+        // The reasons for a hold are an open list.
+        let may_gain_words = flow == Flow::Out && place.ends_with(".held_by");
+        self.require(may_gain_words || within(&narrow.words, &wide.words), place, "enum");
         self.require(wide.required.is_subset(&narrow.required), place, "required");
         if flow == Flow::In {
             for (&keyword, &value) in &is.keywords {

@@ -2,97 +2,24 @@
 
 use carteiro_testkit::{Answer, Api, Authority, Command, Fields, Receiver, Request, Stack};
 use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 
-const LISTS: [&str; 9] =
-    ["tenants", "applications", "keys", "profiles", "event-types", "endpoints", "events", "webhooks", "audit"];
-const DATA: &str = r#"{"z":1.50,"nome":"Conceição","nul":"\u0000","big":12345678901234567890123}"#;
-
-/// Today's answer may have more fields, and nothing else may differ.
-fn assert_holds(place: &str, today: &Value, released: &Value) {
-    match (today, released) {
-        (Value::Object(today), Value::Object(released)) => released.iter().for_each(|(name, value)| {
-            assert_holds(&format!("{place}.{name}"), today.get(name).unwrap_or(&json!("missing")), value);
-        }),
-        (Value::Array(today), Value::Array(released)) if today.len() == released.len() => {
-            today.iter().zip(released).for_each(|(today, released)| assert_holds(place, today, released));
-        }
-        _ => assert_eq!(today, released, "{place}"),
-    }
-}
-
-/// Every kind of object, and webhooks in every state. Gives the tenant.
-async fn fill(api: &Api, working: &Receiver, failing: &Receiver) -> String {
-    let tenant = api.post("/v1/tenants", json!({"name": "Padaria São João", "alias": "padaria"})).await.expect(201);
-    let tenant = tenant.text("tenant_key");
-    let entry = json!({"name": "order.paid", "description": "Pago.", "example": {"order": 1}});
-    api.post("/v1/event-types", entry).await.expect(201);
-    for profile in ["qitech", "malvo", "standard"] {
-        api.endpoint(tenant, &working.url(), json!({"profile": profile, "max_in_flight": 5, "rate_limit": 50})).await;
-    }
-    let (once, twice) = (api.profile(json!({})).await, api.profile(json!({"gaps_seconds": [3600]})).await);
-    let mut endpoints = Vec::new();
-    for profile in [&once, &twice, &twice, &twice] {
-        endpoints.push(api.endpoint(tenant, &failing.url(), json!({"profile": profile, "description": "ç"})).await);
-    }
-    let event = format!(r#"{{"tenant_key":"{tenant}","event_type":"order.paid","item_id":"1","event_data":{DATA}}}"#);
-    let event = api.post_raw("/v1/events", event).await.expect(201);
-    for webhook in event.list("webhooks") {
-        let key = webhook.text("webhook_key");
-        api.wait_for_webhook(key, |webhook| webhook["total_attempts"] == 1).await;
-        if webhook["endpoint_key"] == endpoints[1].key {
-            api.cancel(key).await.expect(200);
-        }
-    }
-    assert!(api.delete(&endpoints[2].path).await.status < 300);
-    api.patch(&endpoints[3].path, json!({"disabled": true})).await.expect(200);
-    tenant.to_owned()
-}
-
-/// All that the API shows, by path.
-async fn read_all(api: &Api) -> Vec<(String, Value)> {
-    let mut paths = LISTS.map(|list| format!("/v1/{list}")).to_vec();
-    let cursor = api.get("/v1/webhooks?page_size=2&cursor=").await.expect(200)["pagination"]["next_cursor"].take();
-    paths.push(format!("/v1/webhooks?cursor={}", cursor.as_str().unwrap()));
-    for webhook in api.webhooks(&[]).await {
-        let path = format!("/v1/webhooks/{}", webhook.text("webhook_key"));
-        let event = format!("/v1/events/{}?tenant_key={}", webhook.text("event_id"), webhook.text("tenant_key"));
-        paths.extend([format!("{path}/attempts"), path, event]);
-    }
-    let mut answers = Vec::new();
-    for path in paths {
-        let answer = api.get(&path).await.expect(200);
-        assert_ne!(answer["data"], json!([]), "{path}");
-        answers.push((path, answer));
-    }
-    answers
-}
+use crate::answers::{assert_reads_the_same, read_all};
+use crate::filling::{DATA, Filled};
 
 #[tokio::test]
 async fn all_that_was_stored_reads_the_same_after_an_upgrade_and_after_going_back() {
-    let (stack, working, failing) = tokio::join!(Stack::new(), Receiver::start(200), Receiver::start(500));
-    let released = stack.command(&["serve"]).released().start().await;
-    let tenant = fill(&released.api(), &working, &failing).await;
-    released.api().as_role("member", &tenant).await;
-    released.api().post("/v1/applications", json!({"tenant_key": tenant, "name": "app"})).await.expect(201);
-    let stored = read_all(&released.api()).await;
-    released.stop().await.expect(0);
+    let filled = Filled::by_the_release().await;
+    let stored = read_all(&filled.server.api()).await;
+    filled.server.stop().await.expect(0);
 
-    for command in [stack.command(&["serve"]), released.command()] {
+    for command in [filled.todays(&["serve"]), filled.server.command()] {
         let server = command.start().await;
-        for (path, answer) in &stored {
-            let mut now = server.api().get(path).await.expect(200);
-            if path == "/v1/profiles" {
-                // A migration adds one built-in profile, which is listed first as the newest.
-                assert_eq!(now["data"].as_array_mut().unwrap().remove(0)["name"], "svix");
-                now["pagination"]["total_rows"] = json!(now["pagination"]["total_rows"].as_u64().unwrap() - 1);
-            }
-            assert_holds(path, &now, answer);
-        }
+        assert_reads_the_same(&server.api(), &stored).await;
         server.stop().await.expect(0);
     }
     for command in ["migrate", "doctor", "rekey"] {
-        stack.command(&[command]).released().run().await.expect(0);
+        filled.server.command().with_arguments(&[command]).run().await.expect(0);
     }
 }
 

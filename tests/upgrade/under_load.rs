@@ -12,7 +12,8 @@ use serde_json::json;
 /// A backup, which also stands in for a slow writer, so that any change to these tables has to wait.
 const HOLD_THE_TABLES: &str = "
     BEGIN ISOLATION LEVEL REPEATABLE READ;
-    LOCK carteiro.tenants, carteiro.endpoints, carteiro.events, carteiro.webhooks, carteiro.queue, carteiro.attempts
+    LOCK carteiro.migrations, carteiro.tenants, carteiro.endpoints, carteiro.events, carteiro.webhooks, carteiro.queue,
+         carteiro.attempts
     IN ROW EXCLUSIVE MODE;
     SELECT count(*) FROM carteiro.webhooks";
 
@@ -77,7 +78,7 @@ async fn a_fleet_is_upgraded_under_load_with_nothing_lost_repeated_or_aborted() 
         released("migrate").run().await.expect(0);
         each_makes_more_attempts(&[&old_api, &old_worker]).await;
         backup.batch_execute("COMMIT").await.unwrap();
-        assert!(migrate.wait().await.expect(0).stdout.contains("Applied V4"));
+        assert!(migrate.wait().await.expect(0).stdout.contains("Applied V13"));
         tokio::join!(stack.api(), stack.worker())
     };
     let (new_api, new_worker) = load.during(&[&old_api], migration).await;

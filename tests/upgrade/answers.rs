@@ -1,0 +1,69 @@
+//! All that the API shows of a database, to compare across an upgrade.
+
+use carteiro_testkit::{Api, Fields};
+use serde_json::{Value, json};
+
+const LISTS: [&str; 12] = [
+    "tenants",
+    "applications",
+    "keys",
+    "profiles",
+    "event-types",
+    "certificates",
+    "endpoints",
+    "events",
+    "webhooks",
+    "pauses",
+    "jobs",
+    "audit",
+];
+const ARCHIVE: &str = "/v1/archive?created_after=2020-01-01&created_before=2199-01-01";
+
+/// A path, and what the operator reads there.
+pub type Answers = Vec<(String, Value)>;
+
+pub async fn read_all(api: &Api) -> Answers {
+    let mut paths = LISTS.map(|list| format!("/v1/{list}")).to_vec();
+    let cursor = api.get("/v1/webhooks?page_size=2&cursor=").await.expect(200)["pagination"]["next_cursor"].take();
+    paths.push(format!("/v1/webhooks?page_size=2&cursor={}", cursor.as_str().unwrap()));
+    for webhook in api.webhooks(&[]).await {
+        let path = format!("/v1/webhooks/{}", webhook.text("webhook_key"));
+        let event = format!("/v1/events/{}?tenant_key={}", webhook.text("event_id"), webhook.text("tenant_key"));
+        // A receipt has the webhook's attempts.
+        paths.extend([format!("{path}/receipt"), path, event]);
+    }
+    for row in api.get(ARCHIVE).await.expect(200).list("data") {
+        paths.push(format!("/v1/webhooks/{}/receipt", row.text("webhook_key")));
+    }
+    paths.extend([ARCHIVE, "/v1/feed?tenant_key=padaria"].map(str::to_owned));
+    paths.extend(["app", "app/loja/endpoint", "app/loja/msg"].map(|list| format!("/compat/svix/api/v1/{list}")));
+    paths.sort();
+    paths.dedup();
+
+    let mut answers = Vec::new();
+    for path in paths {
+        let answer = api.get(&path).await.expect(200);
+        assert_ne!(answer["data"], json!([]), "{path}");
+        answers.push((path, answer));
+    }
+    answers
+}
+
+pub async fn assert_reads_the_same(api: &Api, answers: &Answers) {
+    for (path, answer) in answers {
+        assert_holds(path, &api.get(path).await.expect(200), answer);
+    }
+}
+
+/// Today's answer may have more fields, and nothing else may differ.
+fn assert_holds(place: &str, today: &Value, released: &Value) {
+    match (today, released) {
+        (Value::Object(today), Value::Object(released)) => released.iter().for_each(|(name, value)| {
+            assert_holds(&format!("{place}.{name}"), today.get(name).unwrap_or(&json!("missing")), value);
+        }),
+        (Value::Array(today), Value::Array(released)) if today.len() == released.len() => {
+            today.iter().zip(released).for_each(|(today, released)| assert_holds(place, today, released));
+        }
+        _ => assert_eq!(today, released, "{place}"),
+    }
+}
