@@ -7,6 +7,7 @@ use bytes::Bytes;
 use carteiro_core::{TenantId, TenantKey, event_type};
 use carteiro_store::archive::{Erasure, PendingErasure, Redacted};
 use carteiro_store::history::ArchivedRow;
+use chrono::{DateTime, Utc};
 use futures_util::{StreamExt, TryStreamExt};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use tokio::time::{sleep, timeout};
@@ -16,7 +17,7 @@ use crate::file::{self, File};
 use crate::format::{self, Writer};
 use crate::reading::Place;
 use crate::turn::Turn;
-use crate::{Archive, Error, apart};
+use crate::{Archive, Error, Location, apart};
 
 /// How long a caller waits for an erasure before it is left to the workers.
 const PATIENCE: Duration = Duration::from_secs(25);
@@ -26,7 +27,7 @@ impl Archive {
     pub async fn finish_erasures(&self, tenant: TenantId) -> Result<(), Error> {
         let finish = async {
             while self.0.store.has_pending_erasure(tenant).await? {
-                let turn = self.take_turn(None).await;
+                let turn = self.take_turn(false).await;
                 if !self.0.store.has_pending_erasure(tenant).await? {
                     break;
                 }
@@ -36,6 +37,14 @@ impl Archive {
             Ok(())
         };
         timeout(PATIENCE, finish).await.map_err(|_| Error::TooBroad)?
+    }
+}
+
+impl Location {
+    /// How many files an `archive_retention` that reaches back to this time would delete.
+    pub async fn count_files_written_before(&self, time: DateTime<Utc>) -> Result<usize, Error> {
+        let before = time.timestamp_millis();
+        Ok(self.files(None, &(0..before)).await?.iter().filter(|file| file.written < before).count())
     }
 }
 

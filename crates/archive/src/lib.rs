@@ -61,8 +61,6 @@ pub enum Error {
 pub struct Settings {
     pub location: Location,
     pub interval: Duration,
-    /// `None` is for ever.
-    pub retention: Option<Duration>,
 }
 
 /// Every process has one, since Postgres may know of an archive that the process's own settings do not.

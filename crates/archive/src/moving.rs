@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
-use std::time::Duration;
 
 use bytes::Bytes;
 use carteiro_core::{EventId, TenantKey};
@@ -43,10 +42,10 @@ struct Draft {
 }
 
 impl Turn<'_> {
-    pub async fn move_events(&self, as_of: DateTime<Utc>, retention: Duration, can_erase: bool) -> Result<(), Error> {
+    pub async fn move_events(&self, as_of: DateTime<Utc>, can_erase: bool) -> Result<(), Error> {
         let mut after = None;
         loop {
-            let old = self.store.events_to_archive(as_of, retention, after, EVENTS_IN_A_ROUND).await?;
+            let old = self.store.events_to_archive(as_of, after, EVENTS_IN_A_ROUND).await?;
             let Some(last) = old.last() else { return Ok(()) };
             after = Some(*last);
             for round in by_file(&old).chunks(FILES_IN_A_ROUND) {

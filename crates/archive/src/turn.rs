@@ -3,8 +3,8 @@
 
 use std::time::Duration;
 
-use carteiro_store::Store;
 use carteiro_store::archive::Record;
+use carteiro_store::{Retention, RetentionSetting, Store};
 use chrono::{DateTime, Utc};
 use object_store::path::Path;
 use tokio::sync::Mutex;
@@ -25,21 +25,21 @@ pub(crate) struct Turn<'a> {
 }
 
 impl Archive {
-    /// Finishes the erasures that wait and, given the setting `retention`, makes a pass if one is due. It does nothing while
+    /// Finishes the erasures that wait and, if it `may_pass`, makes a pass if one is due. It does nothing while
     /// another process is at it.
-    pub(crate) async fn take_turn(&self, retention: Option<Duration>) -> Result<(), Error> {
+    pub(crate) async fn take_turn(&self, may_pass: bool) -> Result<(), Error> {
         let Some(lock) = self.0.sender.locks().try_lock(vec![LOCK], 1).await?.pop() else { return Ok(()) };
         let ended = tokio::select! {
             biased;
             () = lock.lost() => Err(Error::Interrupted),
-            ended = self.work(retention) => ended,
+            ended = self.work(may_pass) => ended,
         };
         self.0.store.close_archive_connections();
         lock.release().await;
         ended
     }
 
-    async fn work(&self, retention: Option<Duration>) -> Result<(), Error> {
+    async fn work(&self, may_pass: bool) -> Result<(), Error> {
         let store = &self.0.store;
         let Some(record) = store.archive_record().await? else { return Ok(()) };
         let settings = self.verified(record.id).await?;
@@ -53,11 +53,15 @@ impl Archive {
 
         // An erasure that cannot be finished must not leave Postgres to fill up.
         let erased = turn.erase().await;
-        if let Some(retention) = retention.filter(|_| settings.is_pass_due(&record))
+        if may_pass
+            && settings.is_pass_due(&record)
             && let Some(as_of) = store.begin_archive_pass().await?
         {
-            turn.move_events(as_of, retention, erased.is_ok()).await?;
-            let expiry = settings.expiry_due(&record);
+            turn.move_events(as_of, erased.is_ok()).await?;
+            let expiry = store
+                .retention_age(RetentionSetting::Archive)
+                .await?
+                .filter(|kept_for| is_expiry_due(*kept_for, &record));
             if let Some(kept_for) = expiry {
                 turn.check().await?;
                 turn.expire(record.now.timestamp_millis() - kept_for.as_millis() as i64).await?;
@@ -81,12 +85,12 @@ impl Settings {
     pub(crate) fn is_pass_due(&self, record: &Record) -> bool {
         !record.pass_done || has_passed(self.interval, record.pass_as_of, record.now)
     }
+}
 
-    /// Looking for old files lists every tenant's, so with a long `archive_retention` it is done once a day.
-    fn expiry_due(&self, record: &Record) -> Option<Duration> {
-        let period = |kept_for: Duration| (kept_for / 100).min(Duration::from_secs(24 * 3600));
-        self.retention.filter(|kept_for| has_passed(period(*kept_for), record.expired_at, record.now))
-    }
+/// Looking for old files lists every tenant's, so with a long `archive_retention` it is done once a day.
+fn is_expiry_due(kept_for: Duration, record: &Record) -> bool {
+    let period = (kept_for / 100).min(Duration::from_secs(24 * 3600));
+    kept_for < Retention::LONGEST && has_passed(period, record.expired_at, record.now)
 }
 
 fn has_passed(period: Duration, since: Option<DateTime<Utc>>, now: DateTime<Utc>) -> bool {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use carteiro_store::RetentionSetting;
 use carteiro_store::archive::Record;
 use chrono::{DateTime, Utc};
 use prometheus::{
@@ -61,13 +62,13 @@ impl Metrics {
 }
 
 impl Archive {
-    /// Never ends, and may be dropped at any moment. A worker gives the setting `retention`, and then moves and erases too.
-    pub async fn run(&self, retention: Option<Duration>) {
+    /// Never ends, and may be dropped at any moment. A worker moves and erases too.
+    pub async fn run(&self, is_worker: bool) {
         let settings = self.0.settings.as_ref();
         let period = settings.map_or(CHECK_EVERY, |settings| settings.interval.min(CHECK_EVERY));
         let work = async {
-            if let Some((settings, retention)) = settings.zip(retention) {
-                every(LOOK_FOR_WORK_EVERY, period, || self.work_if_due(settings, retention)).await;
+            if let Some(settings) = settings.filter(|_| is_worker) {
+                every(LOOK_FOR_WORK_EVERY, period, || self.work_if_due(settings)).await;
             }
         };
         tokio::join!(every(period, period.min(LOOK_FOR_WORK_EVERY * 5), || self.check()), work);
@@ -100,14 +101,12 @@ impl Archive {
         location.start(&self.0.store).await
     }
 
-    async fn work_if_due(&self, settings: &Settings, retention: Duration) -> Result<(), Error> {
-        match self.0.store.archive_record().await? {
-            Some(record) if record.is_held => Ok(()),
-            Some(record) if record.oldest_erasure.is_some() || settings.is_pass_due(&record) => {
-                self.take_turn(Some(retention)).await
-            }
-            _ => Ok(()),
-        }
+    async fn work_if_due(&self, settings: &Settings) -> Result<(), Error> {
+        let store = &self.0.store;
+        let Some(record) = store.archive_record().await?.filter(|record| !record.is_held) else { return Ok(()) };
+        let is_pass_due =
+            settings.is_pass_due(&record) && store.retention_age(RetentionSetting::Events).await?.is_some();
+        if is_pass_due || record.oldest_erasure.is_some() { self.take_turn(is_pass_due).await } else { Ok(()) }
     }
 }
 

@@ -13,6 +13,7 @@ use tokio::net::TcpStream;
 use url::Url;
 
 use crate::restore::{HELD, TIME};
+use crate::retention::Retentions;
 use crate::settings::Settings;
 
 const MEND_POSTGRES: &str = "Check that Postgres is running and writable, and the host, port, user, password and database in \
@@ -90,6 +91,10 @@ async fn check_database(settings: &Settings) -> Vec<Finding> {
         Ok(()) => {
             findings.extend([("schema", Ok("up to date".to_owned())), ("secrets", check_secrets(settings).await)]);
             findings.extend(check_restore(settings).await.transpose().map(|finding| ("restore", finding)));
+            findings.push(("clock", check_clock(&database).await));
+            if let Ok(store) = settings.store() {
+                findings.push(("retention", Retentions::new(settings, store).check().await));
+            }
             findings.push(("features", check_features(&database).await));
             findings.extend(check_archive(settings).await.transpose().map(|finding| ("archive", finding)));
             if let Some(tenant) = &settings.operator_tenant {
@@ -122,6 +127,11 @@ async fn check_secrets(settings: &Settings) -> anyhow::Result<String> {
         (endpoints, certificates) => format!("{endpoints} endpoints and {certificates} certificates"),
     };
     Ok(format!("those of {older} are under an older key; run `carteiro rekey` before you retire it"))
+}
+
+async fn check_clock(database: &carteiro_store::Database) -> anyhow::Result<String> {
+    database.check_clock().await?;
+    Ok("Postgres's is within a minute of this machine's".to_owned())
 }
 
 async fn check_features(database: &carteiro_store::Database) -> anyhow::Result<String> {

@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 use crate::listener::Listener;
 use crate::ops::Ops;
 use crate::restore;
+use crate::retention::Retentions;
 use crate::settings::Settings;
 
 #[derive(PartialEq)]
@@ -53,13 +54,15 @@ pub async fn run(job: Job, settings: Settings) -> anyhow::Result<()> {
     );
     raise_open_file_limit(settings.slots);
     registry.register(standby_wait(database.clone())?)?;
+    registry.register(clock_skew(store.clone())?)?;
+    let retentions = Retentions::new(&settings, store.clone());
     if let Job::Relay { source } = &job {
         // From the start, since a relay that waits for Carteiro's own database is stuck too.
         tokio::spawn(OutboxGauges::register(&registry)?.watch(settings.outbox_source(source)?));
     }
     let broker = Broker::start(amqp, &registry)?;
     tokio::select! {
-        prepared = wait_for_database(&database, job == Job::Serve) => prepared?,
+        prepared = wait_for_database(&database, &store, &retentions, job == Job::Serve) => prepared?,
         () = refuse_requests(api.as_ref().map(|(_, listener)| listener)) => {}
         () = stopping.cancelled() => return Ok(()),
     }
@@ -70,18 +73,18 @@ pub async fn run(job: Job, settings: Settings) -> anyhow::Result<()> {
     tokio::spawn(restore::Watch::new(store.clone(), sender.clone(), &registry)?.run(job == Job::Api));
     let archive = Archive::new(settings.archive.clone(), store.clone(), sender.clone(), &registry)?;
     if !matches!(job, Job::Relay { .. }) {
-        let (archive, retention, stop) =
-            (archive.clone(), (job != Job::Api).then_some(settings.retention), stopping.clone());
+        let (archive, is_worker, stop) = (archive.clone(), job != Job::Api, stopping.clone());
         parts.spawn(async move {
-            stop.run_until_cancelled(archive.run(retention)).await;
+            stop.run_until_cancelled(archive.run(is_worker)).await;
             Ok(())
         });
     }
     if matches!(job, Job::Serve | Job::Worker) {
+        tokio::spawn(retentions.watch(&registry)?);
         let worker = Worker::new(store.clone(), broker.clone(), sender.clone(), settings.worker()?, &registry)?;
         let stop = stopping.clone();
         parts.spawn(async move {
-            worker.run(settings.sweep_interval, settings.retention, &stop).await;
+            worker.run(settings.sweep_interval, &stop).await;
             Ok(())
         });
     }
@@ -136,6 +139,12 @@ fn standby_wait(database: Database) -> prometheus::Result<Box<PullingGauge>> {
     PullingGauge::new("carteiro_standby_wait_seconds", help, seconds).map(Box::new)
 }
 
+fn clock_skew(store: Store) -> prometheus::Result<Box<PullingGauge>> {
+    let help = "How far Postgres's clock is ahead of this process's.";
+    let seconds = Box::new(move || store.clock_skew().as_seconds_f64());
+    PullingGauge::new("carteiro_clock_skew_seconds", help, seconds).map(Box::new)
+}
+
 fn on_signal() -> std::io::Result<CancellationToken> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let stopping = CancellationToken::new();
@@ -159,7 +168,12 @@ fn raise_open_file_limit(slots: usize) {
 }
 
 /// Waits out an outage, but not a fault that waiting cannot mend.
-async fn wait_for_database(database: &Database, migrate: bool) -> anyhow::Result<()> {
+async fn wait_for_database(
+    database: &Database,
+    store: &Store,
+    retentions: &Retentions,
+    migrate: bool,
+) -> anyhow::Result<()> {
     loop {
         let prepared = async {
             if migrate {
@@ -167,7 +181,9 @@ async fn wait_for_database(database: &Database, migrate: bool) -> anyhow::Result
             } else {
                 database.check_server().await?;
             }
-            database.check_schema().await
+            database.check_schema().await?;
+            store.choose_clock().await?;
+            retentions.propose().await
         };
         match prepared.await {
             Err(error) if error.is_unavailable() => tracing::warn!(%error, "waiting for Postgres at database_url"),

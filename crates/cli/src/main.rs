@@ -6,6 +6,7 @@ mod fleet;
 mod listener;
 mod ops;
 mod restore;
+mod retention;
 mod settings;
 mod telemetry;
 mod tls;
@@ -61,6 +62,9 @@ enum Command {
     /// Put a restored or copied database to use
     #[command(subcommand)]
     Restore(restore::Restore),
+    /// Confirm or cancel a shorter retention
+    #[command(subcommand)]
+    Retention(retention::Command),
     /// Manage the archive of old events
     #[command(subcommand)]
     Archive(Archive),
@@ -145,6 +149,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Restore(command) => runtime.block_on(command.run(&settings()?)),
         Command::Archive(Archive::Adopt { yes }) => runtime.block_on(restore::adopt_archive(&settings()?, yes)),
         Command::Archive(Archive::Off) => runtime.block_on(upkeep::turn_archive_off(&settings()?)),
+        Command::Retention(command) => runtime.block_on(command.run(&settings()?)),
         Command::Rekey => runtime.block_on(upkeep::rekey(&settings()?)),
         Command::Doctor { json } => return runtime.block_on(doctor::run(settings(), json)),
         Command::Client(command) => return Ok(runtime.block_on(command.run())),

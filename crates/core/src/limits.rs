@@ -51,3 +51,25 @@ pub fn check_range(field: &str, value: i64, least: i64, most: i64) -> Result<(),
     }
     Err(Invalid::new(field, format!("must be from {least} to {most}"), format!("deve estar entre {least} e {most}")))
 }
+
+/// `6m` is six minutes to the parser, and six months to many who write it.
+pub fn check_retention_units(text: &str) -> Result<(), Invalid> {
+    if !text.split(|character: char| !character.is_alphabetic()).any(|unit| unit.eq_ignore_ascii_case("m")) {
+        return Ok(());
+    }
+    Err(Invalid::new(
+        "retention",
+        "must not have the unit m or M, which may mean minutes or months: write 6min or 180d",
+        "não pode ter a unidade m ou M, que pode ser minutos ou meses: escreva 6min ou 180d",
+    ))
+}
+
+#[test]
+fn only_the_unit_that_has_two_readings_is_refused_in_a_retention() {
+    for text in ["6m", "6M", "6 m", "1y6m", "1y 6M 2d", "1.5m"] {
+        assert!(check_retention_units(text).is_err(), "{text}");
+    }
+    for text in ["6min", "6 minutes", "6months", "2000ms", "180d"] {
+        assert_eq!(check_retention_units(text), Ok(()), "{text}");
+    }
+}

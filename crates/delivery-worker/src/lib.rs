@@ -84,7 +84,7 @@ impl Worker {
     /// # Panics
     ///
     /// If any part of the worker does, so that the process cannot go on as a ready worker that does nothing.
-    pub async fn run(&self, sweep_interval: Duration, retention: Duration, stop: &CancellationToken) {
+    pub async fn run(&self, sweep_interval: Duration, stop: &CancellationToken) {
         // The lock session also tells the database's time, which the first wake-up will need.
         let _ = stop.run_until_cancelled(self.sender.locks().flush()).await;
         let woken = |wake_up| {
@@ -100,7 +100,7 @@ impl Worker {
                 self.carry_jobs_on(),
                 every(Duration::from_secs(1), "resends", || self.sender.start_waiting_resends()),
                 self.send_mail(),
-                self.prune(retention)
+                self.prune()
             );
         };
         let dispatcher =

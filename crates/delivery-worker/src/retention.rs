@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use carteiro_store::{Error, Pruned};
+use carteiro_store::{Error, Pruned, RetentionSetting};
 
 use crate::{Worker, every};
 
@@ -10,21 +10,23 @@ use crate::{Worker, every};
 const KEEP_JOBS: Duration = Duration::from_secs(7 * 24 * 3600);
 
 impl Worker {
-    pub(crate) async fn prune(&self, retention: Duration) {
-        let events = every(Duration::from_secs(5), "retention", || self.prune_events(retention));
+    pub(crate) async fn prune(&self) {
+        let events = every(Duration::from_secs(5), "retention", || self.prune_events());
         let leftovers = every(Duration::from_secs(60), "leftovers", || async {
             self.store.forget_old_answers().await?;
-            self.store.forget_jobs(retention.max(KEEP_JOBS)).await?;
+            if let Some(retention) = self.store.retention_age(RetentionSetting::Events).await? {
+                self.store.forget_jobs(retention.max(KEEP_JOBS)).await?;
+            }
             self.store.forget_old_dashboard_rows().await
         });
         tokio::join!(events, leftovers);
     }
 
-    async fn prune_events(&self, retention: Duration) -> Result<(), Error> {
+    async fn prune_events(&self) -> Result<(), Error> {
         if self.store.any_own_retention().await? {
             let mut next = Some(None);
             while let Some(after) = next {
-                let (pruned, last) = self.store.prune_by_tenant(retention, after).await?;
+                let (pruned, last) = self.store.prune_by_tenant(after).await?;
                 self.count(pruned);
                 next = last.map(Some);
             }
@@ -32,7 +34,7 @@ impl Worker {
         }
         let mut next = Some(0);
         while let Some(after) = next {
-            let pruned = self.store.prune(retention, after).await?;
+            let pruned = self.store.prune(after).await?;
             self.count(pruned);
             next = pruned.next;
         }

@@ -10,6 +10,7 @@ mod delivery;
 mod error;
 mod features;
 pub mod feed;
+mod fleet_retention;
 mod group;
 mod header_lines;
 pub mod history;
@@ -44,6 +45,7 @@ pub use delivery::{
     Written,
 };
 pub use error::Error;
+pub use fleet_retention::{Retention, RetentionSetting, StoredRetention, Taken};
 pub use group::Group;
 pub use keyring::Keyring;
 pub use locks::{Lock, Locks};
@@ -68,6 +70,12 @@ const EVERY_SESSION: &str = concat!(
 
 /// A database can be swapped for a copy only between sessions, so this notices one before any work, and costs that nothing.
 const CHECK_ORIGIN: &str = "SELECT carteiro.check_origin();";
+
+/// What is acknowledged must be durable, so `off` becomes `on`. Any other level is the operator's choice. It is set even
+/// then, so that no reload of the server's settings turns it off under a session.
+const DURABLE_COMMITS: &str = "
+    RESET synchronous_commit;
+    SELECT set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false);";
 
 /// The queue is empty one moment and huge the next, so its statistics mislead. Every statement of the delivery path
 /// is written as index look-ups from its own parameters, and planned once.
@@ -105,8 +113,9 @@ pub struct Store {
 impl Store {
     /// Connects only when first asked something.
     pub fn new(database: Database, keyring: Keyring, operator_tenant: Option<TenantRef>) -> Result<Self, Error> {
+        let clock = Arc::<clock::Clock>::default();
         let pool = |name, size, patience, setup: &str| {
-            Pool::new(&database, name, size, patience, [EVERY_SESSION, CHECK_ORIGIN, setup].concat())
+            Pool::new(&database, &clock, name, size, patience, [EVERY_SESSION, CHECK_ORIGIN, setup].concat())
         };
         // Other processes' results queue behind the rows that these transactions lock. And a statement that waits for a
         // lock gives up before its caller does, so that it cannot run later, unseen.
@@ -126,7 +135,7 @@ impl Store {
             keyring: Arc::new(keyring),
             profiles: Arc::default(),
             tally: Arc::default(),
-            clock: Arc::default(),
+            clock,
             directory: Arc::default(),
             floors: Arc::default(),
         })

@@ -4,6 +4,7 @@ use carteiro_core::{EventId, limits};
 use chrono::{DateTime, Utc};
 use tokio::time::timeout;
 use tokio_postgres::Row;
+use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 
 use crate::database::Dedicated;
@@ -59,6 +60,9 @@ const TAKE: &str = "
                   ORDER BY id LIMIT 1)) IS NOT FALSE AS is_next
     FROM running WHERE bytes_before < 8 << 20 ORDER BY id";
 
+/// Row-level security would hide rows in silence. With this it is an error.
+const HIDE_NO_ROWS: &str = "SET LOCAL row_security = off";
+
 const BACKLOG: &str = "
     SELECT count(*) FILTER (WHERE error IS NULL) AS waiting, count(error) AS rejected,
            coalesce(date_part('epoch', clock_timestamp() - min(inserted_at) FILTER (WHERE error IS NULL)), 0) AS oldest_seconds
@@ -107,20 +111,30 @@ impl Outbox {
             // A deletion that a failover forgets only relays its row again, so it need not wait for a standby.
             let begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '30s';
                          SET LOCAL synchronous_commit = local";
-            self.db.client.batch_execute(begin).await?;
+            self.db.client.batch_execute(&format!("{begin}; {HIDE_NO_ROWS}")).await?;
             let limit = (&(limits::DATA_BYTES as i32) as _, Type::INT4);
             self.db.client.query_typed(TAKE, &[limit]).await
         };
         match timeout(PATIENCE * 4, take).await? {
-            Err(error) if error.code() == Some(&tokio_postgres::error::SqlState::UNDEFINED_TABLE) => {
+            Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => {
                 Err(Error::Unfit("the source has no table carteiro_outbox; run `carteiro outbox install`".into()))
             }
+            Err(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => Err(Error::Unfit(format!(
+                "{}. The user of --source must be able to read, update and delete every row of carteiro_outbox. If the \
+                 table has row-level security, give that user BYPASSRLS, or make it the table's owner",
+                Error::from(error)
+            ))),
             rows => rows?.iter().map(outbox_row).collect(),
         }
     }
 
     pub async fn backlog(&self) -> Result<OutboxBacklog, Error> {
-        let rows = timeout(PATIENCE * 4, self.db.client.query_typed(BACKLOG, &[])).await??;
+        let count = async {
+            self.db.client.batch_execute(&format!("BEGIN; {HIDE_NO_ROWS}")).await?;
+            let rows = self.db.client.query_typed(BACKLOG, &[]).await?;
+            self.db.client.batch_execute("COMMIT").await.map(|()| rows)
+        };
+        let rows = timeout(PATIENCE * 4, count).await??;
         OutboxBacklog::from_row(rows.first().ok_or(Error::Unexpected("no row where there must be one"))?)
     }
 

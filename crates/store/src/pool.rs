@@ -14,11 +14,14 @@ use tokio_postgres::types::ToSql;
 use tokio_postgres::{Config, Row};
 
 use self::connector::Connector;
+use crate::clock::Clock;
 use crate::{Database, Error};
 
 pub(crate) type Params<'a> = &'a [&'a (dyn ToSql + Sync)];
 
 const RETRIES: usize = 3;
+/// Raised by `carteiro.without_leap`.
+const CLOCK_LEAPT: &str = "40CLK";
 
 #[derive(Clone)]
 pub(crate) struct Pool {
@@ -31,11 +34,28 @@ pub(crate) struct Pool {
 
 impl Pool {
     /// `patience` covers waiting for a connection and the work on it. `setup` runs on each new connection.
-    pub fn new(database: &Database, name: &str, size: usize, patience: Duration, setup: String) -> Result<Self, Error> {
-        let (connector, database) = (Connector::new(database, name, &setup), database.clone());
+    pub fn new(
+        database: &Database,
+        clock: &Arc<Clock>,
+        name: &str,
+        size: usize,
+        patience: Duration,
+        setup: String,
+    ) -> Result<Self, Error> {
+        let (connector, database) = (Connector::new(database, clock, name, &setup), database.clone());
         let drop_if_stale = Hook::sync_fn(move |_, connection| match database.found_again_at() {
             Some(found) if connection.created < found => Err(HookError::message("it is from before an outage")),
             _ => Ok(()),
+        });
+        let refresher = connector.clone();
+        let refresh = Hook::async_fn(move |client, metrics| {
+            let (connector, last_used) = (refresher.clone(), metrics.recycled.unwrap_or(metrics.created));
+            Box::pin(async move {
+                if connector.clock().is_session_outdated(last_used.into()) {
+                    connector.refresh(client).await.map_err(HookError::Backend)?;
+                }
+                Ok(())
+            })
         });
         let manager = Manager::from_connect(Config::new(), connector.clone(), ManagerConfig::default());
         let connections = deadpool_postgres::Pool::builder(manager)
@@ -43,6 +63,7 @@ impl Pool {
             // A connection keeps buffers as large as its largest statement, so as few as possible are used.
             .queue_mode(QueueMode::Lifo)
             .pre_recycle(drop_if_stale)
+            .pre_recycle(refresh)
             .build()
             .map_err(|error| Error::Unfit(error.to_string()))?;
         Ok(Self { connections, places: Arc::new(Semaphore::new(size)), connector, patience })
@@ -58,7 +79,8 @@ impl Pool {
         self.places.forget_permits(self.places.available_permits().saturating_sub(size));
     }
 
-    /// Runs `work` on one connection, again if it loses a deadlock. It must not take a second connection, and must
+    /// Runs `work` on one connection, again if it loses a deadlock or Postgres's clock leaps.
+    /// It must not take a second connection, and must
     /// hand back the one it gets untouched by `SET`. Write it as `pool.run(|mut db| async move { … })`.
     pub async fn run<T, Work>(&self, work: impl Fn(Connection) -> Work) -> Result<T, Error>
     where
@@ -73,6 +95,10 @@ impl Pool {
                 // A newer release's migration has added a column to what a prepared statement returns.
                 Ok(Err(error)) if error.is(&SqlState::FEATURE_NOT_SUPPORTED) && retries < RETRIES => {
                     self.connections.manager().statement_caches.clear();
+                    retries += 1;
+                }
+                Ok(Err(error)) if error.is(&SqlState::from_code(CLOCK_LEAPT)) && retries < RETRIES => {
+                    self.connector.clock().outdate_sessions();
                     retries += 1;
                 }
                 // After a failover, the idle connections lead to the old primary too.

@@ -1,7 +1,15 @@
 # shellcheck shell=bash
 # A private Postgres.
 
-postgres_tool() { (cd "$DIR" && "${AS_OWNER[@]}" -i PATH="$PATH" LC_ALL=C "$(postgres_folder)/$1" "${@:2}"); }
+# If the instance has a file `clock` when Postgres starts, its clock follows the offset in that file, such as +365d.
+postgres_tool() {
+  local clock=()
+  if [[ -f $DIR/clock ]]; then
+    clock=(LD_PRELOAD="$(faketime -f +0 printenv LD_PRELOAD)" FAKETIME_TIMESTAMP_FILE="$DIR/clock" FAKETIME_NO_CACHE=1
+      FAKETIME_DONT_FAKE_MONOTONIC=1)
+  fi
+  (cd "$DIR" && "${AS_OWNER[@]}" -i PATH="$PATH" LC_ALL=C "${clock[@]}" "$(postgres_folder)/$1" "${@:2}")
+}
 
 postgres_running() { alive "$DIR/postgres/postmaster.pid" "$DIR/postgres"; }
 

@@ -69,6 +69,57 @@ async fn a_bad_file_stops_the_start_and_says_why() {
 }
 
 #[tokio::test]
+async fn a_misspelt_variable_stops_the_start_and_the_one_meant_is_named() {
+    let stack = Stack::new().await;
+    for (typed, meant) in [
+        ("RETENSION", "RETENTION"),
+        ("RETENSIONS", "RETENTION"),
+        ("retention", "RETENTION"),
+        ("ARCHIVE_RETNETION", "ARCHIVE_RETENTION"),
+        ("ARCHIVEURI", "ARCHIVE_URL"),
+        ("OUTBOX_SOURCES", "OUTBOX_SOURCE"),
+    ] {
+        let output = stack.command(&["serve"]).env(&format!("CARTEIRO_{typed}"), "hunter2").run().await;
+        assert_stopped_by(&output, &format!("CARTEIRO_{typed} is not a setting; did you mean CARTEIRO_{meant}?"));
+        assert!(!output.stderr.contains("hunter2"), "a secret is quoted: {output:?}");
+    }
+}
+
+#[tokio::test]
+async fn the_variables_of_kubernetes_the_client_and_the_tests_stop_nothing() {
+    let injected = ["PORT", "PORT_80_TCP", "PORT_80_TCP_ADDR", "SERVICE_HOST", "SERVICE_PORT", "SERVICE_PORT_HTTP"];
+    let services = ["", "API_", "OPS_", "WORKER_", "AMQP_", "DATABASE_", "SMTP_", "ARCHIVE_", "PUBLIC_"];
+    let of_kubernetes = services.iter().flat_map(|service| injected.map(|name| format!("{service}{name}")));
+    let others = ["URL", "KEY", "OUTBOX_SOURCE", "BIN", "RELEASED_BIN", "LOCAL_DIR", "TEST_TLS_DATABASE_URL", "ENV"];
+    let names = of_kubernetes.chain(others.map(str::to_owned));
+
+    let migrate = Stack::new().await.command(&["migrate"]);
+    names.fold(migrate, |command, name| command.set(&name, "x")).run().await.expect(0);
+}
+
+#[tokio::test]
+async fn a_commit_is_durable_whatever_the_servers_default_and_never_less_so() {
+    let stack = Stack::new().await;
+    stack.migrate().await;
+    let sql = stack.sql().await;
+    let note_the_level = "
+        CREATE FUNCTION note_the_level() RETURNS trigger LANGUAGE plpgsql
+        AS 'BEGIN NEW.item_id = current_setting(''synchronous_commit''); RETURN NEW; END';
+        CREATE TRIGGER note_the_level BEFORE INSERT ON carteiro.events FOR EACH ROW EXECUTE FUNCTION note_the_level()";
+    sql.batch_execute(note_the_level).await.unwrap();
+
+    for (default, ours) in [("off", "on"), ("remote_apply", "remote_apply"), ("local", "local")] {
+        sql.batch_execute(&format!("ALTER DATABASE {} SET synchronous_commit = {default}", stack.name()))
+            .await
+            .unwrap();
+        let server = stack.api().await;
+        server.api().publish(&server.api().tenant().await, json!({})).await.expect(201);
+        let newest = sql.query_one("SELECT item_id FROM carteiro.events ORDER BY id DESC LIMIT 1", &[]).await.unwrap();
+        assert_eq!(newest.get::<_, &str>(0), ours);
+    }
+}
+
+#[tokio::test]
 async fn a_port_that_is_taken_stops_the_start_and_is_named() {
     let (stack, squatter) = (Stack::new().await, Receiver::start(200).await);
     for setting in ["listen", "ops_listen"] {

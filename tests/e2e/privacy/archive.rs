@@ -136,7 +136,7 @@ async fn erasing_an_event_or_a_tenant_reaches_the_files() {
 }
 
 #[tokio::test]
-async fn a_file_goes_after_archive_retention() {
+async fn a_file_goes_after_archive_retention_once_that_is_confirmed() {
     let folder = Folder::new();
     let scene = folder.scene(json!({}), Receiver::start(200).await).await;
     scene.publish().await;
@@ -152,6 +152,17 @@ async fn a_file_goes_after_archive_retention() {
     scene.server.stop().await;
     let server = scene.server.command().set("archive_retention", "1h").start().await;
 
+    server.wait_for_log("archive_retention = 1h would take 1 file from the archive").await;
+    let sql = scene.stack.sql().await;
+    let passes =
+        async || sql.query_one("SELECT pass_as_of::text FROM carteiro.archive", &[]).await.unwrap().get::<_, String>(0);
+    for _ in 0..2 {
+        let last = passes().await;
+        until("another pass", async || passes().await != last).await;
+    }
+    assert_eq!(folder.files().len(), 2);
+
+    server.command().with_arguments(&["retention", "confirm"]).run().await.expect(0);
     until("the old file to go", async || folder.files().len() == 1).await;
     assert_eq!(column(&archived(&server.api(), &[]).await, "webhook_key"), [young]);
 }

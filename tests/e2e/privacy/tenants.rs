@@ -46,7 +46,7 @@ async fn a_tenants_retention_may_be_shorter_or_longer_than_the_setting() {
     until("the setting to take the later event", async || left(api).await == [longer]).await;
 
     scene.server.stop().await;
-    let server = scene.server.command().unset("retention").start().await;
+    let server = scene.server.command().set("retention", "90d").start().await;
     let api = &server.api();
     api.publish(&scene.tenant, json!({})).await.expect(201);
     api.patch(&format!("/v1/tenants/{longer}"), json!({"retention": "1s"})).await.expect(200);

@@ -155,3 +155,28 @@ async fn a_table_without_channels_keeps_working_and_install_adds_them() {
     assert_eq!(scene.receiver.wait_for(2).await[1].json()["event_type"], "new");
     until("the bad row's reason", async || rows(&platform, "error LIKE 'channels%'").await == 1).await;
 }
+
+#[tokio::test]
+async fn row_level_security_that_hides_rows_stops_the_relay_and_is_named() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    let (platform, _) = platform(&scene).await;
+    let (sql, role) = (platform.sql().await, platform.name());
+    let hide = format!(
+        "CREATE ROLE {role} LOGIN PASSWORD 'relay'; GRANT ALL ON carteiro_outbox TO {role};
+         ALTER TABLE carteiro_outbox ENABLE ROW LEVEL SECURITY; {INSERT} VALUES ('{}', 'order.paid', '{{}}')",
+        scene.tenant
+    );
+    sql.batch_execute(&hide).await.unwrap();
+    let mut source = reqwest::Url::parse(&platform.database_url()).unwrap();
+    source.set_username(role).and(source.set_password(Some("relay"))).unwrap();
+    let relay = scene.stack.command(&["outbox", "relay", "--source", source.as_str()]);
+
+    let refusal = relay.clone().run().await.expect(1).stderr;
+    assert!(refusal.contains("row-level security") && refusal.contains("BYPASSRLS"), "{refusal}");
+
+    sql.batch_execute(&format!("ALTER ROLE {role} BYPASSRLS")).await.unwrap();
+    let relay = relay.start().await;
+    scene.receiver.wait_for(1).await;
+    relay.stop().await;
+    sql.batch_execute(&format!("DROP OWNED BY {role}; DROP ROLE {role}")).await.unwrap();
+}

@@ -222,6 +222,7 @@ impl Api {
 
 fn check_retention(given: Option<String>) -> Result<Option<(String, Duration)>, Error> {
     let Some(text) = filters::text("retention", given.as_deref().map(str::trim))? else { return Ok(None) };
+    carteiro_core::limits::check_retention_units(&text)?;
     match humantime::parse_duration(&text) {
         Ok(age) if (Duration::from_secs(1)..=LONGEST_RETENTION).contains(&age) => Ok(Some((text, age))),
         _ => Err(Error::invalid(

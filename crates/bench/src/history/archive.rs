@@ -43,6 +43,7 @@ pub async fn run(options: &Options, table: &mut Table) -> Result<()> {
         rig.sql.query_one("SELECT event_id::text FROM carteiro.events ORDER BY id LIMIT 1", &[]).await?.try_get(0)?;
 
     let command = rig.server.command().set("archive_url", url_of(folder.path())).set("retention", "1h");
+    command.clone().with_arguments(&["retention", "confirm", "--yes"]).run().await.expect(0);
     let (started, worker) = (Instant::now(), command.clone().with_arguments(&["worker"]).start().await);
     let is_done = async || (worker.metrics().await.sum("carteiro_archived_events_total", &[]) >= events).then_some(());
     eventually_within(Duration::from_secs(900), "the archive to have every event", is_done).await;
@@ -109,6 +110,7 @@ pub async fn quiet(options: &Options, table: &mut Table) -> Result<()> {
         .with_arguments(&["worker"])
         .set("archive_url", url_of(folder.path()))
         .set("retention", "1s");
+    command.clone().with_arguments(&["retention", "confirm", "--yes"]).run().await.expect(0);
     let (mut workers, rounds) = (Vec::new(), options.count(15).max(3));
     for _ in 0..rounds {
         api.post("/v1/events/batch", json!({"events": events})).await.expect(202);

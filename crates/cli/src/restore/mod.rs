@@ -7,7 +7,7 @@ use std::io::IsTerminal;
 
 use anyhow::{Context, ensure};
 use carteiro_client::{Consent, terminal};
-use carteiro_store::Store;
+use carteiro_store::{Retention, RetentionSetting, Store};
 pub use watch::Watch;
 
 use crate::settings::Settings;
@@ -109,10 +109,11 @@ pub async fn adopt_archive(settings: &Settings, yes: bool) -> anyhow::Result<()>
         "Erasures and redactions that this one will carry out there: {}",
         store.count_pending_erasures().await?
     ))?;
-    if let Some(kept_for) = archive.retention {
+    let in_force = store.stored_retention(RetentionSetting::Archive).await?.in_force;
+    let kept_for = in_force.or_else(|| settings.archive_retention.clone());
+    if let Some(kept_for) = kept_for.filter(|kept_for| kept_for.age < Retention::LONGEST) {
         terminal::line(format_args!(
-            "It will delete files that are past archive_retention, which here is {}s.",
-            kept_for.as_secs()
+            "It will delete files that are past archive_retention, which here is {kept_for}."
         ))?;
     }
     confirm("Make this database the archive's owner?", yes)?;

@@ -13,7 +13,7 @@ use carteiro_broker::Server;
 use carteiro_core::TenantRef;
 use carteiro_delivery_worker::{Mailer, Options};
 use carteiro_sender::{Egress, Guard};
-use carteiro_store::{Database, Keyring, Store};
+use carteiro_store::{Database, Keyring, Retention, Store};
 use ipnet::IpNet;
 use rustls::ClientConfig;
 use secrecy::SecretString;
@@ -40,7 +40,9 @@ pub struct Settings {
     pub public_url: Option<String>,
     pub site: carteiro_dashboard::Site,
     pub egress_addresses: Vec<String>,
-    pub retention: Duration,
+    /// This process's own values. Those in force are the fleet's: see `retention`.
+    pub retention: Option<Retention>,
+    pub archive_retention: Option<Retention>,
     pub archive: Option<carteiro_archive::Settings>,
     pub sweep_interval: Duration,
     catch_up: Duration,
@@ -86,9 +88,8 @@ impl Settings {
             public_url: source.one("public_url", site::public_url),
             site: site::read(&mut source),
             egress_addresses: source.list("egress_addresses", |text| network(text).map(|_| text.to_owned())),
-            retention: source
-                .one("retention", |text| duration(text, Duration::from_secs(1), DAY * 36_525))
-                .unwrap_or(DAY * 90),
+            retention: source.one("retention", retention),
+            archive_retention: source.one("archive_retention", retention),
             sweep_interval: source
                 .one("sweep_interval", |text| duration(text, Duration::ZERO, DAY * 365))
                 .unwrap_or(Duration::from_secs(2)),
@@ -162,8 +163,7 @@ fn archive(source: &mut Source, more_roots_pem: Option<&str>) -> Option<carteiro
     let location =
         source.one("archive_url", |url| Location::parse(url, more_roots_pem).map_err(|fault| anyhow!("{fault}")));
     let interval = source.one("archive_interval", |text| duration(text, second, DAY * 365));
-    let retention = source.one("archive_retention", |text| duration(text, second, DAY * 36_525));
-    Some(carteiro_archive::Settings { location: location?, interval: interval.unwrap_or(second * 3600), retention })
+    Some(carteiro_archive::Settings { location: location?, interval: interval.unwrap_or(second * 3600) })
 }
 
 fn required<T: Clone>(setting: &Option<T>, key: &str, example: &str) -> anyhow::Result<T> {
@@ -191,6 +191,11 @@ fn duration(text: &str, least: Duration, most: Duration) -> anyhow::Result<Durat
     let [from, to] = [least, most].map(humantime::format_duration);
     ensure!((least..=most).contains(&duration), "it must be from {from} to {to}");
     Ok(duration)
+}
+
+fn retention(text: &str) -> anyhow::Result<Retention> {
+    carteiro_core::limits::check_retention_units(text).map_err(|invalid| anyhow!("it {}", invalid.english))?;
+    Ok(Retention { text: text.to_owned(), age: duration(text, Duration::from_secs(1), Retention::LONGEST)? })
 }
 
 fn catch_up(text: &str) -> anyhow::Result<Duration> {

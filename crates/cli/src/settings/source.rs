@@ -4,18 +4,21 @@ use std::env::VarError;
 use std::path::Path;
 
 use anyhow::{Context, anyhow, bail};
+use clap::CommandFactory;
 use config::{Config, File, FileFormat, Map, Value, ValueKind};
 
 pub struct Source {
     /// What the file has that no setting has asked for yet.
     unread: Map<String, Value>,
+    /// The variables of the settings that were asked for.
+    variables: Vec<String>,
     faults: Vec<String>,
 }
 
 impl Source {
     pub fn open(file: Option<&Path>) -> anyhow::Result<Self> {
         let unread = file.map(read_file).transpose()?.unwrap_or_default();
-        Ok(Self { unread, faults: Vec::new() })
+        Ok(Self { unread, variables: Vec::new(), faults: Vec::new() })
     }
 
     /// `None` if it is not set, is empty, or is bad. [`Self::finish`] tells of the last.
@@ -34,10 +37,13 @@ impl Source {
             self.unread.keys().map(|key| format!("the file has an unknown key, {key:?}")).collect();
         unknown.sort();
         self.faults.extend(unknown);
+        self.variables.extend(variables_of(&crate::Cli::command()));
+        self.faults.extend(misspelt_variables(&self.variables));
         if self.faults.is_empty() { Ok(()) } else { bail!("{}", self.faults.join("\n")) }
     }
 
     fn text(&mut self, key: &str) -> Option<String> {
+        self.variables.push(variable(key));
         let in_file = self.unread.remove(key);
         let text = match std::env::var(variable(key)) {
             Ok(text) => Ok(text),
@@ -55,6 +61,24 @@ impl Source {
 
 pub fn variable(key: &str) -> String {
     format!("CARTEIRO_{}", key.to_uppercase())
+}
+
+/// Those that stand for the flags of a command, or of any command under it.
+fn variables_of(command: &clap::Command) -> Vec<String> {
+    let own = command.get_arguments().filter_map(|flag| Some(flag.get_env()?.to_string_lossy().into_owned()));
+    own.chain(command.get_subcommands().flat_map(variables_of)).collect()
+}
+
+/// A variable that is further than two edits from a known one is somebody else's, as those that Kubernetes sets for a Service.
+fn misspelt_variables(known: &[String]) -> Vec<String> {
+    let given = std::env::vars_os().map(|(name, _)| name.to_string_lossy().into_owned());
+    let unknown = given.filter(|name| name.starts_with("CARTEIRO_") && !known.contains(name));
+    let fault = |name: String| {
+        let distances = known.iter().map(|meant| (strsim::damerau_levenshtein(&name.to_uppercase(), meant), meant));
+        let (_, meant) = distances.min().filter(|(edits, _)| *edits <= 2)?;
+        Some(format!("{} is not a setting; did you mean {meant}?", name.escape_debug()))
+    };
+    unknown.filter_map(fault).collect()
 }
 
 pub fn entries(list: &str) -> impl Iterator<Item = &str> {

@@ -1,7 +1,5 @@
 //! A file's way into the archive: it is announced here, then stored, and then its events are deleted.
 
-use std::time::Duration;
-
 use chrono::{DateTime, Utc};
 use uuid::Uuid;
 
@@ -10,7 +8,7 @@ use crate::chores::{keep_unfinished, lock_finished, old_events};
 use crate::history::delete_events;
 use crate::named::Sql;
 use crate::pool::Connection;
-use crate::{Error, OldEvent, Store};
+use crate::{Error, OldEvent, RetentionSetting, Store};
 
 /// As `reading` adds it up. An attempt that is under way counts as a change, since its result would be lost.
 static REVISION: Sql = Sql::new(
@@ -35,15 +33,20 @@ impl Store {
         self.archive.query(sql, &[]).await.map(drop)
     }
 
-    /// By tenant, and then oldest first. `retention` is the setting.
+    /// By tenant, and then oldest first.
     pub async fn events_to_archive(
         &self,
         as_of: DateTime<Utc>,
-        retention: Duration,
         after: Option<OldEvent>,
         most: i64,
     ) -> Result<Vec<OldEvent>, Error> {
-        self.archive.run(|db| async move { old_events(&*db, (as_of, retention), after, most).await }).await
+        let find = |db: Connection| async move {
+            match self.age_to_take(&*db, RetentionSetting::Events).await? {
+                Some(retention) => old_events(&*db, (as_of, retention), after, most).await,
+                None => Ok(Vec::new()),
+            }
+        };
+        self.archive.run(find).await
     }
 
     /// Leaves out the events that are still on their way.

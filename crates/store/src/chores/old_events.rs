@@ -26,7 +26,7 @@ static OLD_EVENTS: Sql = Sql::new(
      LIMIT @most",
 );
 
-/// By tenant, and then oldest first. `retention` is the setting.
+/// By tenant, and then oldest first. `retention` is the fleet's.
 pub(crate) async fn old_events(
     db: &impl GenericClient,
     (as_of, retention): (DateTime<Utc>, Duration),

@@ -9,7 +9,7 @@ use deadpool_postgres::Transaction;
 use super::old_events::{OldEvent, old_events};
 use crate::history::{delete_events, lock_events};
 use crate::named::{FromRow, row};
-use crate::{Error, Store, column};
+use crate::{Error, RetentionSetting, Store, column};
 
 const BATCH: i64 = 500;
 /// An event may have a hundred webhooks, so a batch also ends with the event that takes it past this many.
@@ -24,9 +24,9 @@ pub struct Pruned {
     pub next: Option<i64>,
 }
 
-/// One worker at a time, and none while there is an archive or a restored copy is held.
-const MAY_PRUNE: &str = "SELECT NOT EXISTS (SELECT FROM carteiro.archive) AND NOT EXISTS (TABLE carteiro.restore_hold)
-            AND pg_try_advisory_xact_lock(hashtext('carteiro'), 2)";
+/// One worker at a time, and none while there is an archive.
+const MAY_PRUNE: &str =
+    "SELECT NOT EXISTS (SELECT FROM carteiro.archive) AND pg_try_advisory_xact_lock(hashtext('carteiro'), 2)";
 
 const OLD_EVENTS: &str = "
     WITH bound AS MATERIALIZED (
@@ -80,12 +80,12 @@ impl Store {
     /// Deletes events past `retention` whose webhooks are all finished or held by a disabled endpoint. It starts after
     /// the id `after`, passes over tenants that have a retention of their own, and does nothing while another worker
     /// is at it.
-    pub async fn prune(&self, retention: Duration, after: i64) -> Result<Pruned, Error> {
+    pub async fn prune(&self, after: i64) -> Result<Pruned, Error> {
         let work = |mut db: crate::pool::Connection| async move {
             let tx = db.transaction().await?;
-            if !self.may_prune(&tx).await? {
+            let Some(retention) = self.age_to_prune(&tx).await? else {
                 return Ok(Pruned { events: 0, expired: 0, next: None });
-            }
+            };
             let params: crate::pool::Params<'_> = &[&after, &retention.as_secs_f64(), &BATCH, &BATCH_WEBHOOKS];
             let batch = tx.query_one(&tx.prepare_cached(OLD_EVENTS).await?, params).await?;
             let (old, cut_short): (Vec<i64>, bool) = (batch.try_get("ids")?, batch.try_get("cut_short")?);
@@ -101,15 +101,11 @@ impl Store {
     }
 
     /// As [`Self::prune`], for every tenant by its own retention. It also gives where the next batch goes on from.
-    pub async fn prune_by_tenant(
-        &self,
-        retention: Duration,
-        after: Option<OldEvent>,
-    ) -> Result<(Pruned, Option<OldEvent>), Error> {
+    pub async fn prune_by_tenant(&self, after: Option<OldEvent>) -> Result<(Pruned, Option<OldEvent>), Error> {
         let work = |mut db: crate::pool::Connection| async move {
             let tx = db.transaction().await?;
             let mut old = Vec::new();
-            if self.may_prune(&tx).await? {
+            if let Some(retention) = self.age_to_prune(&tx).await? {
                 old = old_events(&tx, (self.now(), retention), after, BATCH).await?;
             }
             let mut webhooks = 0;
@@ -122,9 +118,13 @@ impl Store {
         self.chores.run(work).await
     }
 
-    async fn may_prune(&self, tx: &Transaction<'_>) -> Result<bool, Error> {
+    /// `None` if this process may prune nothing now.
+    async fn age_to_prune(&self, tx: &Transaction<'_>) -> Result<Option<Duration>, Error> {
         let is_free: bool = tx.query_one(&tx.prepare_cached(MAY_PRUNE).await?, &[]).await?.try_get(0)?;
-        Ok(is_free && !self.expects_archive.load(Ordering::Relaxed))
+        if !is_free || self.expects_archive.load(Ordering::Relaxed) {
+            return Ok(None);
+        }
+        self.age_to_take(tx, RetentionSetting::Events).await
     }
 }
 

@@ -40,7 +40,7 @@ impl Database {
     pub async fn check_standby(&self) -> Result<(), Error> {
         let session = self.connect("check").await?;
         let absent = "SELECT current_setting('synchronous_standby_names') <> ''
-                         AND current_setting('synchronous_commit') NOT IN ('off', 'local')
+                         AND current_setting('synchronous_commit') <> 'local'
                          AND NOT EXISTS (TABLE pg_stat_replication)";
         let absent: bool = timeout(PATIENCE, session.client.query_typed_one(absent, &[])).await??.try_get(0)?;
         if absent || longest_wait(&session).await? > ANSWER_WITHIN {

@@ -142,8 +142,9 @@ impl Holder {
         requests.retain(|request| !request.reply.is_closed());
         let freed = std::mem::take(&mut *self.session.freed.lock());
         freed.iter().for_each(|key| _ = self.held.remove(key));
+        let asked_at = Instant::now();
         let answer = round::run(&self.db.client, &self.free_then_lock, &freed, &requests, &self.held).await?;
-        clock.set(answer.now);
+        clock.set(answer.now, asked_at);
         self.held.extend(&answer.taken);
         let mut taken: HashSet<i64> = answer.taken.into_iter().collect();
         for Request { keys, most, reply, locks } in requests {

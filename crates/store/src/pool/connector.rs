@@ -5,11 +5,12 @@ use std::sync::Arc;
 use deadpool_postgres::Connect;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use tokio_postgres::Config;
+use tokio_postgres::{Client, Config};
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::clock::Clock;
 use crate::database::Opened;
-use crate::{Database, Error};
+use crate::{DURABLE_COMMITS, Database, Error};
 
 /// Only a warning tells that a commit's wait for its standby was cancelled.
 const HEAR_WARNINGS: &str = "SET client_min_messages = warning;";
@@ -19,6 +20,7 @@ pub(super) struct Connector(Arc<Shared>);
 
 struct Shared {
     database: Database,
+    clock: Arc<Clock>,
     purpose: String,
     setup: String,
     /// deadpool carries only tokio-postgres's errors, so ours waits here.
@@ -26,9 +28,10 @@ struct Shared {
 }
 
 impl Connector {
-    pub fn new(database: &Database, purpose: &str, setup: &str) -> Self {
+    pub fn new(database: &Database, clock: &Arc<Clock>, purpose: &str, setup: &str) -> Self {
         Self(Arc::new(Shared {
             database: database.clone(),
+            clock: clock.clone(),
             purpose: purpose.to_owned(),
             setup: [HEAR_WARNINGS, setup].concat(),
             last_error: Mutex::new(Error::TimedOut),
@@ -39,6 +42,16 @@ impl Connector {
         &self.0.database
     }
 
+    pub fn clock(&self) -> &Clock {
+        &self.0.clock
+    }
+
+    /// Sets what a session must be told again now and then.
+    pub async fn refresh(&self, client: &Client) -> Result<(), tokio_postgres::Error> {
+        let time = self.0.clock.session_settings(client).await?;
+        client.batch_execute(&[DURABLE_COMMITS, &time].concat()).await
+    }
+
     pub fn last_error(&self) -> Error {
         self.0.last_error.lock().clone()
     }
@@ -47,6 +60,7 @@ impl Connector {
         let (client, task) = self.0.database.open(&self.0.purpose).await?;
         let task = AbortOnDropHandle::new(task);
         client.batch_execute(&self.0.setup).await?;
+        self.refresh(&client).await?;
         Ok((client, task.detach()))
     }
 }

@@ -73,6 +73,7 @@ pub(super) async fn refuse_unmarked_fleet(db: &Client) -> Result<(), Error> {
 
 /// Gives the names of the migrations that it applied.
 pub(super) async fn run(db: &Client, migrations: &[Migration]) -> Result<Vec<String>, Error> {
+    db.batch_execute(crate::DURABLE_COMMITS).await?;
     db.batch_execute("SET statement_timeout = 0; SET lock_timeout = 0; SET client_connection_check_interval = '1s'")
         .await?;
     let (mut applied, mut pause, mut warned_at) = (Vec::new(), FIRST_PAUSE, Instant::now());
