@@ -14,6 +14,9 @@ RELAY = ["relay-1"]
 ZERO = "0x30"
 DAY = 86400
 PIX_EXPIRY = 'certificate_expiry_timestamp_seconds{name="pix"}'
+RETENTION_WAITING = 'retention_waiting{setting="retention",value="1d"}'
+# The labels that an alert may keep, as the stories have them.
+LABELS = {"cause": "disk_full", "setting": "retention", "value": "1d"}
 
 # A series, the instances that export it, and its values a minute apart in promtool's notation.
 HEALTHY = {
@@ -33,6 +36,8 @@ HEALTHY = {
     "restore_hold{}": (API + WORKER, ZERO),
     'archive_waiting_seconds{work="pass"}': (API + WORKER, ZERO),
     'archive_waiting_seconds{work="erasure"}': (API + WORKER, ZERO),
+    RETENTION_WAITING: (WORKER, ZERO),
+    "clock_skew_seconds{}": (API + WORKER, ZERO),
     "due_webhooks{}": (WORKER, ZERO),
     "oldest_due_seconds{}": (WORKER, ZERO),
     "failing_endpoints{}": (WORKER, ZERO),
@@ -123,6 +128,10 @@ STORIES = {
     "the archive is full": ({'archive_waiting_seconds{work="pass"}': "3000+60x30"}, ["ArchiveBehind"]),
     "an erasure is stuck": ({'archive_waiting_seconds{work="erasure"}': "3000+60x30"}, ["ArchiveBehind"]),
     "a pass takes half an hour": ({'archive_waiting_seconds{work="pass"}': "0+60x30"}, []),
+    "a shorter retention is not confirmed": ({RETENTION_WAITING: "0x20 1x9"}, ["RetentionWaiting"]),
+    "a shorter retention was just rolled out": ({RETENTION_WAITING: "0x27 1x2"}, []),
+    "the database's clock is an hour behind": ({"clock_skew_seconds{}": "0x25 -3600x4"}, ["ClockWrong"]),
+    "the clocks are seconds apart": ({"clock_skew_seconds{}": "8x30"}, []),
     "a lock session died once": ({'attempts_total{outcome="interrupted"}': "0x26 90x3"}, []),
     "one process has lost RabbitMQ": ({'broker_connected{instance="api-1"}': "1x9 0x20"}, ["BrokerDisconnected"]),
     "the fleet has no broker": (gone("broker", "_x30"), []),
@@ -139,9 +148,12 @@ def input_series(changes):
 
 
 def expectation(rule, firing):
-    cause = {"cause": "disk_full"} if "cause" in rule["expr"] else {}
-    notes = {name: text.replace("{{ $labels.cause }}", "disk_full") for name, text in rule["annotations"].items()}
-    alert = {"exp_labels": {"job": "carteiro", **cause, **rule["labels"]}, "exp_annotations": notes}
+    kept = {name: text for name, text in LABELS.items() if re.search(rf"by \(job[^)]*\b{name}\b", rule["expr"])}
+    notes = {
+        name: re.sub(r"\{\{ \$labels\.(\w+) \}\}", lambda label: kept[label[1]], text)
+        for name, text in rule["annotations"].items()
+    }
+    alert = {"exp_labels": {"job": "carteiro", **kept, **rule["labels"]}, "exp_annotations": notes}
     fires = rule["alert"].removeprefix("Carteiro") in firing
     return {"eval_time": "30m", "alertname": rule["alert"], "exp_alerts": [alert] if fires else []}
 

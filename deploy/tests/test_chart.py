@@ -56,6 +56,8 @@ def test_helm_lint_has_no_complaint(values):
         ({"worker": {"autoscaling": {"mode": "keda"}}}, "prometheusUrl"),
         ({"settings": {"retension": "30d"}}, "retension"),
         ({"settings": {"retention": "banana"}}, "retention"),
+        ({"settings": {"retention": "6m"}}, "retention"),
+        ({"settings": {"archive_retention": "1y 6M"}}, "archive_retention"),
         ({"settings": {"catch_up": 30}}, "catch_up"),
         ({"settings": {"archive_url": "file:///var/archive"}}, "archive_url"),
         ({"settings": {"smtp_url": "smtps://user:password@mail.example.com"}}, "smtp_url"),

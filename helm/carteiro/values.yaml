@@ -23,6 +23,8 @@ caSecret:
 # catch_up, outage_notice_after, mail_from, brand_name, brand_color, embed_origins.
 # For the archive: archive_url, archive_interval, archive_retention. Its credentials go in extraEnv, or come
 # from serviceAccountName. Pods share no disk, so file:// is not taken.
+# A shorter retention or archive_retention waits for `carteiro retention confirm`, which you can run in any pod.
+# Removing either one changes nothing. Write 6min or 180d, and never 6m.
 settings: {}
 
 # The dashboard's logo, in place of Carteiro's own: an image of up to 512 KiB in a ConfigMap.

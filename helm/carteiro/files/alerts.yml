@@ -185,6 +185,22 @@ groups:
           summary: Old events or an erasure have waited for the archive for over an hour.
           runbook_url: docs/runbook.md#carteiroarchivebehind
 
+      - alert: CarteiroRetentionWaiting
+        expr: max by (job, setting, value) (carteiro_retention_waiting{job="carteiro"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A new {{ $labels.setting }} would take all history older than {{ $labels.value }}, and waits to be confirmed.
+          runbook_url: docs/runbook.md#carteiroretentionwaiting
+
+      - alert: CarteiroClockWrong
+        expr: max by (job) (abs(carteiro_clock_skew_seconds{job="carteiro"})) > 60
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Postgres's clock and a process's are over a minute apart.
+          runbook_url: docs/runbook.md#carteiroclockwrong
+
       - alert: CarteiroAttemptsInterrupted
         expr: sum by (job) (rate(carteiro_attempts_total{job="carteiro",outcome="interrupted"}[5m])) > 0
         for: 15m
