@@ -80,8 +80,7 @@ impl Api {
             restored: key.restored,
             tenant_keys: key.tenant_keys.map(Into::into),
             event_types: key.event_types.map(Into::into),
-            on_behalf_of: None,
-            idempotency_key: None,
+            ..Limits::default()
         };
         Ok(Caller { actor, tenant: key.tenant_id.zip(key.tenant_key), key_hash: Some(hash), limits })
     }

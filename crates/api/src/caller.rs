@@ -5,6 +5,7 @@ use std::sync::Arc;
 use carteiro_core::limits::check_name;
 use carteiro_core::{Fingerprint, Role, TenantId, TenantKey, TenantRef};
 use carteiro_store::management::{Actor, KeyHash, NewAuditEntry};
+use carteiro_store::svix::PortalRights;
 use chrono::{DateTime, TimeDelta, Utc};
 use http::HeaderValue;
 use serde_json::Value;
@@ -31,6 +32,8 @@ pub(crate) struct Limits {
     pub restored: bool,
     pub tenant_keys: Option<Arc<[TenantKey]>>,
     pub event_types: Option<Arc<[String]>>,
+    /// What a Svix-style portal was given, for its token and for its link's session.
+    pub portal: PortalRights,
     /// From `Carteiro-Actor`.
     pub on_behalf_of: Option<String>,
     /// Stands for the request's `Idempotency-Key`.
@@ -41,8 +44,9 @@ pub(crate) struct Limits {
 pub enum Permission {
     ReadCatalogue,
     Publish,
-    /// Read, resend and redeliver.
     Read,
+    /// Resend and redeliver one webhook.
+    Resend,
     /// Manage endpoints, and cancel.
     Administer,
     /// Manage applications, keys and dashboard links.
@@ -65,7 +69,7 @@ impl Permission {
         match self {
             Self::ReadCatalogue => Role::ALL,
             Self::Publish => &[Publisher, Operator],
-            Self::Read => &[Member, Admin, Owner, Operator],
+            Self::Read | Self::Resend => &[Member, Admin, Owner, Operator],
             Self::Administer | Self::Replay | Self::Audit => &[Admin, Owner, Operator],
             Self::Own | Self::ReadKeys => &[Owner, Operator],
             Self::Operate | Self::Oversee => &[Operator],
@@ -73,7 +77,16 @@ impl Permission {
     }
 
     pub(crate) fn is_for_support(self) -> bool {
-        matches!(self, Self::ReadCatalogue | Self::Read | Self::Replay | Self::Audit | Self::ReadKeys | Self::Oversee)
+        matches!(
+            self,
+            Self::ReadCatalogue
+                | Self::Read
+                | Self::Resend
+                | Self::Replay
+                | Self::Audit
+                | Self::ReadKeys
+                | Self::Oversee
+        )
     }
 
     pub(crate) fn role_names(self) -> String {
@@ -96,7 +109,9 @@ impl Caller {
     }
 
     pub fn may(&self, permission: Permission) -> bool {
+        let only_reads = matches!(permission, Permission::Read | Permission::ReadCatalogue);
         permission.roles().contains(&self.role())
+            && (only_reads || !self.limits.portal.read_only)
             && (!self.is_support() || permission.is_for_support())
             && !self.awaits_restore(permission)
     }
@@ -136,11 +151,18 @@ impl Caller {
             Ok(())
         } else if self.awaits_restore(permission) {
             Err(Fault::KeyRestored.into())
+        } else if self.limits.portal.read_only {
+            Err(Fault::WrongRole.with(&[&"readOnly", &permission.role_names()]))
         } else if self.is_support() && !permission.is_for_support() {
             Err(Fault::SupportOnly.into())
         } else {
             Err(Fault::WrongRole.with(&[&self.role(), &permission.role_names()]))
         }
+    }
+
+    /// A tenant's people see an event type that has feature flags only with one of these. The platform's own see all.
+    pub(crate) fn feature_flags(&self) -> Option<&[String]> {
+        self.tenant.is_some().then_some(self.limits.portal.feature_flags.as_slice())
     }
 
     pub(crate) fn tenant_id(&self) -> Option<TenantId> {

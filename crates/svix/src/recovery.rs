@@ -38,9 +38,6 @@ pub(crate) async fn stats(call: Call) -> Answer {
 }
 
 pub(crate) async fn resend(call: Call) -> Answer {
-    if call.visitor.portal.as_ref().is_some_and(|portal| portal.rights.read_only) {
-        return Err(Refusal::forbidden("This portal token is read-only."));
-    }
     let app = call.app().await?;
     let (message, endpoint) = (call.message(&app).await?, call.endpoint(&app).await?.endpoint);
     if message.is_redacted {

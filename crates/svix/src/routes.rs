@@ -1,7 +1,7 @@
 //! Every operation of Svix's open-source server, with the permission that it takes here.
 
 use axum::routing::MethodFilter;
-use carteiro_api::Permission::{self, Administer, Operate, Oversee, Publish, Read, ReadCatalogue, Replay};
+use carteiro_api::Permission::{self, Administer, Operate, Oversee, Publish, Read, ReadCatalogue, Replay, Resend};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
@@ -59,7 +59,7 @@ pub(crate) fn served() -> Vec<Route> {
         DELETE "/api/v1/app/{app}/msg/{msg}/content" Operate messages::expunge;
         POST "/api/v1/app/{app}/msg/bulk-expunge" Operate messages::expunge_many;
         GET "/api/v1/app/{app}/msg/{msg}/endpoint" Read endpoints::list_of_message;
-        POST "/api/v1/app/{app}/msg/{msg}/endpoint/{endpoint}/resend" Read recovery::resend;
+        POST "/api/v1/app/{app}/msg/{msg}/endpoint/{endpoint}/resend" Resend recovery::resend;
 
         GET "/api/v1/app/{app}/attempt/endpoint/{endpoint}" Read attempts::list;
         GET "/api/v1/app/{app}/attempt/msg/{msg}" Read attempts::list;

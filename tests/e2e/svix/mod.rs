@@ -9,6 +9,7 @@ mod jobs;
 mod lists;
 mod management;
 mod messages;
+mod portal_links;
 mod resending;
 mod stand_in;
 

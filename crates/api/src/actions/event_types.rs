@@ -44,12 +44,12 @@ pub(crate) struct EventTypeChange {
 impl Api {
     pub async fn event_types(&self, caller: &Caller, paging: Paging) -> Result<Page<EventType>, Error> {
         caller.require(Permission::ReadCatalogue)?;
-        self.store().event_types(paging).await.map_err(scan_error)
+        self.store().event_types(caller.feature_flags(), paging).await.map_err(scan_error)
     }
 
     pub(crate) async fn event_type(&self, caller: &Caller, name: &str) -> Result<EventType, Error> {
         caller.require(Permission::ReadCatalogue)?;
-        Ok(self.store().event_type(possible(name)?).await?.ok_or(Fault::EventTypeNotFound)?)
+        Ok(self.store().event_type(possible(name)?, caller.feature_flags()).await?.ok_or(Fault::EventTypeNotFound)?)
     }
 
     pub(crate) async fn create_event_type(&self, caller: &Caller, new: NewEventType) -> Result<EventType, Error> {

@@ -10,6 +10,7 @@ use crate::{Api, Caller, Error, Fault, Permission};
 impl Api {
     /// Attempts an unfinished webhook now.
     pub(crate) async fn resend(&self, caller: &Caller, key: &str) -> Result<(), Error> {
+        caller.require(Permission::Resend)?;
         let (webhook, sender) = (self.stored_webhook(caller, key).await?, self.0.sender.clone());
         let (tenant, audit) = (webhook.tenant_id, caller.did("webhook.resend", webhook.webhook_key, json!({})));
         self.audited_attempt(tenant, audit, async move {
@@ -21,6 +22,7 @@ impl Api {
 
     /// Attempts a webhook now, whatever its status.
     pub async fn redeliver(&self, caller: &Caller, key: &str) -> Result<Attempt, Error> {
+        caller.require(Permission::Resend)?;
         let (webhook, sender) = (self.stored_webhook(caller, key).await?, self.0.sender.clone());
         let (tenant, audit) = (webhook.tenant_id, caller.did("webhook.redeliver", webhook.webhook_key, json!({})));
         let attempt =

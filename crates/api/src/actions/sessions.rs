@@ -12,6 +12,7 @@ use subtle::ConstantTimeEq;
 use utoipa::ToSchema;
 
 use super::new_credential;
+use crate::caller::Limits;
 use crate::link_address;
 use crate::{Api, Caller, Error, Fault, Permission};
 
@@ -165,7 +166,8 @@ impl Api {
         let behind = self.authenticate_hash(grant.key).await?;
         let Some(guest) = grant.guest else { return Ok(behind) };
         let actor = Actor { name: guest.user, actor_type: Some(ActorType::User), role: guest.role, ..behind.actor };
-        Ok(Caller { actor, tenant: Some((guest.tenant_id, guest.tenant_key)), ..behind })
+        let limits = Limits { portal: guest.rights, ..behind.limits };
+        Ok(Caller { actor, tenant: Some((guest.tenant_id, guest.tenant_key)), limits, ..behind })
     }
 }
 

@@ -83,12 +83,12 @@ impl Api {
     /// The whole catalogue's, in alphabetical order.
     pub async fn event_type_names(&self, caller: &Caller) -> Result<Vec<String>, Error> {
         caller.require(Permission::ReadCatalogue)?;
-        Ok(self.store().event_type_names().await?)
+        Ok(self.store().event_type_names(caller.feature_flags()).await?)
     }
 
     pub async fn event_types_named(&self, caller: &Caller, names: &[String]) -> Result<Vec<EventType>, Error> {
         caller.require(Permission::ReadCatalogue)?;
-        Ok(self.store().event_types_named(names).await?)
+        Ok(self.store().event_types_named(names, caller.feature_flags()).await?)
     }
 
     /// Leaves out those that the caller cannot reach.

@@ -6,8 +6,9 @@ use serde_json::value::RawValue;
 use tokio_postgres::Row;
 
 use super::NewAuditEntry;
-use crate::history::sql::{Binds, all};
+use crate::history::sql::Binds;
 use crate::history::{Listing, Page, Paging};
+use crate::svix::seen_with;
 use crate::{Error, Store};
 
 /// An entry of the catalogue.
@@ -49,27 +50,35 @@ fn read(row: &Row) -> Result<EventType, Error> {
     })
 }
 
+/// A reader's feature flags, without one of which a type that has some is left out. `None` sees every type.
+type Flags<'a> = Option<&'a [String]>;
+
 impl Store {
-    pub async fn event_type(&self, name: &str) -> Result<Option<EventType>, Error> {
-        let sql = "SELECT * FROM carteiro.event_types WHERE name = $1";
-        self.management.query_opt(sql, &[&name]).await?.as_ref().map(read).transpose()
+    pub async fn event_type(&self, name: &str, flags: Flags<'_>) -> Result<Option<EventType>, Error> {
+        let sql = format!("SELECT * FROM carteiro.event_types WHERE name = $1 AND {}", seen_with("$2"));
+        self.management.query_opt(&sql, &[&name, &flags]).await?.as_ref().map(read).transpose()
     }
 
-    pub async fn event_types(&self, paging: Paging) -> Result<Page<EventType>, Error> {
-        let listing = Listing { columns: "*", from: "carteiro.event_types", condition: all([]), id: "id" };
-        paging.list(&self.history, listing, &Binds::default(), read).await
+    pub async fn event_types(&self, flags: Flags<'_>, paging: Paging) -> Result<Page<EventType>, Error> {
+        let mut binds = Binds::default();
+        let condition = seen_with(&binds.add(flags.map(<[String]>::to_vec)));
+        let listing = Listing { columns: "*", from: "carteiro.event_types", condition, id: "id" };
+        paging.list(&self.history, listing, &binds, read).await
     }
 
     /// Every name, in alphabetical order.
-    pub async fn event_type_names(&self) -> Result<Vec<String>, Error> {
-        let sql = "SELECT name FROM carteiro.event_types ORDER BY lower(name), name";
-        self.management.query(sql, &[]).await?.iter().map(|row| Ok(row.try_get("name")?)).collect()
+    pub async fn event_type_names(&self, flags: Flags<'_>) -> Result<Vec<String>, Error> {
+        let sql = format!("SELECT name FROM carteiro.event_types WHERE {} ORDER BY lower(name), name", seen_with("$1"));
+        self.management.query(&sql, &[&flags]).await?.iter().map(|row| Ok(row.try_get("name")?)).collect()
     }
 
     /// In alphabetical order.
-    pub async fn event_types_named(&self, names: &[String]) -> Result<Vec<EventType>, Error> {
-        let sql = "SELECT * FROM carteiro.event_types WHERE name = ANY ($1) ORDER BY lower(name), name";
-        self.management.query(sql, &[&names]).await?.iter().map(read).collect()
+    pub async fn event_types_named(&self, names: &[String], flags: Flags<'_>) -> Result<Vec<EventType>, Error> {
+        let sql = format!(
+            "SELECT * FROM carteiro.event_types WHERE name = ANY ($1) AND {} ORDER BY lower(name), name",
+            seen_with("$2")
+        );
+        self.management.query(&sql, &[&names, &flags]).await?.iter().map(read).collect()
     }
 
     /// `None` if the name is taken.

@@ -23,6 +23,14 @@ pub struct TypeFilter {
     pub with_schemas: bool,
 }
 
+/// A condition that an event type is seen with the feature flags in this parameter. With null there, all are.
+pub(crate) fn seen_with(flags: &str) -> String {
+    format!(
+        "({flags}::text[] IS NULL OR jsonb_typeof(svix -> 'featureFlags') IS DISTINCT FROM 'array'
+          OR svix -> 'featureFlags' ?| {flags})"
+    )
+}
+
 impl Store {
     /// In order of name.
     pub async fn noted_event_types(
@@ -34,9 +42,7 @@ impl Store {
         let condition = all([
             binds.given(&filter.names).map(|names| format!("name = ANY ({names})")),
             filter.without_archived.then(|| "(svix -> 'archived') IS DISTINCT FROM 'true'".to_owned()),
-            binds.given(&filter.feature_flags).map(|flags| {
-                format!("(jsonb_typeof(svix -> 'featureFlags') IS DISTINCT FROM 'array' OR svix -> 'featureFlags' ?| {flags})")
-            }),
+            binds.given(&filter.feature_flags).map(|flags| seen_with(&flags)),
             stretch.condition(&["name"], |past| binds.add(past.clone())),
         ]);
         let notes = if filter.with_schemas { "svix" } else { "svix - 'schemas'" };

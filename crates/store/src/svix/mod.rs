@@ -12,6 +12,7 @@ pub use apps::App;
 pub use attempts::{AttemptPlace, MessageAttempt};
 use chrono::{DateTime, Utc};
 pub use endpoints::{EndpointNotes, NotedEndpoint, Stats};
+pub(crate) use event_types::seen_with;
 pub use event_types::{NotedEventType, TypeFilter};
 pub use messages::{Message, Standing};
 pub use tokens::{PortalGrant, PortalRights};

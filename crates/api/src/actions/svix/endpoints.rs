@@ -83,6 +83,7 @@ impl Api {
 
     /// Stores a redelivery, which is made as soon as the endpoint has room for it.
     pub async fn redeliver_soon(&self, caller: &Caller, key: String) -> Result<(), Error> {
+        caller.require(Permission::Resend)?;
         let webhook = self.stored_webhook(caller, &key).await?;
         let audit = caller.did("webhook.redeliver", webhook.webhook_key, json!({}));
         self.0.sender.redeliver_soon(WebhookId(webhook.id), &audit).await.map_err(refused)

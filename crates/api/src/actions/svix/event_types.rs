@@ -8,7 +8,6 @@ use crate::actions::{EventTypeChange, NewEventType, check_prose};
 use crate::{Api, Caller, Error, Fault, Permission};
 
 impl Api {
-    /// A portal token sees only those that its feature flags allow.
     pub async fn noted_event_types(
         &self,
         visitor: &Visitor,
@@ -16,7 +15,7 @@ impl Api {
         stretch: &Stretch<String>,
     ) -> Result<Vec<NotedEventType>, Error> {
         visitor.caller.require(Permission::ReadCatalogue)?;
-        let feature_flags = visitor.portal.as_ref().map(|portal| portal.rights.feature_flags.clone());
+        let feature_flags = visitor.caller.feature_flags().map(<[String]>::to_vec);
         Ok(self.store().noted_event_types(&TypeFilter { feature_flags, ..filter }, stretch).await?)
     }
 

@@ -7,6 +7,7 @@ use chrono::TimeDelta;
 use serde_json::json;
 
 use crate::actions::{NewDashboardLink, new_credential};
+use crate::caller::Limits;
 use crate::{Api, Caller, Error, Fault, Permission};
 
 const PREFIX: &str = "appsk_crt_";
@@ -77,8 +78,9 @@ impl Api {
         let behind = self.authenticate_hash(key).await?;
         let actor =
             Actor { name: USER.to_owned(), actor_type: Some(ActorType::Portal), role: role(&rights), ..behind.actor };
+        let limits = Limits { portal: rights.clone(), ..behind.limits };
         // Its own hash, so that it is never given an answer that was stored for the key behind it.
-        let caller = Caller { actor, tenant: Some(tenant), key_hash: Some(token), ..behind };
+        let caller = Caller { actor, tenant: Some(tenant), key_hash: Some(token), limits };
         self.admit(&caller)?;
         Ok(Some(Visitor { caller, portal: Some(Portal { token, rights }) }))
     }

@@ -5,7 +5,7 @@ use askama::Template;
 use axum::Extension;
 use axum::extract::Path;
 use axum::response::IntoResponse;
-use carteiro_api::Fault;
+use carteiro_api::{Fault, Permission};
 use carteiro_core::{Attempt, Stage, Webhook};
 use carteiro_store::history::EndpointLabel;
 
@@ -110,7 +110,7 @@ impl WebhookPage<'_> {
     }
 
     fn may_redeliver(&self) -> bool {
-        !self.endpoint.deleted && !self.webhook.withdrawn
+        self.v.caller().may(Permission::Resend) && !self.endpoint.deleted && !self.webhook.withdrawn
     }
 
     /// The list of this endpoint's webhooks that share its ordering key.

@@ -8,7 +8,7 @@ use crate::notice::Notice;
 impl WebhookPage<'_> {
     /// A redelivery that fails takes the place of an automatic attempt.
     pub(super) fn cost_of_failing(&self) -> Option<String> {
-        Some(match self.attempts_left? {
+        Some(match self.attempts_left.filter(|_| self.may_redeliver())? {
             1 => self.v.t(
                 "Only one attempt is left. If a redelivery fails, it uses that up: the webhook fails and is not retried.",
                 "Resta só uma tentativa. Se a reentrega falhar, ela a consome: o webhook falha e não é mais reenviado.",
@@ -21,7 +21,7 @@ impl WebhookPage<'_> {
     }
 
     pub(super) fn is_last_chance(&self) -> bool {
-        self.attempts_left == Some(1)
+        self.may_redeliver() && self.attempts_left == Some(1)
     }
 
     pub(super) fn redelivered(&self) -> Option<Notice> {
