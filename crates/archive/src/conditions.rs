@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use carteiro_core::redaction::TextMatcher;
 use carteiro_store::archive::Sought;
 use parquet::column::reader::get_typed_column_reader;
 use parquet::data_type::{ByteArrayType, DataType, Int64Type};
@@ -12,6 +13,9 @@ use parquet::schema::types::SchemaDescriptor;
 
 use crate::file::time_of;
 
+/// The column of the list `channels`.
+const CHANNEL: &str = "element";
+
 /// Of a row's id, and of its text in a column.
 type Test = Arc<dyn Fn(i64, &str) -> bool + Send + Sync>;
 
@@ -20,12 +24,14 @@ type Test = Arc<dyn Fn(i64, &str) -> bool + Send + Sync>;
 pub(crate) struct Conditions {
     /// Unix milliseconds.
     pub times: Range<i64>,
+    /// Leaves out the rows that are redacted already.
+    pub unredacted: bool,
     tests: Vec<(&'static [&'static str], Test)>,
 }
 
 impl Conditions {
     pub fn within(times: Range<i64>) -> Self {
-        Self { times, tests: Vec::new() }
+        Self { times, unredacted: false, tests: Vec::new() }
     }
 
     pub fn and(
@@ -49,15 +55,16 @@ impl Conditions {
             Sought::Event(id) => self.equal(&["event_id"], Some(id)),
             Sought::Item(id) => self.equal(&["item_id"], Some(id)),
             Sought::Text(text) => {
-                let wanted = fold(text);
-                self.and(&["item_id", "ordering_key", "event_data"], move |_, text| holds(text, &wanted))
+                let matcher = TextMatcher::new(text);
+                self.and(&["item_id", "ordering_key", "event_data", CHANNEL], move |_, text| matcher.is_in(text))
             }
         }
     }
 
     /// The place of the last column that it reads.
     pub fn last_column(&self, schema: &SchemaDescriptor) -> Result<usize> {
-        let mut names = self.tests.iter().flat_map(|(columns, _)| *columns);
+        let mut names =
+            self.tests.iter().flat_map(|(columns, _)| *columns).chain(self.unredacted.then_some(&"redacted_at"));
         names.try_fold(0, |last, name| Ok(place_of(schema, name)?.max(last)))
     }
 
@@ -65,14 +72,19 @@ impl Conditions {
     pub fn apply(&self, group: &dyn RowGroupReader) -> Result<Vec<(usize, i64)>> {
         let ids = values::<Int64Type>(group, "row_id")?.into_iter().flatten().enumerate();
         let mut wanted: Vec<_> = ids.filter(|(_, id)| self.times.contains(&time_of(*id))).collect();
+        if self.unredacted {
+            let times = values::<Int64Type>(group, "redacted_at")?;
+            wanted.retain(|&(place, _)| times.get(place).is_none_or(Vec::is_empty));
+        }
         for (columns, test) in &self.tests {
             let columns =
                 columns.iter().map(|name| values::<ByteArrayType>(group, name)).collect::<Result<Vec<_>>>()?;
             wanted.retain(|&(place, id)| {
                 columns
                     .iter()
-                    .filter_map(|column| column.get(place)?.as_ref()?.as_utf8().ok())
-                    .any(|text| test(id, text))
+                    .filter_map(|column| column.get(place))
+                    .flatten()
+                    .any(|text| text.as_utf8().is_ok_and(|text| test(id, text)))
             });
         }
         Ok(wanted)
@@ -84,45 +96,27 @@ fn place_of(schema: &SchemaDescriptor, name: &str) -> Result<usize> {
     place.ok_or_else(|| ParquetError::General(format!("it has no column {name}")))
 }
 
-fn values<Kind: DataType>(group: &dyn RowGroupReader, name: &str) -> Result<Vec<Option<Kind::T>>> {
-    let mut reader =
-        get_typed_column_reader::<Kind>(group.get_column_reader(place_of(group.metadata().schema_descr(), name)?)?);
-    let (mut definitions, mut values) = (Vec::new(), Vec::new());
-    reader.read_records(group.metadata().num_rows() as usize, Some(&mut definitions), None, &mut values)?;
-    let mut values = values.into_iter();
-    Ok(definitions.into_iter().map(|definition| if definition == 0 { None } else { values.next() }).collect())
-}
-
-/// Upper case, since a letter has only one there: `σ` and `ς` are both `Σ`.
-fn fold(text: &str) -> String {
-    text.to_uppercase()
-}
-
-/// A publisher may have written `ç` as `\u00e7`, so each string with an escape is also read as JSON.
-fn holds(text: &str, wanted: &str) -> bool {
-    let mut rest = text;
-    let strings = std::iter::from_fn(|| {
-        rest = &rest[rest.find('"')?..];
-        let mut escaped = false;
-        let is_end = |byte: u8| {
-            let is_end = byte == b'"' && !escaped;
-            escaped = byte == b'\\' && !escaped;
-            is_end
-        };
-        let string;
-        (string, rest) = rest.split_at(rest.bytes().skip(1).position(is_end)? + 2);
-        Some(string)
-    });
-    let mut unescaped =
-        strings.filter(|string| string.contains('\\')).filter_map(|string| serde_json::from_str::<String>(string).ok());
-    fold(text).contains(wanted) || unescaped.any(|string| fold(&string).contains(wanted))
-}
-
-#[test]
-fn text_is_found_in_any_case_and_however_it_is_escaped() {
-    let data = r#"{"a":"\\","name":"Concei\u00C7\u00e3o \"S\/A\"","cpf":12345678901}"#;
-    for text in ["CONCEIÇÃO", r#"ção "s/a""#, "12345678901", r#""cpf":123"#] {
-        assert!(holds(data, &fold(text)), "{text}");
+/// For each row, its values in the column: none for a null, and any number for a list.
+fn values<Kind: DataType>(group: &dyn RowGroupReader, name: &str) -> Result<Vec<Vec<Kind::T>>> {
+    let schema = group.metadata().schema_descr();
+    let place = place_of(schema, name)?;
+    let mut reader = get_typed_column_reader::<Kind>(group.get_column_reader(place)?);
+    let (mut definitions, mut repetitions, mut values) = (Vec::new(), Vec::new(), Vec::new());
+    reader.read_records(
+        group.metadata().num_rows() as usize,
+        Some(&mut definitions),
+        Some(&mut repetitions),
+        &mut values,
+    )?;
+    let (present, mut values, mut rows) =
+        (schema.column(place).max_def_level(), values.into_iter(), Vec::<Vec<_>>::new());
+    for (level, definition) in definitions.into_iter().enumerate() {
+        let value = if definition == present { values.next() } else { None };
+        let continues_a_list = repetitions.get(level).is_some_and(|repetition| *repetition > 0);
+        match rows.last_mut() {
+            Some(row) if continues_a_list => row.extend(value),
+            _ => rows.push(Vec::from_iter(value)),
+        }
     }
-    assert!(!holds(data, &fold("conceicao")));
+    Ok(rows)
 }

@@ -1,7 +1,6 @@
 //! Finding archived rows.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::Arc;
 use std::time::Duration;
 
 use carteiro_core::{EventId, TenantKey, WebhookKey, event_type};
@@ -14,7 +13,7 @@ use parking_lot::Mutex;
 use tokio::time::timeout;
 
 use crate::conditions::Conditions;
-use crate::file::{ALL_TIME, File, time_of};
+use crate::file::{ALL_TIME, File, folder_of, time_of};
 use crate::reading::Place;
 use crate::{Archive, Error, Location};
 
@@ -54,19 +53,40 @@ impl Archive {
         self.in_time(|| location.page(search, &conditions, paging)).await
     }
 
-    /// How many of a tenant's archived events a redaction would be for.
-    pub async fn count(&self, tenant: TenantKey, sought: &Sought) -> Result<u64, Error> {
+    /// How many archived events a redaction would change, of one tenant or of all.
+    pub async fn count_to_redact(&self, tenant: Option<TenantKey>, sought: &Sought) -> Result<u64, Error> {
+        let mut conditions = Conditions::within(ALL_TIME).seeking(sought);
+        // A redacted row keeps its id, and nothing else that could be sought.
+        conditions.unredacted = matches!(sought, Sought::Event(_));
+        self.count_events(tenant, &conditions).await
+    }
+
+    pub async fn has_event(&self, tenant: TenantKey, event_id: EventId) -> Result<bool, Error> {
+        let conditions = Conditions::within(ALL_TIME).equal(&["event_id"], Some(event_id));
+        Ok(self.count_events(Some(tenant), &conditions).await? > 0)
+    }
+
+    async fn count_events(&self, tenant: Option<TenantKey>, conditions: &Conditions) -> Result<u64, Error> {
         let Some(location) = self.open().await? else { return Ok(0) };
-        let events = Arc::new(Mutex::new(HashSet::new()));
-        let seen = events.clone();
-        let is_new = move |row_id, id: &str| seen.lock().insert((time_of(row_id), id.to_owned()));
-        let conditions = &Conditions::within(ALL_TIME).seeking(sought).and(&["event_id"], is_new);
-        let scan = || async move {
-            let files = location.files(Some(tenant), &ALL_TIME).await?;
-            location.scan(files, conditions).try_for_each(|_| std::future::ready(Ok(()))).await
+        let count = || async move {
+            let folders = match tenant {
+                Some(tenant) => vec![folder_of(tenant)],
+                None => location.tenants().await?,
+            };
+            let mut total = 0;
+            // One tenant at a time, since two may have the same `event_id`.
+            for folder in folders {
+                let seen = Mutex::new(HashSet::new());
+                let is_new = move |row_id, id: &str| seen.lock().insert((time_of(row_id), id.to_owned()));
+                let once_each = conditions.clone().and(&["event_id"], is_new);
+                let mut scan = location.scan(location.files_under(vec![folder], &ALL_TIME).await?, &once_each);
+                while let Some((_, places)) = scan.try_next().await? {
+                    total += places.len() as u64;
+                }
+            }
+            Ok(total)
         };
-        self.in_time(scan).await?;
-        Ok(events.lock().len() as u64)
+        self.in_time(count).await
     }
 
     /// An erasure may replace a file between its listing and its reading. The search then starts again.

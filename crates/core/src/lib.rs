@@ -20,6 +20,7 @@ mod notice;
 mod oauth2;
 mod order;
 mod profile;
+pub mod redaction;
 mod secrets;
 pub mod signature;
 mod sort_key;

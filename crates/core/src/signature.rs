@@ -82,7 +82,7 @@ pub fn verify_jwt<Claims: DeserializeOwned>(key: &[u8], token: &str) -> Option<C
     bool::from(sign_jwt(key, &claims).as_bytes().ct_eq(token.as_bytes())).then(|| serde_json::from_str(&claims).ok())?
 }
 
-fn hmac_sha256(key: &[u8], parts: &[&[u8]]) -> [u8; 32] {
+pub(crate) fn hmac_sha256(key: &[u8], parts: &[&[u8]]) -> [u8; 32] {
     #[expect(clippy::expect_used, reason = "HMAC takes a key of any length")]
     let mut mac = Hmac::<Sha256>::new_from_slice(key).expect("any key is valid");
     parts.iter().for_each(|part| mac.update(part));

@@ -1,13 +1,17 @@
 //! Encryption at rest. A sealed value is a format byte, four bytes that name the key, a 24-byte nonce, and the
 //! XChaCha20-Poly1305 ciphertext of its JSON. Its column and row are authenticated with it, so it opens nowhere else.
 
+pub(crate) mod keyed_hashes;
+
 use base64::prelude::*;
+use carteiro_core::redaction::HashKey;
 use carteiro_core::{ClientCertificate, CustomHeaders, EndpointKey, OAuth2, Secrets};
 use chacha20poly1305::aead::{Aead, KeyInit, Payload};
 use chacha20poly1305::{XChaCha20Poly1305, XNonce};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
+use tokio::sync::OnceCell;
 
 use crate::Error;
 
@@ -18,6 +22,8 @@ const FORMAT: u8 = 1;
 pub struct Keyring {
     first: Key,
     older: Vec<Key>,
+    /// Stored in Postgres, encrypted by the others.
+    hash_key: OnceCell<HashKey>,
 }
 
 #[derive(Clone)]
@@ -54,7 +60,7 @@ impl Keyring {
             Key::parse(key).ok_or_else(|| Error::Unfit(format!("key {place} is not 32 bytes in base64; {advice}")))
         });
         let first = keys.next().ok_or_else(|| Error::Unfit(format!("there is no key; {advice}")))??;
-        Ok(Self { first, older: keys.collect::<Result<_, _>>()? })
+        Ok(Self { first, older: keys.collect::<Result<_, _>>()?, hash_key: OnceCell::new() })
     }
 
     pub(crate) fn seal<T: Sealed>(&self, endpoint: EndpointKey, value: &T) -> Result<Vec<u8>, Error> {

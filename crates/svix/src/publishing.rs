@@ -122,10 +122,11 @@ async fn repeated(
     with_content: bool,
 ) -> Result<Option<axum::response::Response>, Refusal> {
     let app = call.api.app_of_publisher(call.caller(), &new.tenant).await?;
-    let first = app.message(new.event.event_id).await?.filter(|first| {
-        first.svix_claim == new.svix_claim && new.event.event_datetime - first.event_datetime < KEY_LIFETIME
-    });
-    let Some(first) = first else { return Ok(None) };
+    let Some(first) = app.message(new.event.event_id).await? else { return Ok(None) };
+    let is_recent = new.event.event_datetime - first.event_datetime < KEY_LIFETIME;
+    if !is_recent || !app.has_claim(&first, new.svix_claim.as_deref()).await? {
+        return Ok(None);
+    }
     let payloads = Payloads::of(&app, [&first], with_content).await?;
     answer(StatusCode::ACCEPTED, payloads.show(&first)).map(Some)
 }

@@ -9,4 +9,5 @@ mod profiles;
 mod receivers;
 mod resending;
 mod retries;
+mod searched_bodies;
 mod signatures;

@@ -13,6 +13,7 @@ mod keys;
 mod masked_urls;
 mod other_features;
 mod receipts;
+mod redacted_text;
 mod redaction;
 mod s3;
 mod tenants;

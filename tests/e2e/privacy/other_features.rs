@@ -20,7 +20,7 @@ async fn the_archive_keeps_order_and_channels_and_a_redaction_finds_an_ordering_
 
     run_job(&scene.api, "/v1/redactions", json!({"tenant_key": scene.tenant, "q": "of-maria"})).await;
 
-    assert_eq!(kept().await, json!([null, 1, ["pix", "sp"], true]));
+    assert_eq!(kept().await, json!([null, 1, [], true]));
     assert!(!folder.holds("maria").await, "the attempt's headers had the key too");
 }
 

@@ -127,7 +127,7 @@ async fn a_redaction_reaches_the_archive_and_its_events_stay_duplicates_for_ever
 }
 
 #[tokio::test]
-async fn a_redaction_takes_one_exact_criterion_within_one_tenant() {
+async fn a_redaction_takes_one_exact_criterion_and_a_tenant() {
     let scene = Scene::start(Receiver::start(500).await).await;
     let (api, tenant, other) = (&scene.api, &scene.tenant, scene.api.tenant().await);
     for (redaction, cause) in [

@@ -1,12 +1,12 @@
 //! Reading the archive, and erasing there.
 
 use carteiro_archive::Search;
-use carteiro_core::{EventId, TenantId};
-use carteiro_store::archive::{Erasure, Sought};
+use carteiro_core::{EventId, TenantId, event_type};
+use carteiro_store::archive::Erasure;
 use carteiro_store::history::{ArchivedRow, Page, Paging};
 use carteiro_store::management::{NewAuditEntry, Tenant};
 
-use crate::filters::{given, optional_uuid, period, text};
+use crate::filters::{created_range, given, optional_uuid, text};
 use crate::{Api, Caller, Error, Fault, Permission};
 
 /// Where to look in the archive. An empty value is no filter.
@@ -45,13 +45,14 @@ impl Api {
         filters: &ArchiveFilters,
         paging: Paging,
     ) -> Result<Page<ArchivedRow>, Error> {
+        let (from, until) = created_range(&filters.created_after, &filters.created_before)?;
         let search = Search {
-            from: period("created_after", &filters.created_after)?.map(|period| period.start),
-            until: period("created_before", &filters.created_before)?.map(|period| period.end),
+            from,
+            until,
             event_id: optional_uuid("event_id", given(&filters.event_id))?,
             webhook_key: optional_uuid("webhook_key", given(&filters.webhook_key))?,
             item_id: text("item_id", given(&filters.item_id).and(filters.item_id.as_deref()))?,
-            event_type: text("event_type", given(&filters.event_type))?,
+            event_type: event_type::parse_filter("event_type", given(&filters.event_type))?,
             tenant: match given(&filters.tenant_key) {
                 Some(named) => Some(self.named_tenant(caller, named).await?.tenant_key),
                 None => caller.tenant_key(),
@@ -67,7 +68,7 @@ impl Api {
         event_id: EventId,
         audit: &NewAuditEntry,
     ) -> Result<(), Error> {
-        if matches!(self.0.archive.count(tenant.tenant_key, &Sought::Event(event_id)).await, Ok(0)) {
+        if matches!(self.0.archive.has_event(tenant.tenant_key, event_id).await, Ok(false)) {
             return Err(Fault::EventNotFound.into());
         }
         self.store().erase_in_archive(tenant.id, &Erasure::Event(event_id), audit).await?;

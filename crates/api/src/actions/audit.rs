@@ -4,7 +4,7 @@ use carteiro_store::management::{AuditEntry, AuditFilter};
 use uuid::fmt::Hyphenated;
 
 use super::scan_error;
-use crate::filters::{given, period, text};
+use crate::filters::{created_range, given, text};
 use crate::{Api, Caller, Error, Permission};
 
 /// An empty value is no filter.
@@ -26,14 +26,15 @@ impl Api {
         paging: Paging,
     ) -> Result<Page<AuditEntry>, Error> {
         caller.require(Permission::Audit)?;
+        let (from, until) = created_range(&filters.created_after, &filters.created_before)?;
         let filter = AuditFilter {
             action: text("action", given(&filters.action))?,
             targets: self.targets_named(caller, text("target", given(&filters.target))?).await?,
             tenant: self.list_scope(caller, filters.tenant_key.as_deref()).await?,
 
             actor: text("actor", given(&filters.actor))?,
-            from: period("created_after", &filters.created_after)?.map(|period| period.start),
-            until: period("created_before", &filters.created_before)?.map(|period| period.end),
+            from,
+            until,
         };
         Ok(caller.masked(self.store().audit_trail(&filter, paging).await.map_err(scan_error)?))
     }

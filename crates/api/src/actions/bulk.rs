@@ -107,11 +107,7 @@ impl Api {
         }
         match (filter.tenant, input.all_tenants) {
             (None, false) => Err(Error::required("tenant_key")),
-            (Some(_), true) => Err(Error::invalid(
-                "all_tenants",
-                "cannot be given with tenant_key",
-                "não pode ser informado junto com tenant_key",
-            )),
+            (Some(_), true) => Err(both_one_tenant_and_all()),
             (None, true) if filter_details(&filter).next().is_none() => Err(Error::invalid(
                 "all_tenants",
                 "needs at least one filter, such as created_after or event_type",
@@ -134,6 +130,10 @@ impl Api {
             _ => Ok(keys),
         }
     }
+}
+
+pub(super) fn both_one_tenant_and_all() -> Error {
+    Error::invalid("all_tenants", "cannot be given with tenant_key", "não pode ser informado junto com tenant_key")
 }
 
 /// Refuses a filter that would cancel far more than was meant.

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
+use super::bulk::both_one_tenant_and_all;
 use super::{BulkInput, Started};
 use crate::filters::{given, optional_uuid, text};
 use crate::{Api, Caller, Error, Permission};
@@ -19,13 +20,15 @@ const SHORTEST_TEXT: usize = 6;
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct NewRedaction {
-    /// A key or an alias.
-    tenant_key: String,
+    /// A key or an alias. Give this or `all_tenants`.
+    tenant_key: Option<String>,
+    all_tenants: Option<bool>,
     #[schema(format = Uuid)]
     event_id: Option<String>,
     #[schema(max_length = 255)]
     item_id: Option<String>,
-    /// Literal text in the data, the item or the ordering key, in any letter case.
+    /// Text in the decoded data, also of JSON inside a string, or in the item, the ordering key, a channel or Svix's
+    /// `eventId`, in any letter case. Eight or more digits match a whole number, with or without `.`, `-`, `/` and spaces.
     #[schema(min_length = 6, max_length = 255)]
     q: Option<String>,
     /// Only counts.
@@ -57,17 +60,26 @@ impl NewRedaction {
 impl Api {
     pub(crate) async fn start_redaction(&self, caller: &Caller, new: NewRedaction) -> Result<Started, Error> {
         caller.require(Permission::Operate)?;
-        let (sought, tenant) = (new.sought()?, self.named_tenant(caller, &new.tenant_key).await?);
-        let (target, details) = match &sought {
+        let sought = new.sought()?;
+        let tenant = match (&new.tenant_key, new.all_tenants.unwrap_or_default()) {
+            (Some(named), false) => Some(self.named_tenant(caller, named).await?),
+            (None, true) if caller.tenant_id().is_none() => None,
+            (None, false) => return Err(Error::required("tenant_key")),
+            (_, true) => return Err(both_one_tenant_and_all()),
+        };
+        let (target, mut details) = match &sought {
             Sought::Event(id) => (Some(id.to_string()), json!({})),
             Sought::Item(_) => (None, json!({"item_id": "***"})),
             Sought::Text(_) => (None, json!({"q": "***"})),
         };
+        if tenant.is_none() {
+            details["all_tenants"] = true.into();
+        }
         let input = BulkInput { dry_run: new.dry_run.unwrap_or_default(), ..BulkInput::default() };
-        let task = Task::Redaction { filter: sought.clone().within(tenant.id) };
+        let task = Task::Redaction { filter: sought.clone().within(tenant.as_ref().map(|tenant| tenant.id)) };
         let mut started = self.start_job(caller, task, (ACTION, target, details), &input).await?;
         if let Some(matched) = &mut started.matched {
-            *matched += self.0.archive.count(tenant.tenant_key, &sought).await?;
+            *matched += self.0.archive.count_to_redact(tenant.map(|tenant| tenant.tenant_key), &sought).await?;
         }
         Ok(started)
     }
@@ -75,7 +87,7 @@ impl Api {
     /// It is done in Postgres when this returns. The workers see to the archive, and to an attempt that is under way.
     pub async fn redact_event(&self, caller: &Caller, tenant: TenantId, event_id: EventId) -> Result<(), Error> {
         caller.require(Permission::Operate)?;
-        let (key, task) = (JobKey::random(), Task::Redaction { filter: Sought::Event(event_id).within(tenant) });
+        let (key, task) = (JobKey::random(), Task::Redaction { filter: Sought::Event(event_id).within(Some(tenant)) });
         self.store().create_job(key, &task, Some(0), &caller.did(ACTION, event_id, json!({"job_key": key}))).await?;
         self.0.sender.advance_job(key).await?;
         Ok(self.store().leave_job(key).await?)

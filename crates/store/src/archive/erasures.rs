@@ -1,12 +1,14 @@
 //! Erasures on their way to the archive. Each is recorded in the transaction that erases from Postgres.
 
-use carteiro_core::{EventId, TenantId, TenantKey, WebhookKey};
+use carteiro_core::{EventId, TenantId, TenantKey, WebhookKey, key_hash};
 use chrono::{DateTime, Utc};
 use deadpool_postgres::GenericClient;
 use serde::{Deserialize, Serialize};
 use tokio_postgres::types::Json;
+use uuid::Uuid;
 
 use crate::history::ArchivedRow;
+use crate::keyring::keyed_hashes::{begin_replacing, plain_series, replace_in_series};
 use crate::management::NewAuditEntry;
 use crate::named::{FromRow, Named, Sql, row};
 use crate::pool::Connection;
@@ -28,7 +30,7 @@ pub enum Erasure {
 pub enum Sought {
     Event(EventId),
     Item(String),
-    /// In the data, the item or the ordering key, in any letter case.
+    /// As `TextMatcher` finds it in the data, the item, the ordering key, a channel or Svix's `eventId`.
     Text(String),
 }
 
@@ -41,11 +43,15 @@ pub struct Redacted {
     event_id: EventId,
     event_datetime: DateTime<Utc>,
     webhook_key: Option<WebhookKey>,
+    /// The plain hash of its ordering key.
+    key_hash: Option<Uuid>,
 }
 
 impl Redacted {
-    pub fn of(&ArchivedRow { event_id, event_datetime, webhook_key, .. }: &ArchivedRow) -> Self {
-        Self { event_id, event_datetime, webhook_key }
+    pub fn of(row: &ArchivedRow) -> Self {
+        let ordering_key = row.ordering_key.as_deref().or(row.item_id.as_deref());
+        let key_hash = ordering_key.and_then(|key| key_hash(&row.event_type, Some(key)));
+        Self { event_id: row.event_id, event_datetime: row.event_datetime, webhook_key: row.webhook_key, key_hash }
     }
 }
 
@@ -112,7 +118,21 @@ impl Store {
             ("event_datetime", &column(rows, |row| row.event_datetime)),
             ("webhook_key", &column(rows, |row| row.webhook_key)),
         ];
-        self.archive.run(|db| async move { NOTE_REDACTED.rows(&*db, named).await }).await.map(drop)
+        let hash_key = self.hash_key().await?;
+        let note = |mut db: Connection| async move {
+            let tx = db.transaction().await?;
+            let tenant = "SELECT id FROM carteiro.tenants WHERE tenant_key = $1";
+            if let Some(tenant) = tx.query_opt(tenant, &[&pending.tenant_key]).await? {
+                let tenant: TenantId = tenant.try_get("id")?;
+                let hashes: Vec<_> = rows.iter().filter_map(|row| Some((tenant, row.key_hash?))).collect();
+                let series = plain_series(&tx, &hashes).await?;
+                begin_replacing(&tx, &column(&series, |one| one.tenant_id)).await?;
+                replace_in_series(&tx, hash_key, &series).await?;
+            }
+            NOTE_REDACTED.rows(&tx, named).await?;
+            Ok(tx.commit().await?)
+        };
+        self.archive.run(note).await
     }
 
     pub async fn end_pending_erasure(&self, id: i64) -> Result<(), Error> {

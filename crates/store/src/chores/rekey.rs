@@ -36,6 +36,7 @@ impl Store {
     /// Safe beside a running fleet, and safe to interrupt.
     pub async fn rekey(&self) -> Result<Rekeyed, Error> {
         self.rekey_answers().await?;
+        self.rekey_hash_keys().await?;
         self.visit_secrets(true).await
     }
 

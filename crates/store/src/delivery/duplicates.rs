@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use carteiro_core::Webhook;
+use carteiro_core::redaction::HashKey;
 use deadpool_postgres::GenericClient;
 use futures_util::TryStreamExt;
 
@@ -11,13 +12,13 @@ use crate::rows::{self, STATUS, WEBHOOK_COLUMNS};
 use crate::{Error, column};
 
 const WINNERS: &str = "
-    SELECT l.n, e.* FROM unnest($1::int[], $2::uuid[]) WITH ORDINALITY AS l (tenant_id, event_id, n)
+    SELECT l.n, e.* FROM unnest($1::int[], $2::uuid[], $3::uuid[]) WITH ORDINALITY AS l (tenant_id, event_id, replaced_id, n)
     CROSS JOIN LATERAL (
         SELECT id, event_id, event_type, event_datetime, data, redacted_at IS NOT NULL AS redacted FROM carteiro.events
         WHERE event_id = l.event_id AND tenant_id = l.tenant_id
         UNION ALL
         SELECT 0, event_id, '', event_datetime, '{}', true FROM carteiro.redacted_events
-        WHERE event_id = l.event_id AND tenant_id = l.tenant_id
+        WHERE event_id = ANY (ARRAY[l.event_id, l.replaced_id]) AND tenant_id = l.tenant_id
         LIMIT 1) e";
 
 /// Gives a verdict for each loser's place. It takes a new statement: the insert's own snapshot cannot see an event that
@@ -25,10 +26,12 @@ const WINNERS: &str = "
 pub(super) async fn judge(
     db: &impl GenericClient,
     losers: &[(usize, &Draft<'_>)],
+    hash_key: Option<&HashKey>,
 ) -> Result<Vec<(usize, Recorded)>, Error> {
     let tenants = column(losers, |(_, draft)| draft.route.tenant);
     let event_ids = column(losers, |(_, draft)| draft.new.event.event_id);
-    let params: [&(dyn tokio_postgres::types::ToSql + Sync); 2] = [&tenants, &event_ids];
+    let replaced_ids = column(&event_ids, |id| hash_key?.replacement(*id));
+    let params: [&(dyn tokio_postgres::types::ToSql + Sync); 3] = [&tenants, &event_ids, &replaced_ids];
     // One at a time, since each may hold a megabyte.
     let mut winners = std::pin::pin!(db.query_raw(&db.prepare_cached(WINNERS).await?, params).await?);
     let (mut verdicts, mut repeats) = (Vec::new(), Vec::new());

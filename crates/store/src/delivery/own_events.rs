@@ -126,7 +126,7 @@ impl Store {
             events.iter().zip(routings).filter_map(|(new, routing)| Some(Draft::new(new, routing.ok()?.route)));
         let drafts: Vec<Draft<'_>> = wanted.filter(|draft| !draft.route.subscribers.is_empty()).collect();
         let mut wake_ups = Vec::new();
-        for (draft, recorded) in drafts.iter().zip(record::insert(tx, &drafts).await?) {
+        for (draft, recorded) in drafts.iter().zip(record::insert(tx, &drafts, None).await?) {
             if let Recorded::New { created_at: due, .. } = recorded {
                 wake_ups.extend(draft.webhooks().map(|(_, subscriber)| WakeUp { endpoint: subscriber.id, due }));
             }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
+use carteiro_core::redaction::HashKey;
 use deadpool_postgres::GenericClient;
 
 use super::record_rows::{Numbered, send};
@@ -16,15 +17,17 @@ impl Store {
         if drafts.is_empty() {
             return Ok(Vec::new());
         }
-        let recorded = self.delivery.run(|db| async move { insert(&*db, drafts).await }).await?;
+        let hash_key = self.hash_key_for(drafts).await?;
+        let recorded = self.delivery.run(|db| async move { insert(&*db, drafts, hash_key).await }).await?;
         Ok(self.forget_stale(drafts, recorded))
     }
 
     /// Commits every event, or none if one is rejected or fails.
     pub async fn record_whole(&self, drafts: &[Draft<'_>]) -> Result<Vec<Recorded>, Error> {
+        let hash_key = self.hash_key_for(drafts).await?;
         let work = |mut db: crate::pool::Connection| async move {
             let tx = db.transaction().await?;
-            let recorded = insert(&tx, drafts).await?;
+            let recorded = insert(&tx, drafts, hash_key).await?;
             if recorded.iter().all(|one| matches!(one, Recorded::New { .. } | Recorded::Duplicate { .. })) {
                 tx.commit().await?;
             }
@@ -35,6 +38,13 @@ impl Store {
         Ok(self.forget_stale(drafts, self.delivery.with_patience(patience).run(work).await?))
     }
 
+    /// `None` if no draft has a hash that a redaction may have replaced.
+    async fn hash_key_for(&self, drafts: &[Draft<'_>]) -> Result<Option<&HashKey>, Error> {
+        let has_hash =
+            |draft: &Draft<'_>| !draft.key_hashes.is_empty() || HashKey::may_replace(draft.new.event.event_id);
+        Ok(if drafts.iter().any(has_hash) { Some(self.hash_key().await?) } else { None })
+    }
+
     fn forget_stale(&self, drafts: &[Draft<'_>], recorded: Vec<Recorded>) -> Vec<Recorded> {
         let stale = drafts.iter().zip(&recorded).filter(|(_, one)| matches!(one, Recorded::Failed(Error::StaleRoute)));
         stale.for_each(|(draft, _)| self.directory.forget(&draft.new.tenant));
@@ -42,7 +52,11 @@ impl Store {
     }
 }
 
-pub(super) async fn insert(db: &impl GenericClient, drafts: &[Draft<'_>]) -> Result<Vec<Recorded>, Error> {
+pub(super) async fn insert(
+    db: &impl GenericClient,
+    drafts: &[Draft<'_>],
+    hash_key: Option<&HashKey>,
+) -> Result<Vec<Recorded>, Error> {
     if drafts.is_empty() {
         return Ok(Vec::new());
     }
@@ -55,7 +69,7 @@ pub(super) async fn insert(db: &impl GenericClient, drafts: &[Draft<'_>]) -> Res
         let checked = checks.partition_point(|other| *other <= check(draft)) as i32;
         Numbered { draft, place, checked, first_webhook, last_webhook }
     });
-    let inserted = send(db, &checks, &numbered).await?;
+    let inserted = send(db, &checks, &numbered, hash_key).await?;
 
     let events: HashSet<_> = inserted.events.iter().collect();
     let webhook_ids: HashMap<_, _> = inserted.webhook_numbers.iter().zip(&inserted.webhook_ids).collect();
@@ -76,7 +90,7 @@ pub(super) async fn insert(db: &impl GenericClient, drafts: &[Draft<'_>]) -> Res
         }
     });
     if !losers.is_empty() {
-        match duplicates::judge(db, &losers).await {
+        match duplicates::judge(db, &losers, hash_key).await {
             Ok(verdicts) => verdicts.into_iter().for_each(|(place, verdict)| recorded[place] = verdict),
             Err(error) => {
                 losers.iter().for_each(|(place, _)| recorded[*place] = Recorded::Failed(error.clone()));

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use carteiro_core::redaction::HashKey;
 use carteiro_core::{Place, SeriesId, TenantId, WebhookId};
 use chrono::{DateTime, Utc};
 use deadpool_postgres::GenericClient;
@@ -17,6 +18,7 @@ use crate::{Error, column};
 /// - A `fan` is an event's range in the arrays of webhooks, so that its type and item are sent once for all of those.
 /// - `(… IN …) IS TRUE` is a hashed look-up, where a join would be a nested loop.
 /// - `numbers` has a row only if some endpoint is ordered. A webhook that is behind another is queued as parked.
+/// - `replaced_id` and `keyed_hash` are what a redaction may have left of an event's id and of its ordering key.
 /// - Each webhook reads the clock for its own due time, which keeps the queue in the order of publishing.
 static INSERT: Sql = Sql::new(
     "WITH clock AS (
@@ -39,10 +41,11 @@ static INSERT: Sql = Sql::new(
                       unnest(@event_type::text[]) AS event_type, unnest(@item_id::text[]) AS item_id,
                       unnest(@traceparent::text[]) AS traceparent, unnest(@data::bytea[]) AS data,
                       unnest(@channels::text[]) AS channels, unnest(@ordering_key::text[]) AS ordering_key,
-                      unnest(@svix_claim::text[]) AS svix_claim) given
+                      unnest(@svix_claim::text[]) AS svix_claim, unnest(@replaced_id::uuid[]) AS replaced_id) given
          WHERE (checked IN (TABLE passed)) IS TRUE
            AND NOT EXISTS (SELECT FROM carteiro.redacted_events
                            WHERE tenant_id = (@check_tenant)[checked] AND event_id = given.event_id OFFSET 0)
+           AND carteiro.is_redacted((@check_tenant)[checked], replaced_id) IS NOT TRUE
          ON CONFLICT (event_id, tenant_id) DO NOTHING
          RETURNING id),
      made AS (
@@ -56,7 +59,8 @@ static INSERT: Sql = Sql::new(
                WHERE (event IN (TABLE event)) IS TRUE OFFSET 0) given),
      numbers AS (
          SELECT *, (SELECT epoch FROM carteiro.origin WHERE only_row)
-         FROM carteiro.take_numbers(ARRAY(SELECT n FROM made), @endpoint::int[], @key_hash::uuid[])
+         FROM carteiro.take_numbers(ARRAY(SELECT n FROM made), @endpoint::int[],
+                                    carteiro.series_hashes(@endpoint, @key_hash::uuid[], @keyed_hash::uuid[]))
          WHERE cardinality(@key_hash) > 0),
      webhook AS (
          INSERT INTO carteiro.webhooks (id, event, created_at, webhook_key, tenant_id, endpoint_id, profile, event_type,
@@ -116,11 +120,13 @@ pub(super) async fn send(
     db: &impl GenericClient,
     checks: &[(TenantId, Option<Uuid>)],
     fans: &[Numbered<'_>],
+    hash_key: Option<&HashKey>,
 ) -> Result<Inserted, Error> {
     let mut events = Vec::from_iter(fans);
     events.sort_by_key(|one| (one.draft.route.tenant, one.draft.new.event.event_id));
     let webhooks: Vec<_> = fans.iter().flat_map(|one| one.draft.webhooks()).collect();
     let profiles = Vec::from_iter(webhooks.iter().map(|(_, subscriber)| &subscriber.profile).collect::<BTreeSet<_>>());
+    let key_hashes = key_hashes(fans);
     let named: Named<'_> = &[
         ("check_tenant", &column(checks, |(tenant, _)| *tenant)),
         ("check_version", &column(checks, |(_, version)| *version)),
@@ -150,7 +156,9 @@ pub(super) async fn send(
         ("endpoint", &column(&webhooks, |(_, subscriber)| subscriber.id)),
         ("profile", &column(&webhooks, |(_, one)| profiles.partition_point(|name| **name <= one.profile) as i32)),
         ("profiles", &profiles),
-        ("key_hash", &key_hashes(fans)),
+        ("key_hash", &key_hashes),
+        ("keyed_hash", &column(&key_hashes, |plain| hash_key.map(|key| key.hash(plain)))),
+        ("replaced_id", &column(&events, |one| hash_key?.replacement(one.draft.new.event.event_id))),
     ];
     INSERT.one(db, named).await
 }

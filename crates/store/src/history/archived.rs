@@ -59,6 +59,7 @@ impl ArchivedRow {
 
     /// As a redaction leaves it in Postgres.
     pub fn redacted(mut self, now: DateTime<Utc>) -> Self {
+        self.channels.clear();
         if self.redacted_at.is_some() {
             return self;
         }

@@ -34,7 +34,7 @@ pub struct RecordedEvent {
     pub ordering_key: Option<String>,
     /// It is never sent again, and the feed skips it.
     pub withdrawn: bool,
-    /// When its data, its item and its ordering key were removed.
+    /// When its data, item, channels and ordering key were removed.
     pub redacted_at: Option<DateTime<Utc>>,
     /// When it was recorded.
     pub created_at: DateTime<Utc>,
@@ -69,9 +69,15 @@ impl Store {
     }
 
     pub async fn event(&self, tenant: TenantId, event_id: EventId) -> Result<Option<Stored<RecordedEvent>>, Error> {
-        let sql =
-            format!("SELECT e.id AS row_id, {COLUMNS} FROM carteiro.events e WHERE event_id = $1 AND tenant_id = $2");
-        self.management.query_opt(&sql, &[&event_id, &tenant]).await?.as_ref().map(read).transpose()
+        let sql = format!(
+            "SELECT e.id AS row_id, {COLUMNS} FROM carteiro.events e WHERE event_id = ANY ($1) AND tenant_id = $2 LIMIT 1"
+        );
+        self.management
+            .query_opt(&sql, &[&self.stored_ids(event_id).await?, &tenant])
+            .await?
+            .as_ref()
+            .map(read)
+            .transpose()
     }
 
     /// Gives each its `event_data`, and leaves out any that was erased since it was listed.

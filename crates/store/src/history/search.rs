@@ -53,8 +53,9 @@ fn parts(text: &str, reading: Reading) -> Vec<(&'static str, String)> {
         r#"CASE coalesce(f.rules ->> 'envelope', 'nested')
            WHEN 'nested' THEN format('{{"event_type":%s,"event_datetime":"%s","event_data":%s}}', {TYPE}, {TIME}, {DATA})
            WHEN 'standard' THEN format('{{"type":%s,"timestamp":"%s","data":%s}}', {TYPE}, {TIME}, {DATA})
-           WHEN 'flat' THEN format('{{"event":%s,"eventId":"%s",%s', {TYPE}, e.event_id,
-               CASE WHEN substring(e.data FOR 1) = '[' THEN format('"data":%s}}', {DATA}) ELSE substr({DATA}, 2) END)
+           WHEN 'flat' THEN format('{{"event":%s,"eventId":"%s"%s', {TYPE}, e.event_id,
+               CASE WHEN substring(e.data FOR 1) = '[' THEN format(',"data":%s}}', {DATA})
+                    ELSE carteiro.flat_members({DATA}) END)
            ELSE {DATA} END"#
     );
     let mut parts = vec![("item_id", "e.item_id"), ("event_type", "e.event_type"), ("event_id", "e.event_id")];

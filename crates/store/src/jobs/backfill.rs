@@ -1,5 +1,6 @@
 //! Giving an endpoint webhooks for stored events that it would get now.
 
+use carteiro_core::redaction::HashKey;
 use carteiro_core::{ClientId, Document, EndpointId, EventData, WebhookKey, event_type, key_hash};
 use deadpool_postgres::Transaction;
 
@@ -13,7 +14,7 @@ use crate::pool::Pool;
 use crate::{Error, Store, column};
 
 /// So that a batch is at most 4 MiB of data, and about 20 ms of a filter's work.
-const WEIGHT: &str = "1 + octet_length(e.data) / 8192";
+pub(super) const DATA_WEIGHT: &str = "1 + octet_length(e.data) / 8192";
 
 fn lacking(EndpointId(endpoint): EndpointId) -> String {
     format!(
@@ -43,7 +44,8 @@ static INSERT: Sql = Sql::new(
              FROM carteiro.events WHERE id = event OFFSET 0) e),
      numbers AS MATERIALIZED (
          SELECT * FROM carteiro.take_numbers(ARRAY(SELECT n::int FROM made), array_fill(@endpoint::int, ARRAY[cardinality(@event)]),
-                                             @key_hash::uuid[])),
+                                             carteiro.series_hashes(array_fill(@endpoint, ARRAY[cardinality(@event)]),
+                                                                    @key_hash::uuid[], @keyed_hash::uuid[]))),
      numbered AS (
          SELECT made.*, nullif(series[n], 0) AS series, nullif(sequences[n], 0) AS sequence, behind[n] FROM made, numbers),
      webhook AS (
@@ -70,7 +72,8 @@ impl Store {
         let Some(row) = self.endpoint_row(endpoint).await? else {
             return Ok(Chunk { matches: Vec::new(), reached: before - 1 });
         };
-        let Chunk { matches, reached } = event_chunk(pool, filter, &lacking(endpoint), WEIGHT, after, before).await?;
+        let Chunk { matches, reached } =
+            event_chunk(pool, filter, &lacking(endpoint), DATA_WEIGHT, after, before).await?;
         let sql = "SELECT id, event_type, client_id, coalesce(channels, '{}') AS channels,
                           CASE WHEN $2 THEN convert_from(data, 'UTF8') END AS data
                    FROM carteiro.events WHERE id = ANY ($1) ORDER BY id";
@@ -95,7 +98,12 @@ fn wants(endpoint: &EndpointRow, event: &Candidate) -> bool {
 }
 
 /// The locks keep out the tenant's erasure, another backfill of this endpoint, and the deletion of these events.
-pub(super) async fn backfill(tx: &Transaction<'_>, endpoint: EndpointId, events: &[i64]) -> Result<Batch, Error> {
+pub(super) async fn backfill(
+    tx: &Transaction<'_>,
+    hash_key: &HashKey,
+    endpoint: EndpointId,
+    events: &[i64],
+) -> Result<Batch, Error> {
     let lock = "SELECT p.profile, p.ordered, pg_advisory_xact_lock(hashtext('carteiro.backfill'), p.id)
                 FROM carteiro.endpoints p JOIN carteiro.tenants t ON t.id = p.tenant_id
                 WHERE p.id = $1 AND deleted_at IS NULL AND NOT erasing FOR KEY SHARE OF t";
@@ -112,6 +120,7 @@ pub(super) async fn backfill(tx: &Transaction<'_>, endpoint: EndpointId, events:
         ("event", &column(&events, |event| event.id)),
         ("webhook_key", &column(&events, |_| WebhookKey::random())),
         ("key_hash", &column(&events, |event| hash(event).unwrap_or_default())),
+        ("keyed_hash", &column(&events, |event| hash(event).map(|plain| hash_key.hash(plain)))),
         ("endpoint", &endpoint),
         ("profile", &profile),
     ];

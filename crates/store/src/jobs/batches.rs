@@ -12,7 +12,7 @@ use super::matches::{Chunk, Match};
 use super::{Batch, Task, backfill, cancellation, redaction, replay};
 use crate::named::{Named, Sql};
 use crate::pool::{Connection, Pool};
-use crate::{Error, column};
+use crate::{Error, Store, column};
 
 /// Each webhook of a batch takes a place in Postgres's lock table until the batch commits.
 const BATCH_WEIGHT: i64 = 500;
@@ -34,6 +34,7 @@ static ADVANCE: Sql = Sql::new(
 );
 
 pub(super) struct Work<'a> {
+    pub store: &'a Store,
     pub job: i64,
     pub task: &'a Task,
 }
@@ -106,7 +107,7 @@ async fn commit(
     first_ended: Option<&CancellationToken>,
 ) -> Result<Option<Batch>, Error> {
     let tx = db.transaction().await?;
-    let (batch, reset) = act(&tx, work.task, &step.ids).await?;
+    let (batch, reset) = act(&tx, work, &step.ids).await?;
     let in_turn = OptionFuture::from(first_ended.map(|ended| timeout(WAIT_FOR_FIRST, ended.cancelled())));
     if in_turn.await.transpose().is_ok() {
         // Only now, so that due times follow the job's order.
@@ -128,14 +129,14 @@ async fn commit(
     Ok(None)
 }
 
-async fn act(tx: &Transaction<'_>, task: &Task, ids: &[i64]) -> Result<(Batch, Vec<replay::Reset>), Error> {
-    let batch = match task {
+async fn act(tx: &Transaction<'_>, work: &Work<'_>, ids: &[i64]) -> Result<(Batch, Vec<replay::Reset>), Error> {
+    let batch = match work.task {
         _ if ids.is_empty() => Batch::default(),
         Task::Replay { filter, once, .. } => return replay::reset(tx, filter, *once, ids).await,
         Task::Cancellation { filter } => cancellation::cancel(tx, &cancellation::cancellable(filter), ids).await?,
         Task::Withdrawal { .. } => cancellation::withdraw(tx, ids).await?,
-        Task::Redaction { .. } => redaction::redact(tx, ids).await?,
-        Task::Backfill { endpoint, .. } => backfill::backfill(tx, *endpoint, ids).await?,
+        Task::Redaction { filter } => redaction::redact(tx, work.store.hash_key().await?, filter, ids).await?,
+        Task::Backfill { endpoint, .. } => backfill::backfill(tx, work.store.hash_key().await?, *endpoint, ids).await?,
     };
     Ok((batch, Vec::new()))
 }

@@ -3,7 +3,7 @@
 use carteiro_core::event_type;
 
 use super::replay::replayable;
-use super::{Task, cancellation, redaction};
+use super::{Task, cancellation};
 use crate::history::sql::{Binds, all};
 use crate::history::{Filter, Reading, Selection, in_webhook};
 use crate::named::{FromRow, row};
@@ -55,7 +55,7 @@ impl Store {
                 let weight = "1 + (SELECT count(*) FROM carteiro.webhooks WHERE event = e.id AND state = 'unfinished')";
                 event_chunk(pool, filter, "e.withdrawn IS NULL", weight, after, before).await
             }
-            Task::Redaction { filter } => redaction::chunk(pool, filter, after, before).await,
+            Task::Redaction { filter } => self.redaction_chunk(pool, filter, after, before).await,
             Task::Backfill { filter, endpoint } => self.backfill_chunk(pool, filter, *endpoint, after, before).await,
         }
     }

@@ -41,7 +41,7 @@ pub enum Task {
         filter: Filter,
         endpoint: EndpointId,
     },
-    /// Its filter is a tenant, and an event, an item or a text.
+    /// Its filter is an event, an item or a text, of one tenant or of all.
     Redaction {
         filter: Filter,
     },

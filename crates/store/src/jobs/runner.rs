@@ -58,7 +58,8 @@ impl Store {
         }
         if job.done_to < job.until_id - 1 {
             let chunk = self.chunk(&pool, &task, job.done_to, job.until_id).await?;
-            batches::commit_all(&pool, &Work { job: job.id, task: &task }, job.done_to, &chunk, done).await?;
+            batches::commit_all(&pool, &Work { store: self, job: job.id, task: &task }, job.done_to, &chunk, done)
+                .await?;
         }
         if let Task::Redaction { filter } = &task {
             redaction::pass_to_archive(&pool, job.id, filter).await?;

@@ -38,9 +38,21 @@ row! {
 }
 
 impl App {
+    /// It has the id that was asked for, even if a redaction has replaced that.
     pub async fn message(&self, event_id: EventId) -> Result<Option<Message>, Error> {
-        let sql = format!("SELECT {MESSAGE} FROM carteiro.events e WHERE event_id = $1 AND tenant_id = $2");
-        self.store.management.query_opt(&sql, &[&event_id, &self.id]).await?.as_ref().map(Message::from_row).transpose()
+        let sql =
+            format!("SELECT {MESSAGE} FROM carteiro.events e WHERE event_id = ANY ($1) AND tenant_id = $2 LIMIT 1");
+        let row = self.store.management.query_opt(&sql, &[&self.store.stored_ids(event_id).await?, &self.id]).await?;
+        Ok(row.as_ref().map(Message::from_row).transpose()?.map(|message| Message { event_id, ..message }))
+    }
+
+    /// Whether the message came from the request that has this claim. A redaction leaves only its keyed hash.
+    pub async fn has_claim(&self, message: &Message, claim: Option<&str>) -> Result<bool, Error> {
+        let hashed = match claim {
+            Some(claim) if message.is_redacted => Some(self.store.hash_key().await?.hash(claim).to_string()),
+            _ => None,
+        };
+        Ok(message.svix_claim.as_deref() == claim || hashed.is_some() && message.svix_claim == hashed)
     }
 
     pub async fn messages(&self, narrowing: &Narrowing, stretch: &Stretch<Ksuid>) -> Result<Vec<Message>, Error> {
