@@ -95,10 +95,14 @@ impl Turn<'_> {
     /// Deletes the files that were written before this Unix millisecond.
     pub async fn expire(&self, before: i64) -> Result<(), Error> {
         for tenant in self.location.tenants().await? {
-            for file in self.location.files_under(vec![tenant], &(0..before)).await? {
-                if file.written < before {
-                    self.location.delete(&file.path).await?;
-                }
+            let key: Option<TenantKey> = tenant.as_ref().strip_prefix("tenant=").and_then(|key| key.parse().ok());
+            let mut files = self.location.files_under(vec![tenant], &(0..before)).await?;
+            files.retain(|file| file.written < before);
+            if let Some((key, newest)) = key.zip(files.iter().map(|file| file.last).max()) {
+                self.store.note_expired_file(key, newest).await?;
+            }
+            for file in files {
+                self.location.delete(&file.path).await?;
             }
         }
         Ok(())

@@ -1,3 +1,5 @@
+mod retention;
+
 use carteiro_testkit::{Api, Fields, Output, Receiver, Scene, column};
 use serde_json::{Value, json};
 
@@ -98,4 +100,18 @@ async fn an_empty_file_lacks_all_but_the_withdrawn_and_events_with_no_endpoint_a
     let said =
         reconcile(api, "", &["--allow-empty", "--type", "refund", "--since", "2020-01-01"]).await.expect(0).stderr;
     assert!(said.contains(unwanted.text("event_id")) && said.contains("2020-01-01 names no zone"), "{said}");
+}
+
+#[tokio::test]
+async fn the_time_zone_also_serves_a_since_and_an_until_that_name_none() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    let created: chrono::NaiveDateTime = scene.publish_with(json!({})).await.text("created_at").parse().unwrap();
+    // At any hour, one of these two zones has another date than UTC.
+    for (zone, hours) in [("Pacific/Kiritimati", 14), ("Pacific/Pago_Pago", -11)] {
+        for format in ["%Y-%m-%d", "%Y-%m-%d %H:%M"] {
+            let local = (created + chrono::TimeDelta::hours(hours)).format(format).to_string();
+            let period = ["--allow-empty", "--time-zone", zone, "--since", &local, "--until", &local];
+            reconcile(&scene.api, "", &period).await.expect(1);
+        }
+    }
 }

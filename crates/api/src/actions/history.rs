@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use carteiro_core::{Attempt, EventId, Webhook, WebhookId};
 use carteiro_store::Store;
-use carteiro_store::history::{Page, Paging, RecordedEvent, Stored};
+use carteiro_store::history::{HistoryExtent, Page, Paging, RecordedEvent, Stored};
 use serde::Serialize;
 use serde_json::json;
 
@@ -34,6 +34,13 @@ impl EventWithWebhooks {
 }
 
 impl Api {
+    /// What retention has moved or deleted of the events since `created_after`. It uses no other filter but the tenant.
+    pub(crate) async fn history_extent(&self, caller: &Caller, filters: &Filters) -> Result<HistoryExtent, Error> {
+        caller.require(Permission::Read)?;
+        let filter = self.filter(caller, filters).await?;
+        Ok(self.store().history_extent(filter.tenant, filter.created_from).await?)
+    }
+
     /// Newest first, without their `webhook_data`.
     pub async fn webhooks(
         &self,

@@ -1,8 +1,8 @@
-use carteiro_store::history::RecordedEvent;
+use carteiro_store::history::{HistoryExtent, RecordedEvent};
 use http::Method;
 
 use super::call::deleted;
-use super::query::{EVENT_FILTERS, Kind, TENANT};
+use super::query::{CREATED_AFTER, EVENT_FILTERS, Kind, TENANT};
 use super::{Answer, Call, Operation, ok, streaming};
 use crate::Caller;
 use crate::Fault::{Busy, ErasureUnfinished, EventNotFound};
@@ -31,6 +31,11 @@ pub(super) fn operations() -> Vec<Operation> {
             .parameters(&[Kind::RequiredText.named(TENANT.name, "A key or an alias.")])
             .gives_nothing(204, "Erased.")
             .fails(&[EventNotFound, ErasureUnfinished]),
+        Operation::new(Method::GET, "/v1/history", "getHistoryExtent", Read, history_extent)
+            .summary("Learn whether retention has reached a period")
+            .description("Where both times are null, the lists of events and webhooks hold the whole period.")
+            .parameters(&[TENANT, CREATED_AFTER])
+            .gives::<HistoryExtent>(200, "Until when events were archived, and until when they were deleted."),
     ]
 }
 
@@ -41,6 +46,10 @@ async fn list(caller: Caller, call: Call) -> Answer {
 
 async fn get(caller: Caller, call: Call) -> Answer {
     ok(call.api.event(&caller, call.query.get("tenant_key"), &call.key).await?)
+}
+
+async fn history_extent(caller: Caller, call: Call) -> Answer {
+    ok(call.api.history_extent(&caller, &call.query.filters()).await?)
 }
 
 async fn erase(caller: Caller, call: Call) -> Answer {

@@ -19,7 +19,7 @@ pub struct Scope {
     /// An event type, or a prefix such as 'payment.*'
     #[arg(long, alias = "type", value_name = "TYPE", value_parser = given)]
     event_type: Option<String>,
-    /// Created at or after this: 2026-05-05, 2026-05-05T13:00:00-03:00, or an age such as 36h. UTC if it names no zone
+    /// Created at or after this: 2026-05-05, 2026-05-05T13:00:00-03:00, or an age such as 36h. With no zone it is UTC, or the --time-zone of reconcile
     #[arg(long, alias = "created-after", value_name = "TIME", value_parser = time_or_age)]
     since: Option<String>,
     /// Created at or before this, in the same forms. A date includes its whole day
@@ -58,13 +58,6 @@ impl Scope {
             ("created_after", &self.since),
             ("created_before", &self.until),
         ])
-    }
-
-    /// The bounds that the API will take for UTC.
-    pub fn times_without_a_zone(&self) -> impl Iterator<Item = &String> {
-        let has_zone =
-            |time: &str| time.get("2026-05-05".len()..).is_some_and(|rest| rest.contains(['Z', 'z', '+', '-']));
-        self.since.iter().chain(&self.until).filter(move |time| !has_zone(time))
     }
 }
 

@@ -52,6 +52,7 @@ fn row(webhook: &Summary) -> [String; 7] {
     let remarks = [
         webhook.failure_reason.clone(),
         webhook.withdrawn.then(|| "withdrawn".to_owned()),
+        webhook.archived.then(|| "archived".to_owned()),
         webhook.held_by.as_ref().map(|reason| format!("held: {reason}")),
         webhook.sequence.map(|number| format!("#{number}")),
     ];

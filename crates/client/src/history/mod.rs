@@ -31,6 +31,8 @@ pub struct Summary {
     #[serde(default)]
     pub withdrawn: bool,
     pub sequence: Option<u64>,
+    #[serde(default)]
+    pub archived: bool,
 }
 
 pub struct Webhook {

@@ -114,8 +114,11 @@ fn member<'a>(json: &'a RawValue, name: &str) -> Option<&'a RawValue> {
     serde_json::from_str::<Members>(json.get()).ok()?.get(name).copied()
 }
 
-/// The `flat` and `raw` envelopes do not carry the time, so it costs a request.
+/// The `flat` and `raw` envelopes do not carry the time, so it costs a request, unless the archive gave it.
 async fn event_datetime(api: &Api, webhook: &Webhook) -> Result<String> {
+    if webhook.summary.archived {
+        return Ok(serde_json::from_str::<Event>(webhook.json.get())?.event_datetime);
+    }
     let request = api.get(&["events", &webhook.summary.event_id.to_string()]);
     let answer = api.send(request.query(&[("tenant_key", webhook.summary.tenant_key)])).await?;
     Ok(answer.parse::<Event>()?.event_datetime)

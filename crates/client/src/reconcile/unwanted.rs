@@ -1,5 +1,7 @@
 //! Events that had no endpoint. They have no webhook, so comparing webhooks would never show that they are missing.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use carteiro_core::event_type;
 use serde::de::IgnoredAny;
@@ -21,6 +23,8 @@ pub struct Event {
     created_at: String,
     #[serde(default, skip_serializing)]
     withdrawn: bool,
+    #[serde(default)]
+    pub archived: bool,
 }
 
 #[derive(Deserialize)]
@@ -28,18 +32,23 @@ struct Whole {
     webhooks: Vec<IgnoredAny>,
 }
 
-#[derive(Deserialize)]
-struct Endpoint {
-    tenant_key: Uuid,
+impl Event {
+    fn is_lacking(&self, processed: &Processed) -> bool {
+        !processed.has_id(self.event_id) && !self.withdrawn && !event_type::is_own(&self.event_type)
+    }
 }
 
-/// Those that the file lacks, newest first. `met` are events that are known to have a webhook.
-pub async fn find(api: &Api, mut query: Query, mut met: Vec<Uuid>, processed: &Processed) -> Result<Vec<Event>> {
+/// Those that the file lacks, newest first. `met` are events that are known to have a webhook, and `archived` are those
+/// of the archive that had none.
+pub async fn find(
+    api: &Api,
+    mut query: Query,
+    mut met: Vec<Uuid>,
+    mut archived: Vec<Event>,
+    processed: &Processed,
+) -> Result<Vec<Event>> {
     let _spinner = terminal::progress("Looking for events with no endpoint", None);
-    if let Some(key) = query.remove("endpoint_key") {
-        // A deleted endpoint keeps its history, but is owed no other event.
-        let Ok(answer) = api.send(api.get(&["endpoints", key.trim()])).await else { return Ok(Vec::new()) };
-        query.insert("tenant_key", answer.parse::<Endpoint>()?.tenant_key.to_string());
+    if query.remove("endpoint_key").is_some() {
         let mut webhooks = Walk::new(api, &query);
         while let Some(page) = webhooks.next_page(LARGEST_PAGE).await? {
             met.extend(page.iter().map(|webhook| webhook.summary.event_id));
@@ -50,12 +59,17 @@ pub async fn find(api: &Api, mut query: Query, mut met: Vec<Uuid>, processed: &P
     while let Some(rows) = events.next_rows(LARGEST_PAGE).await? {
         for row in rows {
             let event: Event = serde_json::from_str(row.get())?;
-            let is_known = met.binary_search(&event.event_id).is_ok() || processed.has_id(event.event_id);
-            if !is_known && !event.withdrawn && !event_type::is_own(&event.event_type) && has_none(api, &event).await? {
+            if met.binary_search(&event.event_id).is_err()
+                && event.is_lacking(processed)
+                && has_none(api, &event).await?
+            {
                 unwanted.push(event);
             }
         }
     }
+    let in_postgres: HashSet<_> = unwanted.iter().map(|event| (event.tenant_key, event.event_id)).collect();
+    archived.retain(|event| event.is_lacking(processed) && !in_postgres.contains(&(event.tenant_key, event.event_id)));
+    unwanted.append(&mut archived);
     Ok(unwanted)
 }
 
@@ -73,8 +87,9 @@ pub fn report(unwanted: &[Event]) {
     terminal::note(format_args!(
         "warning: {events} had no endpoint, and went nowhere. If an endpoint wants them now, use `carteiro backfill`."
     ));
-    for Event { event_id, event_type, created_at, .. } in unwanted.iter().take(MOST_SHOWN) {
-        terminal::note(format_args!("  {event_id}  {created_at}  {event_type}"));
+    for Event { event_id, event_type, created_at, archived, .. } in unwanted.iter().take(MOST_SHOWN) {
+        let remark = if *archived { "  (archived, so it cannot be backfilled)" } else { "" };
+        terminal::note(format_args!("  {event_id}  {created_at}  {event_type}{remark}"));
     }
     if unwanted.len() > MOST_SHOWN {
         terminal::note(format_args!("  and {} more, which --json lists", unwanted.len() - MOST_SHOWN));
