@@ -1,68 +1,75 @@
-//! Wake-ups over RabbitMQ: one delay queue for each gap, and a ready queue that workers consume. A message says only
-//! which endpoints have work due when, so a lost, late, doubled or unreadable one is harmless, and nothing here makes
-//! its caller wait. It depends only on `carteiro-core`.
+//! Wake-ups, over RabbitMQ's delay queues or else through Postgres. A wake-up says only which endpoint has work due
+//! when, so a lost, late, doubled or unreadable one is harmless, and nothing here makes its caller wait. It depends on
+//! `carteiro-store` and `carteiro-core`.
 
-mod check;
-mod consumer;
 mod message;
 mod parked;
-mod publisher;
-mod server;
+mod postgres;
+mod rabbitmq;
 mod topology;
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use carteiro_core::WakeUp;
-use chrono::{DateTime, Utc};
+use carteiro_store::Store;
 use parking_lot::Mutex;
-use prometheus::{IntGauge, Registry};
-pub use server::{Error, Server};
+pub use postgres::check as check_postgres;
+use prometheus::Registry;
+pub use rabbitmq::{Error, Server};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use crate::parked::Parked;
+use crate::rabbitmq::RabbitMq;
 use crate::topology::Tier;
 
 /// A wake-up that is due sooner than this is handed to the worker, which keeps its own timer for it.
 pub const SOON: Duration = Duration::from_secs(5);
+/// Under load, one message carries all that gathered in this time. An idle process publishes at once.
+const GATHER: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
 pub struct Broker(Arc<Shared>);
 
+/// How a wake-up reached this process.
+#[derive(Clone, Copy)]
+pub enum Source {
+    RabbitMq,
+    Postgres,
+}
+
 struct Shared {
-    server: Server,
+    store: Store,
+    rabbitmq: Option<RabbitMq>,
     parked: Mutex<Parked>,
     some_parked: Notify,
     worker: OnceLock<Box<dyn Fn(WakeUp) + Send + Sync>>,
-    connected: IntGauge,
-    publishing: AtomicBool,
-    /// True also in a process that does not consume.
-    consuming: AtomicBool,
     closing: CancellationToken,
     closed: CancellationToken,
 }
 
 impl Broker {
-    /// Connects in the background, and again whenever it must, for as long as it takes.
-    pub fn start(server: Server, registry: &Registry) -> Result<Self, prometheus::Error> {
-        let connected =
-            IntGauge::new("carteiro_broker_connected", "1 while this process can use RabbitMQ, and otherwise 0.")?;
-        registry.register(Box::new(connected.clone()))?;
+    /// Connects in the background, and again whenever it must. With no `server`, wake-ups go through Postgres.
+    pub fn start(server: Option<Server>, store: Store, registry: &Registry) -> Result<Self, prometheus::Error> {
         let shared = Arc::new(Shared {
-            server,
+            store,
+            rabbitmq: server.map(|server| RabbitMq::new(server, registry)).transpose()?,
             parked: Mutex::default(),
             some_parked: Notify::new(),
             worker: OnceLock::new(),
-            connected,
-            publishing: AtomicBool::new(false),
-            consuming: AtomicBool::new(true),
             closing: CancellationToken::new(),
             closed: CancellationToken::new(),
         });
-        tokio::spawn(publisher::run(shared.clone()));
-        Ok(Self(shared))
+        let broker = Self(shared.clone());
+        tokio::spawn(async move {
+            match &shared.rabbitmq {
+                Some(rabbitmq) => rabbitmq::publish(&shared, rabbitmq).await,
+                None => postgres::publish(&shared).await,
+            }
+            shared.closed.cancel();
+        });
+        Ok(broker)
     }
 
     /// For work that is due now. This process's own worker, if it has one, hears at once.
@@ -81,26 +88,32 @@ impl Broker {
         let _ = self.0.worker.set(Box::new(worker));
     }
 
-    /// Hands `worker` the fleet's wake-ups as they come due, until `stop`.
-    pub async fn consume(&self, worker: impl Fn(WakeUp), stop: &CancellationToken) {
-        self.consume_by(Utc::now, worker, stop).await;
-    }
-
-    /// As [`Self::consume`], by the `clock` that the due times came from.
-    pub async fn consume_by(
-        &self,
-        clock: impl Fn() -> DateTime<Utc>,
-        worker: impl Fn(WakeUp),
-        stop: &CancellationToken,
-    ) {
-        let hear = |wake_up: WakeUp| match (wake_up.due - clock()).to_std() {
-            Ok(early) if early >= SOON => self.0.park(Tier::largest_within(early), wake_up),
-            _ => worker(wake_up),
+    /// Hands `worker` the fleet's wake-ups as they come due, until `stop`. It listens to Postgres also when it has
+    /// RabbitMQ, since other processes of the fleet may have none.
+    pub async fn consume(&self, worker: impl Fn(WakeUp, Source), stop: &CancellationToken) {
+        let shared = &*self.0;
+        let hear = |wake_up: WakeUp, source| match (wake_up.due - shared.store.now()).to_std() {
+            Ok(early) if early >= SOON => {
+                // Without delay queues, looking ahead finds it when its time is near.
+                if shared.rabbitmq.is_some() {
+                    shared.park(Tier::largest_within(early), wake_up);
+                }
+            }
+            _ => worker(wake_up, source),
         };
-        consumer::run(&self.0, hear, stop).await;
+        let listening = postgres::listen(&shared.store, |wake_up| hear(wake_up, Source::Postgres));
+        let delayed = async {
+            if let Some(rabbitmq) = &shared.rabbitmq {
+                rabbitmq::consume(rabbitmq, |wake_up| hear(wake_up, Source::RabbitMq), stop).await;
+            } else {
+                let looking = postgres::look_ahead(&shared.store, |wake_up| worker(wake_up, Source::Postgres));
+                stop.run_until_cancelled(looking).await;
+            }
+        };
+        tokio::join!(stop.run_until_cancelled(listening), delayed);
     }
 
-    /// Publishes what is still waiting, if the broker takes it within two seconds. Otherwise the sweep stands in.
+    /// Publishes what is still waiting, if that takes under two seconds. Otherwise the sweep stands in.
     pub async fn close(&self) {
         self.0.closing.cancel();
         let _ = tokio::time::timeout(Duration::from_secs(2), self.0.closed.cancelled()).await;
@@ -111,10 +124,5 @@ impl Shared {
     fn park(&self, tier: Tier, wake_up: WakeUp) {
         self.parked.lock().add(tier, wake_up);
         self.some_parked.notify_one();
-    }
-
-    fn set(&self, side: &AtomicBool, up: bool) {
-        side.store(up, Ordering::SeqCst);
-        self.connected.set((self.publishing.load(Ordering::SeqCst) && self.consuming.load(Ordering::SeqCst)).into());
     }
 }

@@ -8,10 +8,14 @@ struct Message {
     wake_ups: Vec<WakeUp>,
 }
 
-pub(crate) fn encode(wake_ups: Vec<WakeUp>) -> Vec<u8> {
-    serde_json::to_vec(&Message { wake_ups }).unwrap_or_default()
+pub(crate) fn encode(wake_ups: Vec<WakeUp>) -> String {
+    serde_json::to_string(&Message { wake_ups }).unwrap_or_default()
 }
 
-pub(crate) fn decode(bytes: &[u8]) -> Option<Vec<WakeUp>> {
-    serde_json::from_slice(bytes).ok().map(|Message { wake_ups }| wake_ups)
+pub(crate) fn decode(bytes: &[u8]) -> Vec<WakeUp> {
+    let Ok(Message { wake_ups }) = serde_json::from_slice(bytes) else {
+        tracing::warn!(bytes = bytes.len(), "dropped a message that is no wake-up");
+        return Vec::new();
+    };
+    wake_ups
 }

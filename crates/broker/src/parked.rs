@@ -30,6 +30,10 @@ impl Parked {
         self.0.is_empty()
     }
 
+    pub fn all(&self) -> Vec<WakeUp> {
+        self.0.values().map(|(wake_up, _)| *wake_up).collect()
+    }
+
     pub fn by_tier(&self) -> BTreeMap<Tier, Vec<WakeUp>> {
         let mut tiers: BTreeMap<Tier, Vec<WakeUp>> = BTreeMap::new();
         for (&(tier, ..), &(wake_up, since)) in &self.0 {

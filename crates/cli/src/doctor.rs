@@ -23,6 +23,8 @@ const MEND_RABBITMQ: &str = "Check that RabbitMQ is running, and the host, port,
     For a private certificate authority, set ca_file";
 const MEND_PERMISSIONS: &str = "Give the user in amqp_url the configure, write and read permissions on its vhost: \
     rabbitmqctl set_permissions -p VHOST USER '.*' '.*' '.*'";
+const MEND_NOTIFY: &str = "Check that LISTEN and NOTIFY work on this Postgres and through any pooler, or set amqp_url. \
+    Until then, workers find new work a little later";
 const MEND_ALARM: &str = "Free memory or disk space on the node that `rabbitmq-diagnostics alarms` names";
 
 type Finding = (&'static str, anyhow::Result<String>);
@@ -56,7 +58,7 @@ async fn examine(settings: &Settings) -> Vec<Finding> {
     let mut findings = vec![("settings", check_settings(settings))];
     let (database, rabbitmq) = tokio::join!(check_database(settings), check_rabbitmq(settings));
     findings.extend(database);
-    findings.push(("RabbitMQ", rabbitmq));
+    findings.extend(rabbitmq.transpose().map(|finding| ("RabbitMQ", finding)));
     if let Some(proxy) = &settings.egress_proxy {
         findings.push(("proxy", check_proxy(proxy).await));
     }
@@ -84,6 +86,9 @@ async fn check_database(settings: &Settings) -> Vec<Finding> {
         Err(error) => return vec![("Postgres", Err(error))],
     };
     let mut findings = vec![("Postgres", Ok("answers, with sessions of our own".to_owned()))];
+    if settings.amqp.is_none() {
+        findings.push(("wake-ups", check_wake_ups(&database).await));
+    }
     if let Err(error) = database.check_standby().await {
         findings.push(("standby", Err(error.into())));
     }
@@ -174,8 +179,15 @@ async fn check_owner(location: &Location, record: &Record) -> Result<&'static st
     }
 }
 
-async fn check_rabbitmq(settings: &Settings) -> anyhow::Result<String> {
-    settings.amqp()?.check().await.map_err(|error| {
+async fn check_wake_ups(database: &carteiro_store::Database) -> anyhow::Result<String> {
+    carteiro_broker::check_postgres(database).await.map_err(|error| anyhow!("{error}\n{MEND_NOTIFY}"))?;
+    Ok("go through Postgres, since amqp_url is not set".to_owned())
+}
+
+/// `None` if the settings name none.
+async fn check_rabbitmq(settings: &Settings) -> anyhow::Result<Option<String>> {
+    let Some(server) = &settings.amqp else { return Ok(None) };
+    server.check().await.map_err(|error| {
         let cure = match error {
             carteiro_broker::Error::Forbidden(_) => MEND_PERMISSIONS,
             carteiro_broker::Error::Alarm => MEND_ALARM,
@@ -183,7 +195,7 @@ async fn check_rabbitmq(settings: &Settings) -> anyhow::Result<String> {
         };
         anyhow!("{error}\n{cure}. Until then, retries go on through the sweep, a few seconds late")
     })?;
-    Ok("takes and gives wake-ups".to_owned())
+    Ok(Some("takes and gives wake-ups".to_owned()))
 }
 
 async fn check_operator_tenant(settings: &Settings, tenant: &TenantRef) -> anyhow::Result<String> {

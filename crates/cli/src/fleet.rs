@@ -30,28 +30,43 @@ pub enum Job {
     Relay { source: String },
 }
 
+/// What a process has before it reaches Postgres.
+pub struct Start {
+    pub api: Option<Listener>,
+    pub ops: Listener,
+    pub stopping: CancellationToken,
+    /// The worker takes no webhook until this is cancelled.
+    pub worker_may_start: Option<CancellationToken>,
+}
+
 pub async fn run(job: Job, settings: Settings) -> anyhow::Result<()> {
-    let (database, store, amqp) = (settings.database()?, settings.store()?, settings.amqp()?);
+    // A missing setting is named before a port that is taken.
+    settings.store()?;
     let api = match job {
         Job::Serve | Job::Api => {
-            Some((settings.operator_key()?, Listener::bind("api", "listen", settings.listen, settings.keep_alive)?))
+            settings.operator_key()?;
+            Some(Listener::bind("api", "listen", settings.listen, settings.keep_alive)?)
         }
         Job::Worker | Job::Relay { .. } => None,
     };
+    let ops = Listener::bind("ops", "ops_listen", settings.ops_listen, settings.keep_alive)?;
+    run_from(Start { api, ops, stopping: on_signal()?, worker_may_start: None }, job, settings).await
+}
+
+pub async fn run_from(start: Start, job: Job, settings: Settings) -> anyhow::Result<()> {
+    let Start { api, ops: ops_listener, stopping, worker_may_start } = start;
+    let (database, store) = (settings.database()?, settings.store()?);
     if api.is_none() {
         store.expect_no_api();
     }
-    let (registry, stopping, stop) = (Registry::new(), on_signal()?, CancellationToken::new());
+    let (registry, stop) = (Registry::new(), CancellationToken::new());
     let ops = Ops {
         store: store.clone(),
         registry: registry.clone(),
         started: Default::default(),
         stopping: stopping.clone(),
     };
-    tokio::spawn(
-        Listener::bind("ops", "ops_listen", settings.ops_listen, settings.keep_alive)?
-            .serve(ops.clone().router(), CancellationToken::new()),
-    );
+    tokio::spawn(ops_listener.serve(ops.clone().router(), CancellationToken::new()));
     raise_open_file_limit(settings.slots);
     registry.register(standby_wait(database.clone())?)?;
     registry.register(clock_skew(store.clone())?)?;
@@ -60,10 +75,10 @@ pub async fn run(job: Job, settings: Settings) -> anyhow::Result<()> {
         // From the start, since a relay that waits for Carteiro's own database is stuck too.
         tokio::spawn(OutboxGauges::register(&registry)?.watch(settings.outbox_source(source)?));
     }
-    let broker = Broker::start(amqp, &registry)?;
+    let broker = Broker::start(settings.amqp.clone(), store.clone(), &registry)?;
     tokio::select! {
         prepared = wait_for_database(&database, &store, &retentions, job == Job::Serve) => prepared?,
-        () = refuse_requests(api.as_ref().map(|(_, listener)| listener)) => {}
+        () = refuse_requests(api.as_ref()) => {}
         () = stopping.cancelled() => return Ok(()),
     }
 
@@ -84,6 +99,9 @@ pub async fn run(job: Job, settings: Settings) -> anyhow::Result<()> {
         let worker = Worker::new(store.clone(), broker.clone(), sender.clone(), settings.worker()?, &registry)?;
         let stop = stopping.clone();
         parts.spawn(async move {
+            if let Some(signal) = worker_may_start {
+                stop.run_until_cancelled(signal.cancelled()).await;
+            }
             worker.run(settings.sweep_interval, &stop).await;
             Ok(())
         });
@@ -92,9 +110,9 @@ pub async fn run(job: Job, settings: Settings) -> anyhow::Result<()> {
         let (source, producer, stop) = (settings.outbox_source(source)?, producer.clone(), stopping.clone());
         parts.spawn(async move { producer.relay(&source, &stop).await.context("the outbox relay cannot go on") });
     }
-    if let Some((operator_key, listener)) = api {
+    if let Some(listener) = api {
         let api_settings = carteiro_api::Settings {
-            operator_key,
+            operator_key: settings.operator_key()?,
             public_url: settings.public_url.clone().unwrap_or_else(|| format!("http://{}", listener.address)),
             egress_addresses: settings.egress_addresses.clone(),
             tenant_rate_limit: settings.tenant_rate_limit,
@@ -145,7 +163,7 @@ fn clock_skew(store: Store) -> prometheus::Result<Box<PullingGauge>> {
     PullingGauge::new("carteiro_clock_skew_seconds", help, seconds).map(Box::new)
 }
 
-fn on_signal() -> std::io::Result<CancellationToken> {
+pub fn on_signal() -> std::io::Result<CancellationToken> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let stopping = CancellationToken::new();
     let on_drop = stopping.clone().drop_guard();

@@ -1,6 +1,7 @@
 //! The `carteiro` binary: settings, telemetry, and the wiring of every other crate.
 
 mod collector;
+mod dev;
 mod doctor;
 mod fleet;
 mod listener;
@@ -42,6 +43,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Try Carteiro out: run it on a private Postgres, with a demo tenant and receiver
+    Dev(dev::Dev),
     /// Migrate, then run the API and a worker in one process
     Serve,
     /// Run the HTTP API, the dashboard and first attempts
@@ -134,6 +137,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         runtime.block_on(fleet::run(job, settings))
     };
     let ended = match cli.command {
+        Command::Dev(dev) => runtime.block_on(dev.run(cli.config.as_deref())),
         Command::Serve => run_job(Job::Serve),
         Command::Api => run_job(Job::Api),
         Command::Worker => run_job(Job::Worker),

@@ -1,6 +1,7 @@
 //! Logs on stderr, and traces over OTLP where the standard variables ask for them.
 
 use std::io::IsTerminal;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
@@ -14,6 +15,7 @@ use rustls::ClientConfig;
 use tracing::Metadata;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::{FilterExt, filter_fn};
+use tracing_subscriber::fmt::writer::BoxMakeWriter;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::{EnvFilter, Layer, fmt};
 
@@ -22,10 +24,20 @@ pub struct Telemetry(Option<SdkTracerProvider>);
 
 /// `tls` has the roots that vouch for the collector.
 pub fn start(tls: &ClientConfig) -> anyhow::Result<Telemetry> {
+    start_with(tls, BoxMakeWriter::new(std::io::stderr), std::io::stderr().is_terminal())
+}
+
+/// The file is emptied first.
+pub fn start_with_log_file(tls: &ClientConfig, path: &Path) -> anyhow::Result<Telemetry> {
+    let file = std::fs::File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
+    start_with(tls, BoxMakeWriter::new(file), false)
+}
+
+fn start_with(tls: &ClientConfig, log: BoxMakeWriter, is_terminal: bool) -> anyhow::Result<Telemetry> {
     let traces = traces_are_wanted().then(|| tracer_provider(tls)).transpose()?;
     let traced = traces.is_some();
-    let logs = fmt::layer().with_writer(std::io::stderr);
-    let logs = if std::io::stderr().is_terminal() {
+    let logs = fmt::layer().with_writer(log);
+    let logs = if is_terminal {
         logs.with_target(false).boxed()
     } else {
         logs.json().flatten_event(true).with_span_list(false).boxed()

@@ -23,6 +23,8 @@ mod webhooks;
 
 use std::process::ExitCode;
 
+pub use listen::print_webhooks;
+
 pub use crate::jobs::Consent;
 
 /// A client command, to be flattened into the binary's parser.

@@ -16,7 +16,7 @@ mod sweep;
 use std::sync::Arc;
 use std::time::Duration;
 
-use carteiro_broker::Broker;
+use carteiro_broker::{Broker, Source};
 use carteiro_sender::Sender;
 use carteiro_store::{Error, Store};
 use prometheus::{IntCounter, IntCounterVec, Registry, register_int_counter_vec_with_registry};
@@ -44,6 +44,7 @@ pub struct Worker {
     options: Options,
     mails: IntCounterVec,
     woken_by_broker: IntCounter,
+    woken_by_postgres: IntCounter,
     woken_by_sweep: IntCounter,
 }
 
@@ -74,6 +75,7 @@ impl Worker {
             options,
             mails: mail::counters(registry)?,
             woken_by_broker: wake_ups.with_label_values(&["broker"]),
+            woken_by_postgres: wake_ups.with_label_values(&["postgres"]),
             woken_by_sweep: wake_ups.with_label_values(&["sweep"]),
         })
     }
@@ -87,8 +89,11 @@ impl Worker {
     pub async fn run(&self, sweep_interval: Duration, stop: &CancellationToken) {
         // The lock session also tells the database's time, which the first wake-up will need.
         let _ = stop.run_until_cancelled(self.sender.locks().flush()).await;
-        let woken = |wake_up| {
-            self.woken_by_broker.inc();
+        let woken = |wake_up, source| {
+            match source {
+                Source::RabbitMq => self.woken_by_broker.inc(),
+                Source::Postgres => self.woken_by_postgres.inc(),
+            }
             self.drains.mark(wake_up, false);
         };
         let chores = async {
@@ -105,7 +110,7 @@ impl Worker {
         };
         let dispatcher =
             Dispatcher { store: self.store.clone(), sender: self.sender.clone(), drains: self.drains.clone() };
-        let consuming = self.broker.consume_by(|| self.store.now(), woken, stop);
+        let consuming = self.broker.consume(woken, stop);
         // On a task of its own, so that no chore delays a claim.
         tokio::join!(apart(dispatcher.run(stop.clone())), consuming, stop.run_until_cancelled(chores));
         // The messages for these were acknowledged long ago, so only this worker knows of them.

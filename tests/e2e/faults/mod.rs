@@ -9,6 +9,7 @@ mod costs;
 mod endpoint_limits;
 mod hosts;
 mod neighbours;
+mod no_broker;
 mod outages;
 mod pooler;
 mod postgres;

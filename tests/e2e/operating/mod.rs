@@ -2,6 +2,7 @@
 
 mod database_tls;
 mod database_url;
+mod dev;
 mod migrating;
 mod mixed_fleets;
 mod observing;

@@ -52,7 +52,7 @@ async fn a_bad_or_missing_value_stops_the_start_and_is_named() {
         assert_stopped_by(&output, setting);
         assert!(!output.stderr.contains("hunter2"), "a secret is quoted: {output:?}");
     }
-    for setting in ["database_url", "amqp_url", "encryption_keys", "operator_key"] {
+    for setting in ["database_url", "encryption_keys", "operator_key"] {
         assert_stopped_by(&stack.command(&["serve"]).unset(setting).run().await, setting);
     }
 }

@@ -17,7 +17,8 @@ use carteiro_store::{Database, Keyring, Retention, Store};
 use ipnet::IpNet;
 use rustls::ClientConfig;
 use secrecy::SecretString;
-use source::{Source, entries, variable};
+pub use source::Source;
+use source::{entries, variable};
 use url::Url;
 
 use crate::tls;
@@ -26,7 +27,8 @@ const DAY: Duration = Duration::from_secs(24 * 3600);
 
 pub struct Settings {
     database: Option<Database>,
-    amqp: Option<Server>,
+    /// Without it, wake-ups go through Postgres.
+    pub amqp: Option<Server>,
     keyring: Option<Keyring>,
     operator_key: Option<SecretString>,
     pub tls: ClientConfig,
@@ -57,7 +59,10 @@ pub struct Settings {
 impl Settings {
     /// Checks every setting that is given. One that is missing is an error only to a command that needs it.
     pub fn read(file: Option<&Path>) -> anyhow::Result<Self> {
-        let mut source = Source::open(file)?;
+        Self::from_source(Source::open(file)?)
+    }
+
+    pub fn from_source(mut source: Source) -> anyhow::Result<Self> {
         let more_roots = source.one("ca_file", |path| {
             let pem = std::fs::read_to_string(path).with_context(|| format!("cannot read {path}"))?;
             Ok((tls::client_config(Some(&pem))?, pem))
@@ -119,10 +124,6 @@ impl Settings {
 
     pub fn database(&self) -> anyhow::Result<Database> {
         required(&self.database, "database_url", "postgres://USER:PASSWORD@HOST/DATABASE")
-    }
-
-    pub fn amqp(&self) -> anyhow::Result<Server> {
-        required(&self.amqp, "amqp_url", "amqp://USER:PASSWORD@HOST/VHOST")
     }
 
     pub fn operator_key(&self) -> anyhow::Result<SecretString> {

@@ -1,5 +1,6 @@
 //! Where settings come from: a TOML file, overridden by variables. No message repeats a value that may be a secret.
 
+use std::collections::HashMap;
 use std::env::VarError;
 use std::path::Path;
 
@@ -12,13 +13,17 @@ pub struct Source {
     unread: Map<String, Value>,
     /// The variables of the settings that were asked for.
     variables: Vec<String>,
+    /// What was read already, or was set by the program itself.
+    known: HashMap<String, Option<String>>,
+    /// Only what is `known` counts.
+    is_closed: bool,
     faults: Vec<String>,
 }
 
 impl Source {
     pub fn open(file: Option<&Path>) -> anyhow::Result<Self> {
         let unread = file.map(read_file).transpose()?.unwrap_or_default();
-        Ok(Self { unread, variables: Vec::new(), faults: Vec::new() })
+        Ok(Self { unread, variables: Vec::new(), known: HashMap::new(), is_closed: false, faults: Vec::new() })
     }
 
     /// `None` if it is not set, is empty, or is bad. [`Self::finish`] tells of the last.
@@ -42,8 +47,29 @@ impl Source {
         if self.faults.is_empty() { Ok(()) } else { bail!("{}", self.faults.join("\n")) }
     }
 
-    fn text(&mut self, key: &str) -> Option<String> {
+    /// Overrides both the file and the variables.
+    pub fn set(&mut self, key: &str, text: String) {
+        self.unread.remove(key);
+        self.known.insert(key.to_owned(), Some(text));
+    }
+
+    /// Forgets all else that the file and the variables have.
+    pub fn keep_only(&mut self, keys: &[&str]) {
+        self.known = keys.iter().map(|&key| (key.to_owned(), self.text(key))).collect();
+        self.unread.clear();
+        self.is_closed = true;
+    }
+
+    pub fn text(&mut self, key: &str) -> Option<String> {
         self.variables.push(variable(key));
+        if !self.is_closed && !self.known.contains_key(key) {
+            let text = self.read(key);
+            self.known.insert(key.to_owned(), text);
+        }
+        self.known.get(key)?.clone()
+    }
+
+    fn read(&mut self, key: &str) -> Option<String> {
         let in_file = self.unread.remove(key);
         let text = match std::env::var(variable(key)) {
             Ok(text) => Ok(text),

@@ -60,6 +60,14 @@ impl Listen {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port)).await;
         let listener =
             listener.with_context(|| format!("cannot listen on port {}; choose another with --port", self.port))?;
+        tokio::select! {
+            served = self.serve(listener) => served?,
+            () = interrupted => {}
+        }
+        Ok(Finding::Fine)
+    }
+
+    async fn serve(self, listener: TcpListener) -> io::Result<()> {
         terminal::note(format_args!("Listening on http://{}", listener.local_addr()?));
         if self.secrets.is_empty() {
             terminal::note("Signatures are not checked: give the endpoint's secret with --secret.");
@@ -67,12 +75,16 @@ impl Listen {
         let (broken_output, mut output_broke) = mpsc::channel(1);
         let routes = Router::new().fallback(receive).with_state(Arc::new(Receiver { options: self, broken_output }));
         tokio::select! {
-            served = axum::serve(listener, routes) => served?,
-            Some(error) = output_broke.recv() => return Err(error.into()),
-            () = interrupted => {}
+            served = axum::serve(listener, routes) => served,
+            Some(error) = output_broke.recv() => Err(error),
         }
-        Ok(Finding::Fine)
     }
+}
+
+/// What `carteiro listen --secret` does, on a socket that is bound already. No signal ends it.
+pub async fn print_webhooks(listener: TcpListener, secret: String) -> io::Result<()> {
+    let port = listener.local_addr()?.port();
+    Listen { port, secrets: vec![secret], status: None, json: false }.serve(listener).await
 }
 
 async fn receive(

@@ -1,5 +1,7 @@
 //! What is due across the fleet. These read only the queue, so they cost the same however long the history is.
 
+use std::time::Duration;
+
 use carteiro_core::{Decision, EndpointId, Hold, Intent, Situation, WakeUp};
 use chrono::{DateTime, Utc};
 use tokio_postgres::Row;
@@ -34,16 +36,17 @@ pub struct Backlog {
 /// No more than this are counted, shared among the endpoints that have any.
 const COUNTED: usize = 20_000;
 
-static OVERDUE: Sql = Sql::new(
+static OLDEST_UNHELD: Sql = Sql::new(
     "WITH held AS MATERIALIZED (TABLE carteiro.held_locks)
      SELECT h.endpoint_id, oldest.due_at
      FROM unnest(@endpoint::int[], @replayed::boolean[], @due_at::timestamptz[]) AS h (endpoint_id, replayed, due_at)
      CROSS JOIN LATERAL (
-         SELECT FROM carteiro.open_endpoints WHERE id = h.endpoint_id AND h.due_at < now() - interval '1 second' OFFSET 0) p
+         SELECT FROM carteiro.open_endpoints WHERE id = h.endpoint_id AND h.due_at < now() + make_interval(secs => @ahead)
+         OFFSET 0) p
      CROSS JOIN LATERAL (
          SELECT due_at FROM carteiro.queue
          WHERE endpoint_id = h.endpoint_id AND replayed = h.replayed AND due_at >= h.due_at
-           AND due_at < now() - interval '1 second' AND lock_key NOT IN (TABLE held)
+           AND due_at < now() + make_interval(secs => @ahead) AND lock_key NOT IN (TABLE held)
          ORDER BY due_at LIMIT 1) oldest",
 );
 
@@ -93,15 +96,26 @@ row! {
 impl Store {
     /// Endpoints with work that has been due for over a second, which is as long as a wake-up takes.
     pub async fn overdue(&self) -> Result<Vec<WakeUp>, Error> {
-        let rows = self.for_each_head(&OVERDUE, &self.heads().await?).await?;
+        self.oldest_unheld(&self.heads(Duration::ZERO).await?, -1.0).await
+    }
+
+    /// Endpoints with work whose due time lies between `from` and `ahead` of now, and the first such time of each.
+    pub async fn upcoming(&self, from: DateTime<Utc>, ahead: Duration) -> Result<Vec<WakeUp>, Error> {
+        let mut heads = self.heads(ahead).await?;
+        heads.iter_mut().for_each(|head| head.due_at = head.due_at.max(from));
+        self.oldest_unheld(&heads, ahead.as_secs_f64()).await
+    }
+
+    async fn oldest_unheld(&self, heads: &[Head], seconds_ahead: f64) -> Result<Vec<WakeUp>, Error> {
+        let rows = self.for_each_head(&OLDEST_UNHELD, heads, seconds_ahead).await?;
         let wake_up = |Overdue { endpoint_id, due_at }| WakeUp { endpoint: endpoint_id, due: due_at };
         rows.iter().map(|row| Overdue::from_row(row).map(wake_up)).collect()
     }
 
     pub async fn backlog(&self) -> Result<Backlog, Error> {
-        let heads = self.heads().await?;
+        let heads = self.heads(Duration::ZERO).await?;
         let mut backlog = Backlog { endpoints: heads.len(), ..Backlog::default() };
-        for row in self.for_each_head(&WAITING, &heads).await? {
+        for row in self.for_each_head(&WAITING, &heads, 0.0).await? {
             // Decrypting for thousands of endpoints must not keep attempts off this thread.
             tokio::task::coop::consume_budget().await;
             let Waiting { disabled, closed, parked, timing_out, limited, count, for_a_pause, age, restored } =
@@ -137,7 +151,7 @@ impl Store {
         Ok(backlog)
     }
 
-    async fn for_each_head(&self, sql: &Sql, heads: &[Head]) -> Result<Vec<Row>, Error> {
+    async fn for_each_head(&self, sql: &Sql, heads: &[Head], seconds_ahead: f64) -> Result<Vec<Row>, Error> {
         if heads.is_empty() {
             return Ok(Vec::new());
         }
@@ -145,6 +159,7 @@ impl Store {
             ("endpoint", &column(heads, |head| head.endpoint_id)),
             ("replayed", &column(heads, |head| head.replayed)),
             ("due_at", &column(heads, |head| head.due_at)),
+            ("ahead", &seconds_ahead),
             ("most", &((COUNTED / heads.len()).max(10) as i64)),
         ];
         self.chores.run(|db| async move { sql.rows(&*db, named).await }).await

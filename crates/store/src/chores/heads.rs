@@ -36,7 +36,8 @@ static BY_SKIPPING: Sql = Sql::new(
          SELECT next.* FROM head h CROSS JOIN LATERAL (
              SELECT endpoint_id, replayed, due_at FROM carteiro.queue
              WHERE (endpoint_id, replayed) > (h.endpoint_id, h.replayed) ORDER BY 1, 2, 3 LIMIT 1) next)
-     SELECT endpoint_id, replayed, greatest(due_at, 'epoch') AS due_at FROM head WHERE due_at <= now()",
+     SELECT endpoint_id, replayed, greatest(due_at, 'epoch') AS due_at FROM head
+     WHERE due_at <= now() + make_interval(secs => @ahead)",
 );
 
 static FROM_FLOORS: Sql = Sql::new(
@@ -47,7 +48,8 @@ static FROM_FLOORS: Sql = Sql::new(
           AS lane (endpoint_id, replayed, floor)
      CROSS JOIN LATERAL (
          SELECT due_at FROM carteiro.queue
-         WHERE endpoint_id = lane.endpoint_id AND replayed = lane.replayed AND due_at BETWEEN lane.floor AND now()
+         WHERE endpoint_id = lane.endpoint_id AND replayed = lane.replayed
+           AND due_at BETWEEN lane.floor AND now() + make_interval(secs => @ahead)
          ORDER BY due_at LIMIT 1) head
      GROUP BY 1, 2",
 );
@@ -81,7 +83,9 @@ impl Floors {
 }
 
 impl Store {
-    pub(super) async fn heads(&self) -> Result<Vec<Head>, Error> {
+    /// Those that are due, or will be within `ahead`.
+    pub(super) async fn heads(&self, ahead: Duration) -> Result<Vec<Head>, Error> {
+        let ahead = &ahead.as_secs_f64();
         let work = |db: crate::pool::Connection| async move {
             let horizon: Horizon = HORIZON.one(&*db, &[]).await?;
             let still_held = |pass: &&Pass| horizon.snapshot.is_some() && horizon.snapshot == pass.horizon.snapshot;
@@ -96,13 +100,14 @@ impl Store {
                         ("replayed", &column(older, |((_, replayed), _)| *replayed)),
                         ("floor", &column(older, |(_, floor)| *floor)),
                         ("common_floor", common_floor),
+                        ("ahead", ahead),
                     ];
                     FROM_FLOORS.all(&*db, named).await?
                 }
                 None => {
                     // If this times out, the floors serve until the next is due.
                     self.floors.0.lock().iter_mut().for_each(|pass| pass.last_whole = Instant::now());
-                    BY_SKIPPING.all(&*db, &[]).await?
+                    BY_SKIPPING.all(&*db, &[("ahead", ahead)]).await?
                 }
             };
             let older = heads.iter().filter(|head| head.due_at < horizon.floor);

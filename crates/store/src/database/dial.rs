@@ -3,6 +3,7 @@
 use std::future::poll_fn;
 
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::broadcast;
 use tokio::task::JoinHandle;
 use tokio_postgres::config::SslMode;
 use tokio_postgres::error::SqlState;
@@ -16,10 +17,14 @@ use crate::Error;
 pub(crate) type Opened = (Client, JoinHandle<()>);
 
 /// Tries the next way only if the server turned down the last one's encryption, or its lack of it.
-pub(super) async fn dial(config: &Config, ways: &[Way]) -> Result<Opened, Error> {
+pub(super) async fn dial(
+    config: &Config,
+    ways: &[Way],
+    notifications: &broadcast::Sender<String>,
+) -> Result<Opened, Error> {
     let mut refusals: Vec<Error> = Vec::new();
     for way in ways {
-        let error = match dial_by(config, way).await {
+        let error = match dial_by(config, way, notifications.clone()).await {
             Ok(opened) => return Ok(opened),
             Err(error) => error,
         };
@@ -37,30 +42,36 @@ pub(super) async fn dial(config: &Config, ways: &[Way]) -> Result<Opened, Error>
     }
 }
 
-async fn dial_by(config: &Config, way: &Way) -> Result<Opened, Error> {
+async fn dial_by(config: &Config, way: &Way, notifications: broadcast::Sender<String>) -> Result<Opened, Error> {
     Ok(match way {
         Way::Plain => {
             let mut config = config.clone();
             config.ssl_mode(SslMode::Disable);
-            start(config.connect(NoTls).await?)
+            start(config.connect(NoTls).await?, notifications)
         }
         Way::Encrypted(libpq) => {
             let libpq = libpq.clone();
             let handshake = tokio::task::spawn_blocking(move || libpq.handshake()).await.map_err(|_| Error::Busy)?;
             // The files were sound at the start, so they may be in the middle of a renewal.
             let handshake = handshake.map_err(|error| Error::Unreachable(error.to_string()))?;
-            start(config.connect(OneHandshake(Some(handshake))).await?)
+            start(config.connect(OneHandshake(Some(handshake))).await?, notifications)
         }
     })
 }
 
-fn start<Tls>((client, mut connection): (Client, Connection<Socket, Tls>)) -> Opened
+fn start<Tls>(
+    (client, mut connection): (Client, Connection<Socket, Tls>),
+    notifications: broadcast::Sender<String>,
+) -> Opened
 where
     Tls: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
     // Whoever uses the client hears of an error.
     let task = tokio::spawn(async move {
         while let Some(Ok(message)) = poll_fn(|context| connection.poll_message(context)).await {
+            if let AsyncMessage::Notification(notification) = &message {
+                let _ = notifications.send(notification.payload().to_owned());
+            }
             // Somebody cancelled a commit's wait for its standby. Postgres warns of that, and then reports success,
             // which nobody must hear: a failover would lose the commit.
             if matches!(message, AsyncMessage::Notice(notice) if notice.routine() == Some("SyncRepWaitForLSN")) {

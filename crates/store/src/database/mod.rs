@@ -4,6 +4,7 @@ mod dial;
 mod files;
 mod handshake;
 mod libpq_tls;
+mod notifications;
 mod options;
 mod parameters;
 mod race;
@@ -15,7 +16,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 pub(crate) use dial::Opened;
+pub(crate) use notifications::LISTEN;
 use parking_lot::Mutex;
+use tokio::sync::broadcast;
 use tokio_postgres::{Client, Config};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -34,6 +37,7 @@ struct Shared {
     ways: Vec<Way>,
     memory: Mutex<Memory>,
     stalls: stalls::Stalls,
+    notifications: broadcast::Sender<String>,
 }
 
 /// Which of the hosts, and which of its addresses. A Unix socket has none.
@@ -64,7 +68,14 @@ impl Database {
         let hosts = options::hosts(&mut parameters, &session)?;
         let ways = tls::ways(&mut parameters, &mut session, more_roots_pem)?;
         parameters.finish()?;
-        Ok(Self(Arc::new(Shared { session, hosts, ways, memory: Mutex::default(), stalls: Default::default() })))
+        Ok(Self(Arc::new(Shared {
+            session,
+            hosts,
+            ways,
+            memory: Mutex::default(),
+            stalls: Default::default(),
+            notifications: broadcast::Sender::new(notifications::MOST_UNREAD),
+        })))
     }
 
     /// Gives up after 3 s, and half a second more for each further host.
@@ -101,14 +112,14 @@ impl Database {
         config.application_name(format!("carteiro-{purpose}")).host(&host.name).port(host.port);
         host.password.as_ref().map(|password| config.password(password));
         if host.is_socket() {
-            return Ok(((place, None), dial::dial(&config, &[Way::Plain]).await?));
+            return Ok(((place, None), dial::dial(&config, &[Way::Plain], &self.0.notifications).await?));
         }
         let mut addresses = addresses_of(host).await?;
         addresses.sort_by_key(|address| last != Some((place, Some(*address))));
         race::first_to_answer(column(&addresses, ToString::to_string), |which| {
             let (mut config, address) = (config.clone(), addresses[which]);
             config.hostaddr(address);
-            async move { Ok(((place, Some(address)), dial::dial(&config, &self.0.ways).await?)) }
+            async move { Ok(((place, Some(address)), dial::dial(&config, &self.0.ways, &self.0.notifications).await?)) }
         })
         .await
     }

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::round::{self, Request};
 use super::{Lock, Locks};
 use crate::clock::Clock;
-use crate::database::Dedicated;
+use crate::database::{Dedicated, LISTEN};
 use crate::{Database, EVERY_SESSION, Error, INDEX_LOOK_UPS_ONLY};
 
 const HEARTBEAT: Duration = Duration::from_millis(500);
@@ -65,7 +65,7 @@ pub(super) async fn keep(database: Arc<Database>, clock: Arc<Clock>, mut inbox: 
             Ok(mut holder) => {
                 last_logged = None;
                 // Any error ends the session: a statement that failed halfway may hold locks that it never reported.
-                if let Err(error) = holder.serve(std::mem::take(&mut waiting), &mut inbox, &clock).await {
+                if let Err(error) = holder.serve(std::mem::take(&mut waiting), &mut inbox, &database, &clock).await {
                     tracing::warn!(%error, locks = holder.held.len(), "lost the lock session; its attempts are aborted");
                     drop(holder);
                     // A server that refuses every lock must not get a flood of connections.
@@ -113,12 +113,26 @@ impl Holder {
         Ok(Self { db, free_then_lock, session, held: HashSet::new() })
     }
 
-    async fn serve(&mut self, mut requests: Vec<Request>, inbox: &mut Inbox, clock: &Clock) -> Result<(), Error> {
+    async fn serve(
+        &mut self,
+        mut requests: Vec<Request>,
+        inbox: &mut Inbox,
+        database: &Database,
+        clock: &Clock,
+    ) -> Result<(), Error> {
+        let mut listens = false;
         loop {
             if !self.session.is_alive() {
                 return Err(Error::TimedOut);
             }
             let (sent_at, deadline) = (Instant::now(), *self.session.heard_at.lock() + SILENCE);
+            if !listens && database.wants_notifications() {
+                listens = true;
+                // The locks matter more: without notifications, work is only found a little later.
+                if let Err(error) = timeout_at(deadline, self.db.client.batch_execute(LISTEN)).await? {
+                    tracing::warn!(%error, "cannot listen for wake-ups through Postgres");
+                }
+            }
             timeout_at(deadline, self.answer(std::mem::take(&mut requests), clock)).await??;
             *self.session.heard_at.lock() = sent_at;
             let some_freed = async {

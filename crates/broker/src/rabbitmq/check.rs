@@ -5,9 +5,10 @@ use std::time::Duration;
 use lapin::options::{BasicGetOptions, ConfirmSelectOptions};
 use tokio::time::{sleep, timeout};
 
-use crate::server::{Link, PATIENCE};
+use super::server::{Link, PATIENCE};
+use super::{Error, Server, publisher};
+use crate::SOON;
 use crate::topology::Tier;
-use crate::{Error, SOON, Server, publisher};
 
 impl Server {
     /// Connects, declares queues, publishes a message that wakes no endpoint, and reads one without taking it away.

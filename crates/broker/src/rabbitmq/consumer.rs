@@ -8,21 +8,22 @@ use lapin::{Channel, Consumer};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::server::{Error, PATIENCE, RECONNECT_PAUSE};
+use super::RabbitMq;
+use super::server::{Error, PATIENCE, RECONNECT_PAUSE};
+use crate::message;
 use crate::topology::Tier;
-use crate::{Shared, message};
 
 const PREFETCH: u16 = 32;
 
-pub(crate) async fn run(shared: &Shared, worker: impl Fn(WakeUp), stop: &CancellationToken) {
-    shared.set(&shared.consuming, false);
-    while let Some(connected) = stop.run_until_cancelled(shared.server.connect("consumer")).await {
+pub(crate) async fn run(rabbitmq: &RabbitMq, worker: impl Fn(WakeUp), stop: &CancellationToken) {
+    rabbitmq.set(&rabbitmq.consuming, false);
+    while let Some(connected) = stop.run_until_cancelled(rabbitmq.server.connect("consumer")).await {
         // The publisher's loop tells of a broker that cannot be reached.
         if let Ok(link) = connected {
-            if let Some(Err(error)) = stop.run_until_cancelled(consume(shared, &link.channel, &worker)).await {
+            if let Some(Err(error)) = stop.run_until_cancelled(consume(rabbitmq, &link.channel, &worker)).await {
                 tracing::warn!(%error, "stopped consuming wake-ups; connecting again");
             }
-            shared.set(&shared.consuming, false);
+            rabbitmq.set(&rabbitmq.consuming, false);
             // Closing gives back the messages that were fetched and not yet handled.
             link.close().await;
         }
@@ -30,16 +31,12 @@ pub(crate) async fn run(shared: &Shared, worker: impl Fn(WakeUp), stop: &Cancell
     }
 }
 
-async fn consume(shared: &Shared, channel: &Channel, worker: &impl Fn(WakeUp)) -> Result<(), Error> {
+async fn consume(rabbitmq: &RabbitMq, channel: &Channel, worker: &impl Fn(WakeUp)) -> Result<(), Error> {
     let mut deliveries = timeout(PATIENCE, subscribe(channel)).await??;
-    shared.set(&shared.consuming, true);
+    rabbitmq.set(&rabbitmq.consuming, true);
     while let Some(delivery) = deliveries.next().await {
         let delivery = delivery?;
-        let wake_ups = message::decode(&delivery.data).unwrap_or_else(|| {
-            tracing::warn!(bytes = delivery.data.len(), "dropped a message that is no wake-up");
-            Vec::new()
-        });
-        wake_ups.into_iter().for_each(worker);
+        message::decode(&delivery.data).into_iter().for_each(worker);
         timeout(PATIENCE, delivery.ack(BasicAckOptions::default())).await??;
     }
     Err(Error::Closed)

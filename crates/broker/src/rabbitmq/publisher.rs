@@ -1,7 +1,6 @@
 //! The loop that publishes parked wake-ups.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use carteiro_core::WakeUp;
@@ -9,13 +8,12 @@ use lapin::options::{BasicPublishOptions, ConfirmSelectOptions};
 use lapin::{BasicProperties, Channel, Confirmation};
 use tokio::time::{sleep, sleep_until, timeout};
 
+use super::RabbitMq;
+use super::server::{Error, PATIENCE, RECONNECT_PAUSE};
 use crate::parked::Parked;
-use crate::server::{Error, PATIENCE, RECONNECT_PAUSE};
 use crate::topology::Tier;
-use crate::{Shared, message};
+use crate::{GATHER, Shared, message};
 
-/// Under load, one message carries all that gathered for its tier in this time. An idle process publishes at once.
-const GATHER: Duration = Duration::from_millis(100);
 const CHECK_CONNECTION: Duration = Duration::from_millis(500);
 const MOST_IN_A_MESSAGE: usize = 2000;
 
@@ -27,18 +25,18 @@ struct Memory {
     failing: bool,
 }
 
-pub(crate) async fn run(shared: Arc<Shared>) {
+pub(crate) async fn run(shared: &Shared, rabbitmq: &RabbitMq) {
     let (mut memory, mut was_connected) = (Memory::default(), false);
     while !shared.closing.is_cancelled() {
-        let link = shared.server.connect("publisher").await;
+        let link = rabbitmq.server.connect("publisher").await;
         if link.is_ok() && !was_connected {
             tracing::info!("connected to RabbitMQ");
         }
         was_connected = link.is_ok();
         let ended = match link {
             Ok(link) => {
-                let ended = publish_while_connected(&shared, &link.channel, &mut memory).await;
-                shared.set(&shared.publishing, false);
+                let ended = publish_while_connected(shared, rabbitmq, &link.channel, &mut memory).await;
+                rabbitmq.set(&rabbitmq.publishing, false);
                 link.close().await;
                 ended
             }
@@ -54,16 +52,20 @@ pub(crate) async fn run(shared: Arc<Shared>) {
             shared.closing.run_until_cancelled(sleep(pause)).await;
         }
     }
-    shared.closed.cancel();
 }
 
-async fn publish_while_connected(shared: &Shared, channel: &Channel, memory: &mut Memory) -> Result<(), Error> {
+async fn publish_while_connected(
+    shared: &Shared,
+    rabbitmq: &RabbitMq,
+    channel: &Channel,
+    memory: &mut Memory,
+) -> Result<(), Error> {
     let Memory { used, failing } = memory;
     timeout(PATIENCE, channel.confirm_select(ConfirmSelectOptions::default())).await??;
     for tier in &*used {
         timeout(PATIENCE, tier.declare(channel)).await??;
     }
-    shared.set(&shared.publishing, true);
+    rabbitmq.set(&rabbitmq.publishing, true);
     *failing &= !shared.parked.lock().is_empty();
     while channel.status().connected() {
         let (closing, started) = (shared.closing.is_cancelled(), tokio::time::Instant::now());
@@ -104,7 +106,8 @@ pub(crate) async fn send(channel: &Channel, messages: Vec<(Tier, Vec<WakeUp>)>) 
         let options = BasicPublishOptions { mandatory: true, ..BasicPublishOptions::default() };
         let properties = BasicProperties::default().with_delivery_mode(2).with_content_type("application/json".into());
         let body = message::encode(wake_ups);
-        confirms.push(channel.basic_publish("".into(), tier.queue().into(), options, &body, properties).await?);
+        confirms
+            .push(channel.basic_publish("".into(), tier.queue().into(), options, body.as_bytes(), properties).await?);
     }
     for confirm in confirms {
         if !matches!(confirm.await?, Confirmation::Ack(None)) {

@@ -13,7 +13,6 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
 pub(crate) const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("it is not an AMQP URL; write amqp://USER:PASSWORD@HOST/VHOST, or amqps://")]
     Url,
