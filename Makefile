@@ -18,11 +18,11 @@ TEST_BUILD = cargo build --locked --bins --tests
 
 .PHONY: run test test-clients schema bench bench-fairness bench-history chaos bench-build dist test-s3 test-deploy test-upgrade
 
-# Carteiro with a demo tenant and receiver, on private Postgres and RabbitMQ instances.
+# `carteiro dev`, with its data in .demo. BROKER=rabbitmq also starts a private RabbitMQ.
 run:
-	deploy/local/install $(BUILD_PROGRAMS)
+	deploy/local/install $(BUILD_PROGRAMS) postgres:postgresql curl
 	cargo build --locked --bin carteiro
-	@exec deploy/local/services with run deploy/local/demo "$(CARGO_TARGET_DIR)/debug/carteiro"
+	@exec $(if $(filter-out none,$(BROKER)),deploy/local/services with dev) "$(CARGO_TARGET_DIR)/debug/carteiro" dev --data .demo
 
 # Every test but those of test-clients, or those whose names hold ONLY: `make test ONLY=qitech`.
 # SERVERS=newest runs them on the newest servers.
@@ -69,7 +69,7 @@ test-s3:
 	$(TEST_BUILD)
 	exec deploy/local/services with test cargo test --locked --test e2e privacy::s3 -- --ignored
 
-# The chart, the alerts and the dashboard, against a real Kubernetes API server and Prometheus: `make test-deploy ONLY=alerts`.
+# The image, and the chart, alerts and dashboard against a real Kubernetes API server and Prometheus: `make test-deploy ONLY=alerts`.
 test-deploy:
 	$(TEST_BUILD)
 	exec deploy/tests/run -k "$(ONLY)"
@@ -89,6 +89,7 @@ bench-build:
 	cargo build --locked $(if $(filter release,$(PROFILE)),--release) --package carteiro-cli --package carteiro-bench
 
 # Each takes the names of its measures, and options: `make bench ARGS="baseline sync --rounds 1"`, or ARGS=--help.
+# With BROKER=none, they and `chaos` run on Postgres alone.
 bench: bench-build
 	deploy/local/install pgbench:postgresql
 	exec deploy/local/services with bench "$(BENCH)" speed $(ARGS)

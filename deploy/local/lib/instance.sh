@@ -83,10 +83,9 @@ unclaimed_port() {
   die "found no free port on 127.0.0.1"
 }
 
-# claim_port KEY [PREFERRED]: the preferred port, or the one from last time, or else any that is free.
+# claim_port KEY: the port from last time, or else any that is free.
 claim_port() {
   local file=$DIR/$1.port
-  if [[ -n ${2:-} ]] && port_is_free "$2"; then echo "$2" >"$file"; fi
   if [[ -s $file ]] && ! port_is_free "$(<"$file")"; then rm "$file"; fi
   remember "$1.port" unclaimed_port
 }
