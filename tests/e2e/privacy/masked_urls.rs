@@ -13,16 +13,14 @@ const TAIL: &str = "/in/path-s3cr3t-0123456789?token=query-s3cr3t&v=2";
 const MASKED_TAIL: &str = "/in/***?token=***&v=***";
 const SVIX: &str = "/compat/svix/api/v1/app";
 
-/// An endpoint with a former URL, whose receiver quotes its URL as many servers do. Gives a webhook's key too.
-async fn scene() -> (Scene, String) {
-    let scene = Scene::with(&[("tenant_rate_limit", "0")], json!({}), Receiver::start(200).await).await;
+/// The endpoint also gets a former URL, and its receiver quotes the URL as many servers do. Gives the webhook's key.
+async fn publish_to_a_url_with_tokens(scene: &Scene) -> String {
     scene.receiver.answer(Reply::status(200).body(format!("Got POST {TAIL}")));
     for tail in ["/former-s3cr3t-0123456789", TAIL] {
         let url = format!("{}{tail}", scene.receiver.url());
         scene.api.patch(&scene.endpoint.path, json!({"url": url})).await.expect(200);
     }
-    let webhook = scene.publish().await;
-    (scene, webhook)
+    scene.publish().await
 }
 
 async fn support(api: &Api) -> Api {
@@ -43,7 +41,8 @@ async fn assert_masked(operator: &Api, others: &[&Api], paths: &[String]) {
 
 #[tokio::test]
 async fn no_route_or_page_shows_a_member_or_a_support_key_a_token_in_a_url() {
-    let (scene, webhook) = scene().await;
+    let scene = Scene::with(&[("tenant_rate_limit", "0")], json!({}), Receiver::start(200).await).await;
+    let webhook = publish_to_a_url_with_tokens(&scene).await;
     let (api, tenant, endpoint) = (&scene.api, &scene.tenant, &scene.endpoint);
     let (member, support) = (api.as_role("member", tenant).await, support(api).await);
     let acting_support = support.with_header("carteiro-tenant", tenant);
@@ -93,11 +92,11 @@ async fn no_route_or_page_shows_a_member_or_a_support_key_a_token_in_a_url() {
 
 #[tokio::test]
 async fn the_archive_shows_a_member_no_token_in_a_url() {
-    let (folder, (scene, webhook)) = (Folder::new(), scene().await);
-    scene.server.stop().await;
-    let server = folder.archiving(scene.server.command()).start().await;
+    let folder = Folder::new();
+    let scene = folder.scene(json!({}), Receiver::start(200).await).await;
+    let webhook = publish_to_a_url_with_tokens(&scene).await;
     wait_until_left(&scene.stack, 0).await;
-    let (api, dates) = (server.api(), "created_after=2020-01-01&created_before=2100-01-01");
+    let (api, dates) = (&scene.api, "created_after=2020-01-01&created_before=2100-01-01");
     let paths = [format!("/v1/archive?{dates}"), format!("/v1/webhooks/{webhook}/receipt")];
-    assert_masked(&api, &[&api.as_role("member", &scene.tenant).await, &support(&api).await], &paths).await;
+    assert_masked(api, &[&api.as_role("member", &scene.tenant).await, &support(api).await], &paths).await;
 }
