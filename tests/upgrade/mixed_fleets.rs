@@ -89,3 +89,32 @@ async fn the_releases_own_features_are_turned_on_by_either_while_both_are_connec
         assert_eq!(sent["sequence"], number);
     }
 }
+
+#[tokio::test]
+async fn a_tenant_cannot_be_closed_while_the_release_is_connected() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    let released = scene.stack.command(&["api"]).released().start().await;
+    let close = async || scene.api.post(&format!("/v1/tenants/{}/close", scene.tenant), json!(null)).await;
+
+    assert_eq!(close().await.expect(409)["code"], "CRT0040907");
+    scene.api.delete(&format!("/compat/svix/api/v1/app/{}", scene.tenant)).await.expect(409);
+    assert_eq!(scene.publish_with(json!({})).await["status"], "sent");
+
+    released.kill().await;
+    until("closing to be allowed", async || close().await.status == 200).await;
+}
+
+#[tokio::test]
+async fn the_release_takes_no_secret_that_expires_for_one_that_does_not() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    let released = scene.stack.command(&["api"]).released().start().await;
+    for (expires_at, status) in [(None, 200), (Some("2199-01-01"), 401)] {
+        let key = json!({"role": "owner", "tenant_key": scene.tenant, "expires_at": expires_at});
+        let owner = scene.api.with_key(scene.api.post("/v1/keys", key).await.expect(201).text("key"));
+        let made = owner.post("/v1/applications", json!({"name": "App"})).await.expect(201);
+        let credentials = json!({"clientId": made["client_id"], "clientSecret": made["client_secret"]});
+
+        scene.api.post("/compat/pluggy/auth", credentials.clone()).await.expect(200);
+        released.api().post("/compat/pluggy/auth", credentials).await.expect(status);
+    }
+}
