@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use carteiro_core::WakeUp;
 use carteiro_store::{Error, Pruned, RetentionSetting};
 
 use crate::{Worker, every};
@@ -19,7 +20,22 @@ impl Worker {
             }
             self.store.forget_old_dashboard_rows().await
         });
-        tokio::join!(events, leftovers);
+        let payloads = every(Duration::from_secs(5), "expiring payloads", || self.expire_payloads());
+        tokio::join!(events, leftovers, payloads);
+    }
+
+    async fn expire_payloads(&self) -> Result<(), Error> {
+        while let Some(batch) = self.store.expire_payloads().await? {
+            if batch.cancelled > 0 {
+                self.sender.count_failed(batch.cancelled);
+                tracing::warn!(
+                    webhooks = batch.cancelled,
+                    "webhooks were cancelled at the end of their payloadRetentionPeriod"
+                );
+            }
+            batch.endpoints.into_iter().for_each(|endpoint| self.sender.wake(WakeUp::for_all(endpoint)));
+        }
+        Ok(())
     }
 
     async fn prune_events(&self) -> Result<(), Error> {

@@ -1,6 +1,8 @@
 //! Creating a message: the hot path. Its `event_id` comes from its `eventId` or its idempotency key, so that recording
 //! it finds any repeat, and a new message asks the database nothing more than a publish under `/v1`.
 
+use std::time::Duration;
+
 use carteiro_api::Fault;
 use carteiro_core::{Event, EventData, EventId, NewEvent, TenantRef, channels};
 use chrono::{SubsecRound, TimeDelta, Utc};
@@ -22,6 +24,8 @@ const EVENT_IDS: Uuid = Uuid::from_u128(0x7376_6978_2065_4665_8e74_2069_6473_000
 const REQUESTS: Uuid = Uuid::from_u128(0x7376_6978_2072_4571_8565_7374_7300_0002);
 /// After this, an idempotency key stands for a new message.
 const KEY_LIFETIME: TimeDelta = TimeDelta::hours(24);
+/// Svix's default, which some clients always send. From this on, a payload lasts as long as its tenant's history.
+const DEFAULT_PAYLOAD_HOURS: i64 = 90 * 24;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -34,6 +38,8 @@ struct MessageIn<'a> {
     application: Option<AppIn>,
     transformations_params: Option<TransformationsParams>,
     deliver_at: Option<IgnoredAny>,
+    payload_retention_period: Option<i64>,
+    payload_retention_hours: Option<i64>,
 }
 
 #[derive(Deserialize)]
@@ -55,6 +61,17 @@ pub(crate) fn event_id_of(svix_event_id: &str) -> EventId {
 }
 
 impl MessageIn<'_> {
+    /// The shorter of the two, since a client that sets the hours may also send the default period.
+    fn payload_retention(&self) -> Result<Option<Duration>, Refusal> {
+        let hours = |field, given: Option<i64>, unit: i64| match given {
+            Some(..=0) => Err(Refusal::field(field, "must be 1 or more")),
+            given => Ok(given.map_or(DEFAULT_PAYLOAD_HOURS, |count| count.saturating_mul(unit))),
+        };
+        let period = hours("payloadRetentionPeriod", self.payload_retention_period, 24)?;
+        let shorter = period.min(hours("payloadRetentionHours", self.payload_retention_hours, 1)?);
+        Ok((shorter < DEFAULT_PAYLOAD_HOURS).then(|| Duration::from_secs(shorter.unsigned_abs() * 3600)))
+    }
+
     fn check(&self, tenant: TenantRef, request: Uuid) -> Result<NewEvent, Refusal> {
         if self.transformations_params.as_ref().is_some_and(|params| params.raw_payload.is_some()) {
             return Err(Refusal::field(
@@ -70,6 +87,7 @@ impl MessageIn<'_> {
         let event_id = self.event_id.as_deref().map_or(EventId(request), event_id_of);
         let mut new = new_event(tenant, event_id, &self.event_type, self.payload)?;
         new.channels = channels::parse(self.channels.as_deref().unwrap_or_default())?;
+        new.redact_after = self.payload_retention()?;
         new.svix_claim = self.event_id.as_ref().map(|event_id| format!("{request} {event_id}"));
         Ok(new)
     }

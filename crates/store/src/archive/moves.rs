@@ -49,10 +49,14 @@ impl Store {
         self.archive.run(find).await
     }
 
-    /// Leaves out the events that are still on their way.
+    /// Leaves out the events that are still on their way, and those whose payload has yet to expire, since nothing would
+    /// find that in a file.
     pub async fn finished_events(&self, ids: &[i64]) -> Result<Vec<i64>, Error> {
         let look = |mut db: Connection| async move {
-            let (tx, mut ids) = (db.transaction().await?, ids.to_vec());
+            let tx = db.transaction().await?;
+            let lasting =
+                "SELECT ARRAY(SELECT id FROM carteiro.events WHERE id = ANY ($1) AND redact_at IS NULL ORDER BY id)";
+            let mut ids: Vec<i64> = tx.query_one(lasting, &[&ids]).await?.try_get(0)?;
             keep_unfinished(&tx, &mut ids, "").await?;
             Ok(ids)
         };

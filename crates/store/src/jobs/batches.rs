@@ -135,7 +135,9 @@ async fn act(tx: &Transaction<'_>, work: &Work<'_>, ids: &[i64]) -> Result<(Batc
         Task::Replay { filter, once, .. } => return replay::reset(tx, filter, *once, ids).await,
         Task::Cancellation { filter } => cancellation::cancel(tx, &cancellation::cancellable(filter), ids).await?,
         Task::Withdrawal { .. } => cancellation::withdraw(tx, ids).await?,
-        Task::Redaction { filter } => redaction::redact(tx, work.store.hash_key().await?, filter, ids).await?,
+        Task::Redaction { filter } => {
+            redaction::redact(tx, work.store.hash_key().await?, filter.event_id.is_some(), ids).await?
+        }
         Task::Backfill { endpoint, .. } => backfill::backfill(tx, work.store.hash_key().await?, *endpoint, ids).await?,
     };
     Ok((batch, Vec::new()))

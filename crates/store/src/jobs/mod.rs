@@ -6,6 +6,7 @@ mod batches;
 mod cancellation;
 mod matches;
 mod outcomes;
+mod payload_expiry;
 mod redaction;
 mod replay;
 mod rows;

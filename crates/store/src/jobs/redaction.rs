@@ -125,20 +125,19 @@ const HASHED: &str = concat!(
     has_data!()
 );
 
+/// It `keeps_ids` if the redaction itself names the event, or was not asked for by a person.
 pub(super) async fn redact(
     tx: &Transaction<'_>,
     key: &HashKey,
-    filter: &Filter,
+    keeps_ids: bool,
     events: &[i64],
 ) -> Result<Batch, Error> {
     let hashed = tx.query(HASHED, &[&events]).await?.iter().map(Hashed::from_row).collect::<Result<Vec<_>, _>>()?;
     let of_series =
         |event: &Hashed| Some((event.tenant_id, key_hash(&event.event_type, Some(event.ordering_key.as_deref()?))?));
     let series = plain_series(tx, &Vec::from_iter(hashed.iter().filter_map(of_series))).await?;
-    // The id of a message with an `eventId` is a plain hash of that. It stays if the redaction itself names it.
-    let new_id = |event: &Hashed| {
-        key.replacement(event.event_id).filter(|_| event.svix_claim.is_some() && filter.event_id.is_none())
-    };
+    // The id of a message with an `eventId` is a plain hash of that.
+    let new_id = |event: &Hashed| key.replacement(event.event_id).filter(|_| event.svix_claim.is_some() && !keeps_ids);
     let mut tenants = column(&series, |one| one.tenant_id);
     tenants.extend(hashed.iter().filter(|event| new_id(event).is_some()).map(|event| event.tenant_id));
     begin_replacing(tx, &tenants).await?;
