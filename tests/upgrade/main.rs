@@ -2,6 +2,7 @@
 
 mod answers;
 mod changes;
+mod copies;
 mod dumps;
 mod filling;
 mod interfaces;
