@@ -115,3 +115,17 @@ async fn the_time_zone_also_serves_a_since_and_an_until_that_name_none() {
         }
     }
 }
+
+#[tokio::test]
+async fn one_row_does_not_stand_for_two_events_that_agree_in_its_columns() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    scene.api.endpoint(&scene.tenant, &scene.receiver.url(), json!({})).await;
+    for _ in 0..2 {
+        scene.api.publish(&scene.tenant, json!({"event_data": {"payer": "Ana"}})).await.expect(201);
+    }
+    let columns = ["--match", "event_data.payer"];
+
+    let said = reconcile(&scene.api, "payer\nAna\n", &columns).await.expect(2).stderr;
+    assert!(said.contains("2 events") && said.contains("only 1 row"), "{said}");
+    reconcile(&scene.api, "payer\nAna\nAna\n", &columns).await.expect(0);
+}

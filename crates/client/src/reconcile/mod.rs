@@ -23,7 +23,7 @@ use uuid::Uuid;
 
 use self::column::Column;
 use self::period::Bound;
-use self::processed::Processed;
+use self::processed::{Processed, digest};
 use self::spelling::Kind;
 use self::whole_history::{Extent, WholeHistory};
 use crate::api::{Api, Connection};
@@ -66,6 +66,8 @@ struct Comparison {
     missing_in_archive: u64,
     /// The `event_id` of each webhook that was met.
     events: Vec<Uuid>,
+    /// With `--match`, the digest of each row that matched, and the `event_id` that it matched.
+    matched: Vec<(Uuid, Uuid)>,
     unwanted_in_archive: Vec<unwanted::Event>,
 }
 
@@ -188,7 +190,7 @@ impl Reconcile {
             comparison.events.extend(page.iter().map(|webhook| webhook.summary.event_id));
             for webhook in page.into_iter().filter(|webhook| is_owed(&webhook.summary)) {
                 comparison.checked += 1;
-                if !self.was_processed(api, processed, &webhook).await? {
+                if !self.was_processed(api, processed, &webhook, &mut comparison.matched).await? {
                     comparison.add_missing(&webhook.summary);
                     missing.push(webhook);
                 }
@@ -196,10 +198,17 @@ impl Reconcile {
             bar.set_message(format!("{} checked, {} missing", comparison.checked, comparison.missing_count()));
             bar.suspend(|| out.print(&missing))?;
         }
+        processed.check_enough_rows(take(&mut comparison.matched))?;
         Ok(Comparison { unwanted_in_archive: walk.unwanted, ..comparison })
     }
 
-    async fn was_processed(&self, api: &Api, processed: &Processed, webhook: &Webhook) -> Result<bool> {
+    async fn was_processed(
+        &self,
+        api: &Api,
+        processed: &Processed,
+        webhook: &Webhook,
+        matched: &mut Vec<(Uuid, Uuid)>,
+    ) -> Result<bool> {
         if self.columns.is_empty() {
             return Ok(processed.has_id(webhook.summary.event_id) || processed.has_id(webhook.summary.webhook_key));
         }
@@ -207,7 +216,9 @@ impl Reconcile {
         for column in &self.columns {
             values.push(column.value_of(api, webhook).await?);
         }
-        Ok(processed.has_row(&values))
+        let has_row = processed.has_row(&values);
+        matched.extend(has_row.then(|| (digest(&values), webhook.summary.event_id)));
+        Ok(has_row)
     }
 }
 

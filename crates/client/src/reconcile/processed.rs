@@ -20,7 +20,7 @@ const NOTHING_PROCESSED: &str = "If the receiver has processed nothing, add --al
 const NO_IDS: &str = "Expected event_id or webhook_key values, which are UUIDs. \
                       If the receiver keeps none, name the columns to compare with --match";
 
-/// Ids, or digests of rows. Sorted once the file is read.
+/// Ids, or digests of rows. Sorted once the file is read. Rows keep their repeats, since each stands for one event.
 #[derive(Default)]
 pub struct Processed(Vec<Uuid>);
 
@@ -96,12 +96,13 @@ impl Processed {
             });
             let values = cells.collect::<Result<Vec<_>>>()?;
             if values.iter().any(|value| !value.is_empty()) {
-                processed.add(digest(&values));
+                processed.0.push(digest(&values));
             }
             Ok(())
         })?;
         ensure!(!processed.0.is_empty() || allow_empty, "it holds no rows under its header. {NOTHING_PROCESSED}");
-        Ok(processed.sorted())
+        processed.0.sort_unstable();
+        Ok(processed)
     }
 
     /// Drops repeats before it grows, so a log that names each id many times costs no more than a list.
@@ -124,7 +125,7 @@ impl Processed {
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.0.chunk_by(Uuid::eq).count()
     }
 
     pub fn has_id(&self, id: Uuid) -> bool {
@@ -134,9 +135,27 @@ impl Processed {
     pub fn has_row(&self, values: &[String]) -> bool {
         self.has_id(digest(values))
     }
+
+    /// Refuses to let fewer rows stand for more events. `matched` has the digest and the `event_id` of each match.
+    pub fn check_enough_rows(&self, mut matched: Vec<(Uuid, Uuid)>) -> Result<()> {
+        matched.sort_unstable();
+        matched.dedup();
+        for alike in matched.chunk_by(|one, other| one.0 == other.0) {
+            let [(digest, one), (_, other), ..] = alike else { continue };
+            let rows = self.0.partition_point(|row| row <= digest) - self.0.partition_point(|row| row < digest);
+            ensure!(
+                rows >= alike.len(),
+                "{} events, such as {one} and {other}, agree in every column of --match, and the file has only {} for \
+                 them. Add a column that tells them apart, to find which is missing.",
+                alike.len(),
+                terminal::count(rows as u64, "row")
+            );
+        }
+        Ok(())
+    }
 }
 
-fn digest(values: &[String]) -> Uuid {
+pub fn digest(values: &[String]) -> Uuid {
     let framed: String = values.iter().map(|value| format!("{}:{value}", value.len())).collect();
     Uuid::new_v5(&Uuid::NAMESPACE_OID, framed.as_bytes())
 }
