@@ -43,7 +43,8 @@ async fn reconcile_reads_the_archive_and_replays_only_what_is_in_postgres() {
     let whole = format!("{file}\n{}", old.text("event_id"));
     reconcile(api, &whole, &["--endpoint", &scene.endpoint.key, "--since", "2020-01-01"]).await.expect(0);
     let by_column = ["--json", "--type", "order.paid", "--match", "event_data.order"];
-    let report = reconcile(api, "order\n1\n", &by_column).await.expect(1).json();
+    let rows = format!("order\n{}", "1\n".repeat(120));
+    let report = reconcile(api, &rows, &by_column).await.expect(1).json();
     assert_eq!(column(report.list("missing"), "event_id"), [old["event_id"].clone()]);
 
     let said = reconcile(api, &file, &["--replay"]).await.expect(1).stdout;
