@@ -35,10 +35,10 @@ async fn the_release_sends_nothing_from_a_held_database() {
     // It does not become ready, since it can take no lock.
     let released = stack.command(&["serve"]).released().spawn();
     released.wait_for_listener("api").await;
-    released.wait_for_log("in use: the hold on a restored database").await;
     let (api, tenant) = (released.api(), released.api().tenant().await);
     api.endpoint(&tenant, &receiver.url(), json!({})).await;
     let webhook = api.publish(&tenant, json!({})).await.expect(201)["webhooks"][0].clone();
+    released.wait_for_log("in use: the hold on a restored database").await;
     assert_eq!((webhook.text("status"), receiver.count()), ("on_queue", 0));
 
     stack.command(&["restore", "finish", "--yes"]).run().await.expect(0);
