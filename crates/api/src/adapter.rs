@@ -2,15 +2,17 @@
 
 use axum::extract::Request;
 use axum::response::Response;
-use carteiro_core::{NewEvent, TenantKey};
+use carteiro_core::NewEvent;
 use carteiro_producer::{BodyRoom, Mode, Published};
 use http::HeaderMap;
 use serde::Deserialize;
 use tracing::Instrument;
 
-pub use crate::actions::svix::{Portal, SvixFields, Visitor};
-use crate::routes::publishing::{self, EVENT_BYTES};
-use crate::routes::{Call, json, publishing_body};
+use crate::http_layer::call::Call;
+use crate::http_layer::json;
+use crate::publishing::routes::EVENT_BYTES;
+use crate::publishing::{body as publishing_body, routes as publishing};
+pub use crate::svix::{Portal, SvixFields, Visitor};
 use crate::{Api, Caller, Error, Fault, Permission};
 
 /// A request whose body has not been read yet.
@@ -61,14 +63,14 @@ pub fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Error> {
 }
 
 impl Api {
-    /// Records an event for the workers to send, and gives its tenant's key too. `body` gives up its share of memory.
+    /// Records an event for the workers to send. `body` gives up its share of memory.
     pub async fn publish_async(
         &self,
         caller: &Caller,
         new: &NewEvent,
         body: &mut Body,
         headers: &HeaderMap,
-    ) -> Result<(Published, TenantKey), Error> {
+    ) -> Result<Published, Error> {
         caller.require(Permission::Publish)?;
         let (producer, mut allowed) = (&self.0.producer, [new.clone()]);
         self.check_publisher(caller, &mut allowed).await?;
@@ -78,22 +80,7 @@ impl Api {
             None => producer.make_room(new.event.data.as_str().len()).await.map_err(|_| Fault::Busy)?,
         };
         let published = producer.publish(allowed, Mode::Async, room).instrument(publishing::span(headers)).await;
-        let published = published.map_err(|error| publishing::refused(error).0)?;
-        let tenant = match published.webhooks.first() {
-            Some(webhook) => webhook.tenant_key,
-            // Recording has just left the tenant in memory.
-            None => {
-                self.store()
-                    .route(&[new])
-                    .await?
-                    .pop()
-                    .and_then(Result::ok)
-                    .ok_or(Fault::TenantNotFound)?
-                    .route
-                    .tenant_key
-            }
-        };
-        Ok((published, tenant))
+        published.map_err(|error| publishing::refused(error).0)
     }
 
     /// Counts an answer in `carteiro_api_requests_total`.

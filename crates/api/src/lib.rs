@@ -1,53 +1,63 @@
 //! Carteiro's HTTP API. An *action* is a method of [`Api`]: it checks the [`Caller`]'s permission, validates, acts and
 //! writes the audit entry. The routes, the Pluggy-style API and the dashboard are thin layers over the actions.
-//! It may depend on `carteiro-archive`, `carteiro-producer`, `carteiro-sender`, `carteiro-store` and `carteiro-core`.
+//! It may depend on `carteiro-archive`, `carteiro-producer`, `carteiro-sender`, `carteiro-store`,
+//! `carteiro-transport` and `carteiro-core`.
 
+mod access;
 mod actions;
 pub mod adapter;
-mod authentication;
-mod caller;
 mod catalogue;
-mod error;
+mod certificates;
+mod endpoints;
+mod errors;
 mod feed;
-mod filters;
-mod idempotency;
+mod history;
+mod http_layer;
+mod jobs;
 pub mod link_address;
-mod narrowing;
+pub mod model;
 mod openapi;
+mod pauses;
 mod pluggy;
+mod privacy;
+mod publishing;
 mod route_table;
 mod router;
-mod routes;
-mod time;
+mod svix;
+mod tenants;
 
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
+pub use access::audit::AuditFilters;
+pub use access::authentication::KEYS_TRUSTED_FOR;
+use access::authentication::KnownKeys;
+pub use access::caller::{Caller, Permission};
+pub use access::sessions::Session;
 use carteiro_archive::Archive;
 use carteiro_core::TenantId;
 use carteiro_producer::Producer;
 use carteiro_sender::Sender;
 use carteiro_store::Store;
-use carteiro_store::management::KeyHash;
+use carteiro_store::access::KeyHash;
+use carteiro_transport::Http;
+pub use endpoints::actions::{CreatedEndpoint, EndpointFilters, NewSecret, Rotation};
+pub use endpoints::input::{EndpointInput, EndpointPatch, FilterJson};
+pub use endpoints::preview::{NewPreview, Preview};
+pub use errors::Error;
+pub use errors::catalogue::Fault;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+pub use history::filters::Filters;
+use http_layer::answers::Answers;
+pub use http_layer::idempotency::Repeatable;
+use http_layer::streaming::BodyBudget;
+pub use jobs::bulk::{BulkInput, NewBackfill, Started};
+pub use pauses::actions::NewPause;
+pub use privacy::archive::ArchiveFilters;
+pub use privacy::receipts::Receipt;
 use prometheus::Registry;
-use secrecy::{ExposeSecret, SecretString};
-
-pub use actions::{
-    ArchiveFilters, AuditFilters, CreatedEndpoint, EndpointFilters, EndpointInput, EndpointPatch, FilterJson,
-    NewPreview, NewSecret, Preview, Receipt, Rotation, Session,
-};
-pub use actions::{BulkInput, NewBackfill, NewPause, Started};
-pub use authentication::KEYS_TRUSTED_FOR;
-pub use caller::{Caller, Permission};
-pub use catalogue::Fault;
-pub use error::Error;
-pub use filters::Filters;
-pub use idempotency::Repeatable;
 pub use router::{router, unavailable};
-
-use crate::authentication::KnownKeys;
-use crate::routes::{Answers, BodyBudget};
+use secrecy::{ExposeSecret, SecretString};
 
 const BURST_SECONDS: u32 = 5;
 
@@ -70,8 +80,9 @@ struct Parts {
     tenant_rates: Option<DefaultKeyedRateLimiter<TenantId>>,
     body_budget: BodyBudget,
     answers: Answers,
-    feed: feed::Readers,
+    feed: feed::readers::Readers,
     store: Store,
+    http: Arc<Http>,
     sender: Sender,
     producer: Producer,
     archive: Archive,
@@ -81,6 +92,7 @@ impl Api {
     pub fn new(
         settings: Settings,
         store: Store,
+        http: Arc<Http>,
         sender: Sender,
         producer: Producer,
         archive: Archive,
@@ -94,9 +106,10 @@ impl Api {
             tenant_rates: quota.map(|(rate, burst)| RateLimiter::keyed(Quota::per_second(rate).allow_burst(burst))),
             body_budget: BodyBudget::new(),
             answers: Answers::register(registry)?,
-            feed: feed::Readers::new(store.clone()),
+            feed: feed::readers::Readers::new(store.clone()),
             settings,
             store,
+            http,
             sender,
             producer,
             archive,

@@ -5,8 +5,8 @@ use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, get, on};
 
-use crate::routes::Access;
-use crate::routes::body::RequestBody;
+use crate::http_layer::body::RequestBody;
+use crate::http_layer::operation::Access;
 use crate::{Api, Error, Fault, openapi, pluggy, route_table};
 
 /// Answers every path: those that it does not know, with an error of the API's shape.

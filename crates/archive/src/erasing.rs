@@ -20,15 +20,15 @@ use crate::turn::Turn;
 use crate::{Archive, Error, Location, apart};
 
 /// How long a caller waits for an erasure before it is left to the workers.
-const PATIENCE: Duration = Duration::from_secs(25);
+const TIMEOUT: Duration = Duration::from_secs(25);
 
 impl Archive {
     /// Ends once nothing of this tenant's waits to be erased from the archive.
     pub async fn finish_erasures(&self, tenant: TenantId) -> Result<(), Error> {
         let finish = async {
-            while self.0.store.has_pending_erasure(tenant).await? {
+            while self.0.store.archive().has_pending_erasure(tenant).await? {
                 let turn = self.take_turn(false).await;
-                if !self.0.store.has_pending_erasure(tenant).await? {
+                if !self.0.store.archive().has_pending_erasure(tenant).await? {
                     break;
                 }
                 turn?;
@@ -36,7 +36,7 @@ impl Archive {
             }
             Ok(())
         };
-        timeout(PATIENCE, finish).await.map_err(|_| Error::TooBroad)?
+        timeout(TIMEOUT, finish).await.map_err(|_| Error::TooBroad)?
     }
 }
 
@@ -52,7 +52,7 @@ impl Turn<'_> {
     /// One that fails holds up no other.
     pub async fn erase(&self) -> Result<(), Error> {
         let mut ended = Ok(());
-        for pending in self.store.pending_erasures().await? {
+        for pending in self.store.archive().pending_erasures().await? {
             if let Err(error) = self.carry_out(&pending).await {
                 self.check().await?;
                 ended = Err(error);
@@ -85,9 +85,9 @@ impl Turn<'_> {
         }
         // A disk that was unmounted meanwhile would have looked empty.
         self.check().await?;
-        self.store.end_pending_erasure(pending.id).await?;
+        self.store.archive().end_pending_erasure(pending.id).await?;
         if matches!(pending.erasure.0, Erasure::Tenant | Erasure::NoticesTo(_)) {
-            self.store.forget_erased_tenant(tenant).await?;
+            self.store.erasures().forget_erased_tenant(tenant).await?;
         }
         Ok(())
     }
@@ -99,7 +99,7 @@ impl Turn<'_> {
             let mut files = self.location.files_under(vec![tenant], &(0..before)).await?;
             files.retain(|file| file.written < before);
             if let Some((key, newest)) = key.zip(files.iter().map(|file| file.last).max()) {
-                self.store.note_expired_file(key, newest).await?;
+                self.store.events().note_expired_file(key, newest).await?;
             }
             for file in files {
                 self.location.delete(&file.path).await?;
@@ -134,7 +134,7 @@ impl Turn<'_> {
         let now = self.store.now();
         let (bytes, redacted) = self.edited(file, places, move |row| Some(row.redacted(now))).await?;
         // First, since nothing would find these events again once the file is replaced.
-        self.store.note_redacted_in_archive(pending, &redacted).await?;
+        self.store.archive().note_redacted(pending, &redacted).await?;
         self.location.replace(file, bytes.unwrap_or_default()).await
     }
 

@@ -83,7 +83,7 @@ impl Archive {
         registry: &Registry,
     ) -> Result<Self, prometheus::Error> {
         if settings.is_some() {
-            store.expect_archive();
+            store.archive().expect();
         }
         let (metrics, searches) = (Metrics::register(registry)?, Semaphore::new(SEARCHES_AT_ONCE));
         Ok(Self(Arc::new(Shared { settings, store, sender, metrics, searches })))
@@ -95,7 +95,7 @@ impl Archive {
 
     /// `None` if there is no archive, and an error if this process cannot read the one that there is.
     async fn open(&self) -> Result<Option<&Location>, Error> {
-        match self.0.store.archive_record().await? {
+        match self.0.store.archive().record().await? {
             Some(record) => Ok(Some(&self.verified(record.id).await?.location)),
             None => Ok(None),
         }

@@ -45,7 +45,7 @@ impl Turn<'_> {
     pub async fn move_events(&self, as_of: DateTime<Utc>, can_erase: bool) -> Result<(), Error> {
         let mut after = None;
         loop {
-            let old = self.store.events_to_archive(as_of, after, EVENTS_IN_A_ROUND).await?;
+            let old = self.store.archive().events_to_move(as_of, after, EVENTS_IN_A_ROUND).await?;
             let Some(last) = old.last() else { return Ok(()) };
             after = Some(*last);
             for round in by_file(&old).chunks(FILES_IN_A_ROUND) {
@@ -61,7 +61,7 @@ impl Turn<'_> {
 
     async fn move_all(&self, tenant: TenantKey, mut ids: Vec<i64>) -> Result<(), Error> {
         for _ in 0..TRIES {
-            ids = self.store.finished_events(&ids).await?;
+            ids = self.store.archive().finished_events(&ids).await?;
             loop {
                 if ids.is_empty() {
                     return Ok(());
@@ -81,7 +81,7 @@ impl Turn<'_> {
         let (mut writer, mut draft, mut at_once) = (Writer::new()?, Draft::default(), GROUP_EVENTS);
         while draft.covered < ids.len() && writer.bytes() < FILE_BYTES {
             let some = &ids[draft.covered..ids.len().min(draft.covered + at_once)];
-            let read = self.store.read_for_archive(tenant, some, GROUP_BYTES).await?;
+            let read = self.store.archive().read_events(tenant, some, GROUP_BYTES).await?;
             // What Postgres sends past the limit is thrown away, so with large events it is asked for fewer.
             at_once =
                 if read.covered < some.len() { read.covered } else { GROUP_EVENTS.min(at_once + at_once / 8 + 1) };
@@ -101,14 +101,14 @@ impl Turn<'_> {
         let path = file::new_path(tenant, &times, self.store.now());
         let older = self.location.files_in(vec![file::folder_of_day(tenant, times.start)], &times).await?;
         // After the listing, so that it holds no file of a process that has taken over.
-        if !self.store.begin_archive_write(self.writer, path.as_ref()).await? {
+        if !self.store.archive().begin_write(self.writer, path.as_ref()).await? {
             return Err(Error::Interrupted);
         }
         self.remove_earlier_copies(older, times, draft.events).await?;
         self.location.objects.put(&path, bytes.into()).await?;
-        let Some(expired) = self.store.commit_archive_write(path.as_ref(), ids, draft.revision).await? else {
+        let Some(expired) = self.store.archive().commit_write(path.as_ref(), ids, draft.revision).await? else {
             self.location.delete(&path).await?;
-            self.store.forget_archive_write(path.as_ref()).await?;
+            self.store.archive().forget_write(path.as_ref()).await?;
             return Ok(false);
         };
         self.archive.0.sender.count_failed(expired as u64);

@@ -33,7 +33,7 @@ impl Location {
 
     /// Records the archive that is here, or else starts one. A database owns only an archive that it started.
     pub(crate) async fn start(&self, store: &Store) -> Result<(), Error> {
-        let database = store.database_id().await?;
+        let database = store.archive().database_id().await?;
         let id = match self.id().await? {
             Some(id) => id,
             None => {
@@ -42,16 +42,16 @@ impl Location {
                 self.create_id(ID_FILE, Uuid::new_v4()).await?
             }
         };
-        Ok(store.record_archive(id, self.read_id(OWNER_FILE).await? == Some(database)).await?)
+        Ok(store.archive().create(id, self.read_id(OWNER_FILE).await? == Some(database)).await?)
     }
 
     /// Takes the archive from whichever database owns it.
     pub async fn adopt(&self, store: &Store) -> Result<(), Error> {
-        match store.archive_record().await? {
+        match store.archive().record().await? {
             Some(record) => self.verify(record.id).await?,
             None => self.start(store).await?,
         }
-        self.name_owner(store.adopt_archive().await?).await
+        self.name_owner(store.archive().adopt().await?).await
     }
 
     async fn name_owner(&self, database: Uuid) -> Result<(), Error> {

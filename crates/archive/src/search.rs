@@ -17,7 +17,7 @@ use crate::file::{ALL_TIME, File, folder_of, time_of};
 use crate::reading::Place;
 use crate::{Archive, Error, Location};
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 const FILES_AT_ONCE: usize = 8;
 const DEEPEST_ROW: usize = 100_000;
 const PAGE_BYTES: usize = 16 << 20;
@@ -91,7 +91,7 @@ impl Archive {
 
     /// An erasure may replace a file between its listing and its reading. The search then starts again.
     async fn in_time<T, Work: Future<Output = Result<T, Error>>>(&self, work: impl Fn() -> Work) -> Result<T, Error> {
-        let turn = timeout(PATIENCE, self.0.searches.acquire()).await;
+        let turn = timeout(TIMEOUT, self.0.searches.acquire()).await;
         let _turn = turn.ok().and_then(Result::ok).ok_or(carteiro_store::Error::Busy)?;
         let tries = async {
             for _ in 0..3 {
@@ -104,7 +104,7 @@ impl Archive {
             }
             work().await
         };
-        timeout(PATIENCE, tries).await.map_err(|_| Error::TooBroad)?
+        timeout(TIMEOUT, tries).await.map_err(|_| Error::TooBroad)?
     }
 }
 

@@ -34,39 +34,40 @@ impl Archive {
             () = lock.lost() => Err(Error::Interrupted),
             ended = self.work(may_pass) => ended,
         };
-        self.0.store.close_archive_connections();
+        self.0.store.archive().close_connections();
         lock.release().await;
         ended
     }
 
     async fn work(&self, may_pass: bool) -> Result<(), Error> {
         let store = &self.0.store;
-        let Some(record) = store.archive_record().await? else { return Ok(()) };
+        let Some(record) = store.archive().record().await? else { return Ok(()) };
         let settings = self.verified(record.id).await?;
         settings.location.claim(&record).await?;
         let (location, writer) = (&settings.location, Uuid::new_v4());
         let turn = Turn { archive: self, store, location, writer, editing: Mutex::new(()) };
-        for path in store.take_over_archive(writer).await? {
+        for path in store.archive().take_over(writer).await? {
             location.delete(&Path::from(path)).await?;
         }
-        store.forget_old_archive_writes().await?;
+        store.archive().forget_old_writes().await?;
 
         // An erasure that cannot be finished must not leave Postgres to fill up.
         let erased = turn.erase().await;
         if may_pass
             && settings.is_pass_due(&record)
-            && let Some(as_of) = store.begin_archive_pass().await?
+            && let Some(as_of) = store.archive().begin_pass().await?
         {
             turn.move_events(as_of, erased.is_ok()).await?;
             let expiry = store
-                .retention_age(RetentionSetting::Archive)
+                .retention()
+                .age(RetentionSetting::Archive)
                 .await?
                 .filter(|kept_for| is_expiry_due(*kept_for, &record));
             if let Some(kept_for) = expiry {
                 turn.check().await?;
                 turn.expire(record.now.timestamp_millis() - kept_for.as_millis() as i64).await?;
             }
-            store.end_archive_pass(expiry.is_some()).await?;
+            store.archive().end_pass(expiry.is_some()).await?;
         }
         erased
     }
@@ -75,7 +76,7 @@ impl Archive {
 impl Turn<'_> {
     /// Fails unless the archive is still there, and still this database's to change.
     pub async fn check(&self) -> Result<(), Error> {
-        let record = self.store.archive_record().await?.ok_or(Error::Interrupted)?;
+        let record = self.store.archive().record().await?.ok_or(Error::Interrupted)?;
         self.location.verify(record.id).await?;
         self.location.claim(&record).await
     }

@@ -75,7 +75,7 @@ impl Archive {
     }
 
     async fn check(&self) -> Result<(), Error> {
-        let record = self.0.store.archive_record().await?;
+        let record = self.0.store.archive().record().await?;
         self.0.metrics.set_waiting(record.as_ref());
         let checked = match (record, &self.0.settings) {
             (Some(record), _) => self.check_recorded(&record).await,
@@ -95,7 +95,7 @@ impl Archive {
 
     /// A held copy starts no archive. It records one that is there, so that its erasures wait for that.
     async fn record(&self, location: &Location) -> Result<(), Error> {
-        if self.0.store.held_since().await?.is_some() && location.id().await?.is_none() {
+        if self.0.store.restore().held_since().await?.is_some() && location.id().await?.is_none() {
             return Ok(());
         }
         location.start(&self.0.store).await
@@ -103,9 +103,9 @@ impl Archive {
 
     async fn work_if_due(&self, settings: &Settings) -> Result<(), Error> {
         let store = &self.0.store;
-        let Some(record) = store.archive_record().await?.filter(|record| !record.is_held) else { return Ok(()) };
+        let Some(record) = store.archive().record().await?.filter(|record| !record.is_held) else { return Ok(()) };
         let is_pass_due =
-            settings.is_pass_due(&record) && store.retention_age(RetentionSetting::Events).await?.is_some();
+            settings.is_pass_due(&record) && store.retention().age(RetentionSetting::Events).await?.is_some();
         if is_pass_due || record.oldest_erasure.is_some() { self.take_turn(is_pass_due).await } else { Ok(()) }
     }
 }

@@ -59,7 +59,7 @@ fn payloads(wake_ups: &[WakeUp]) -> Vec<String> {
 }
 
 pub(crate) async fn listen(store: &Store, worker: impl Fn(WakeUp)) {
-    let mut notifications = store.notifications();
+    let mut notifications = store.database().notifications();
     loop {
         match notifications.recv().await {
             Ok(payload) => message::decode(payload.as_bytes()).into_iter().for_each(&worker),
@@ -76,7 +76,7 @@ pub(crate) async fn look_ahead(store: &Store, worker: impl Fn(WakeUp)) {
     let mut told: HashSet<(EndpointId, DateTime<Utc>)> = HashSet::new();
     loop {
         let (started, now) = (Instant::now(), store.now());
-        let upcoming = store.upcoming(from, SOON).await;
+        let upcoming = store.queue().upcoming(from, SOON).await;
         match &upcoming {
             Ok(upcoming) => {
                 let key = |wake_up: &WakeUp| (wake_up.endpoint, wake_up.due);

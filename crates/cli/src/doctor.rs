@@ -75,7 +75,7 @@ fn check_settings(settings: &Settings) -> anyhow::Result<String> {
 async fn check_database(settings: &Settings) -> Vec<Finding> {
     let reached = async {
         let database = settings.database()?;
-        database.check_server().await.map_err(|error| match error {
+        carteiro_store::schema::check_server(&database).await.map_err(|error| match error {
             carteiro_store::Error::Unfit(cure) => anyhow!(cure),
             error => anyhow!("{error}\n{MEND_POSTGRES}"),
         })?;
@@ -92,7 +92,7 @@ async fn check_database(settings: &Settings) -> Vec<Finding> {
     if let Err(error) = database.check_standby().await {
         findings.push(("standby", Err(error.into())));
     }
-    match database.check_schema().await {
+    match carteiro_store::schema::check_schema(&database).await {
         Ok(()) => {
             findings.extend([("schema", Ok("up to date".to_owned())), ("secrets", check_secrets(settings).await)]);
             findings.extend(check_restore(settings).await.transpose().map(|finding| ("restore", finding)));
@@ -112,7 +112,7 @@ async fn check_database(settings: &Settings) -> Vec<Finding> {
 }
 
 async fn check_secrets(settings: &Settings) -> anyhow::Result<String> {
-    let secrets = settings.store()?.check_secrets().await?;
+    let secrets = settings.store()?.secrets().check().await?;
     let lost = &secrets.certificates.undecryptable;
     ensure!(
         lost.is_empty(),
@@ -135,12 +135,12 @@ async fn check_secrets(settings: &Settings) -> anyhow::Result<String> {
 }
 
 async fn check_clock(database: &carteiro_store::Database) -> anyhow::Result<String> {
-    database.check_clock().await?;
+    carteiro_store::time::check_clock(database).await?;
     Ok("Postgres's is within a minute of this machine's".to_owned())
 }
 
 async fn check_features(database: &carteiro_store::Database) -> anyhow::Result<String> {
-    Ok(match database.features_in_use().await?.join(", ").as_str() {
+    Ok(match carteiro_store::features::features_in_use(database).await?.join(", ").as_str() {
         "" => "none in use that would stop an earlier release".to_owned(),
         in_use => format!("in use: {in_use}\nA release that does not know them all can neither send nor delete"),
     })
@@ -149,7 +149,7 @@ async fn check_features(database: &carteiro_store::Database) -> anyhow::Result<S
 /// `None` if the database is not held, and expects no copy.
 async fn check_restore(settings: &Settings) -> anyhow::Result<Option<String>> {
     let Ok(store) = settings.store() else { return Ok(None) };
-    let status = store.restore_status().await?;
+    let status = store.restore().status().await?;
     ensure!(status.held_since.is_none(), HELD);
     Ok(status
         .expected_until
@@ -159,7 +159,7 @@ async fn check_restore(settings: &Settings) -> anyhow::Result<Option<String>> {
 /// `None` if neither the settings nor the database know of one.
 async fn check_archive(settings: &Settings) -> anyhow::Result<Option<String>> {
     let Ok(store) = settings.store() else { return Ok(None) };
-    let finding = match (store.archive_record().await?, &settings.archive) {
+    let finding = match (store.archive().record().await?, &settings.archive) {
         (None, None) => return Ok(None),
         (Some(_), None) => Err(carteiro_archive::Error::NotSet),
         (Some(record), Some(archive)) => check_owner(&archive.location, &record).await,
@@ -199,7 +199,7 @@ async fn check_rabbitmq(settings: &Settings) -> anyhow::Result<Option<String>> {
 }
 
 async fn check_operator_tenant(settings: &Settings, tenant: &TenantRef) -> anyhow::Result<String> {
-    let found = settings.store()?.tenant(tenant).await?;
+    let found = settings.store()?.tenants().find(tenant).await?;
     found.context(
         "operator_tenant names no tenant, so its events go nowhere\nCreate that tenant, or correct the setting",
     )?;
@@ -207,7 +207,7 @@ async fn check_operator_tenant(settings: &Settings, tenant: &TenantRef) -> anyho
 }
 
 async fn check_proxy(proxy: &Url) -> anyhow::Result<String> {
-    let address = carteiro_sender::proxy_address(proxy);
+    let address = carteiro_transport::proxy_address(proxy);
     let connect =
         async { anyhow::Ok(tokio::time::timeout(Duration::from_secs(5), TcpStream::connect(&address)).await??) };
     connect.await.map_err(|error| {

@@ -1,5 +1,6 @@
 //! A long-running process, from its start to its last recorded attempt.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -10,6 +11,7 @@ use carteiro_delivery_worker::Worker;
 use carteiro_producer::{OutboxGauges, Producer};
 use carteiro_sender::Sender;
 use carteiro_store::{Database, Store};
+use carteiro_transport::Http;
 use prometheus::{PullingGauge, Registry};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
@@ -82,7 +84,8 @@ pub async fn run_from(start: Start, job: Job, settings: Settings) -> anyhow::Res
         () = stopping.cancelled() => return Ok(()),
     }
 
-    let sender = Sender::start(store.clone(), broker.clone(), settings.egress(), settings.slots, &registry)?;
+    let http = Arc::new(Http::new(settings.egress()));
+    let sender = Sender::start(store.clone(), broker.clone(), http.clone(), settings.slots, &registry)?;
     let producer = Producer::start(store.clone(), sender.clone(), &registry)?;
     let mut parts: JoinSet<anyhow::Result<()>> = JoinSet::new();
     tokio::spawn(restore::Watch::new(store.clone(), sender.clone(), &registry)?.run(job == Job::Api));
@@ -117,7 +120,7 @@ pub async fn run_from(start: Start, job: Job, settings: Settings) -> anyhow::Res
             egress_addresses: settings.egress_addresses.clone(),
             tenant_rate_limit: settings.tenant_rate_limit,
         };
-        let api = Api::new(api_settings, store.clone(), sender.clone(), producer, archive, &registry)?;
+        let api = Api::new(api_settings, store.clone(), http, sender.clone(), producer, archive, &registry)?;
         tokio::spawn(api.clone().watch_feed(stop.clone()));
         let router = carteiro_dashboard::router(api.clone(), settings.site.clone());
         let router = router.merge(carteiro_svix::router(api.clone())).merge(carteiro_api::router(api.clone()));
@@ -141,7 +144,7 @@ pub async fn run_from(start: Start, job: Job, settings: Settings) -> anyhow::Res
     stop.cancel();
     while parts.join_next().await.is_some() {}
     sender.finish().await;
-    let _ = tokio::join!(broker.close(), store.flush_tally(), store.flush_endpoint_tally());
+    let _ = tokio::join!(broker.close(), store.tallies().flush(), store.tallies().flush_endpoints());
     tracing::info!("stopped");
     ended.map_or(Ok(()), |ended| ended?)
 }
@@ -195,11 +198,14 @@ async fn wait_for_database(
     loop {
         let prepared = async {
             if migrate {
-                database.migrate().await?.iter().for_each(|migration| tracing::info!(migration, "migrated"));
+                carteiro_store::schema::migrate(database)
+                    .await?
+                    .iter()
+                    .for_each(|migration| tracing::info!(migration, "migrated"));
             } else {
-                database.check_server().await?;
+                carteiro_store::schema::check_server(database).await?;
             }
-            database.check_schema().await?;
+            carteiro_store::schema::check_schema(database).await?;
             store.choose_clock().await?;
             retentions.propose().await
         };
@@ -222,14 +228,14 @@ async fn flush_tallies(store: Store) {
     loop {
         sleep(Duration::from_secs(1)).await;
         // What cannot be written now is kept for the next round, and the outage is logged elsewhere.
-        let _ = store.flush_tally().await;
+        let _ = store.tallies().flush().await;
     }
 }
 
 /// The more endpoints are busy, the less often their sums are written: some 200 rows a second, and once a minute at least.
 async fn flush_endpoint_tallies(store: Store) {
     loop {
-        let rows = store.flush_endpoint_tally().await.unwrap_or_default();
+        let rows = store.tallies().flush_endpoints().await.unwrap_or_default();
         sleep(Duration::from_secs((rows as u64 / 200).clamp(1, 60))).await;
     }
 }

@@ -9,7 +9,7 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::routing::get;
-use carteiro_core::WebhookKey;
+use carteiro_core::{LockKey, WebhookKey};
 use carteiro_store::{Locks, Store};
 use prometheus::{Registry, TEXT_FORMAT, TextEncoder};
 use tokio_util::sync::CancellationToken;
@@ -52,7 +52,7 @@ async fn ready(State(ops): State<Ops>) -> (StatusCode, &'static str) {
 }
 
 async fn can_lock(locks: &Locks) -> bool {
-    let lock = locks.try_lock(vec![WebhookKey::random().lock_key()], 1);
+    let lock = locks.try_lock(vec![LockKey::Webhook(WebhookKey::random()).number()], 1);
     tokio::time::timeout(Duration::from_secs(2), lock).await.is_ok_and(|taken| taken.is_ok())
 }
 

@@ -63,10 +63,10 @@ impl Retentions {
     pub async fn propose(&self) -> Result<(), Error> {
         for setting in RetentionSetting::BOTH {
             let Some(value) = self.given_or_default(setting) else { continue };
-            let is_first = self.store.stored_retention(setting).await?.in_force.is_none();
+            let is_first = self.store.retention().stored(setting).await?.in_force.is_none();
             let may_be_first = is_first && self.takes_little(setting, value.age).await?;
-            self.store.propose_retention(setting, &value, self.given(setting).is_some(), may_be_first).await?;
-            self.log(setting, &self.store.stored_retention(setting).await?).await?;
+            self.store.retention().propose(setting, &value, self.given(setting).is_some(), may_be_first).await?;
+            self.log(setting, &self.store.retention().stored(setting).await?).await?;
         }
         Ok(())
     }
@@ -76,8 +76,10 @@ impl Retentions {
         if setting == RetentionSetting::Archive {
             return Ok(age >= Retention::LONGEST || self.files_older_than(age + DAY).await == Some(0));
         }
-        let beyond_a_day = self.store.taken_by(age + DAY).await?;
-        Ok(beyond_a_day.events == 0 && !beyond_a_day.is_capped && self.store.taken_by(age).await?.unsent == 0)
+        let beyond_a_day = self.store.retention().taken_by(age + DAY).await?;
+        Ok(beyond_a_day.events == 0
+            && !beyond_a_day.is_capped
+            && self.store.retention().taken_by(age).await?.unsent == 0)
     }
 
     /// `None` if this process cannot list them.
@@ -90,7 +92,7 @@ impl Retentions {
     async fn describe(&self, setting: RetentionSetting, value: &Retention) -> Result<String, Error> {
         let what = match setting {
             RetentionSetting::Events => {
-                let taken = self.store.taken_by(value.age).await?;
+                let taken = self.store.retention().taken_by(value.age).await?;
                 let at_least = if taken.is_capped { "at least " } else { "" };
                 let (events, unsent) = (count(taken.events as u64, "event"), count(taken.unsent as u64, "webhook"));
                 format!("{at_least}{events} from Postgres, with {at_least}{unsent} never sent")
@@ -125,7 +127,7 @@ impl Retentions {
     pub async fn check(&self) -> anyhow::Result<String> {
         let (mut in_force, mut warnings) = (Vec::new(), Vec::new());
         for setting in RetentionSetting::BOTH {
-            let mut stored = self.store.stored_retention(setting).await?;
+            let mut stored = self.store.retention().stored(setting).await?;
             match (self.given_or_default(setting), &stored.in_force) {
                 (Some(first), None) if stored.waiting.is_none() => {
                     if self.takes_little(setting, first.age).await? {
@@ -167,7 +169,7 @@ impl Retentions {
     async fn refresh(&self, gauge: &IntGaugeVec, last: &mut Option<Vec<StoredRetention>>) -> Result<(), Error> {
         let mut all = Vec::new();
         for setting in RetentionSetting::BOTH {
-            all.push(self.store.stored_retention(setting).await?);
+            all.push(self.store.retention().stored(setting).await?);
         }
         if last.as_ref() == Some(&all) {
             return Ok(());
@@ -194,22 +196,24 @@ fn kept_for(in_force: Option<&Retention>) -> String {
 
 impl Command {
     pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
-        settings.database()?.check_schema().await.context("cannot use the database at database_url")?;
+        carteiro_store::schema::check_schema(&settings.database()?)
+            .await
+            .context("cannot use the database at database_url")?;
         let retentions = Retentions::new(settings, settings.store()?);
         let (store, mut has_changed) = (&retentions.store, false);
         for setting in RetentionSetting::BOTH {
-            let (name, stored) = (setting.name(), store.stored_retention(setting).await?);
+            let (name, stored) = (setting.name(), store.retention().stored(setting).await?);
             match (&self, retentions.to_confirm(setting, &stored), &stored.waiting) {
                 (Self::Confirm(consent), Some(value), _) => {
                     terminal::line(format!("{}.", retentions.describe(setting, &value).await?))?;
                     if consent.is_needed() {
                         Consent::ask("Put it in force?")?;
                     }
-                    store.confirm_retention(setting, &value).await?;
+                    store.retention().confirm(setting, &value).await?;
                     terminal::line(format!("{name} is now {value}."))?;
                 }
                 (Self::Cancel, _, Some(waiting)) => {
-                    store.cancel_retention(setting).await?;
+                    store.retention().cancel(setting).await?;
                     let kept = kept_for(stored.in_force.as_ref());
                     terminal::line(format!("{name} = {waiting} no longer waits. History is kept {kept}."))?;
                 }

@@ -7,7 +7,9 @@ use carteiro_store::Outbox;
 use crate::settings::Settings;
 
 pub async fn migrate(settings: &Settings) -> anyhow::Result<()> {
-    let applied = settings.database()?.migrate().await.context("cannot migrate the database at database_url")?;
+    let applied = carteiro_store::schema::migrate(&settings.database()?)
+        .await
+        .context("cannot migrate the database at database_url")?;
     applied.iter().try_for_each(|migration| terminal::line(format_args!("Applied {migration}.")))?;
     terminal::line("The database is up to date.")?;
     Ok(())
@@ -15,8 +17,10 @@ pub async fn migrate(settings: &Settings) -> anyhow::Result<()> {
 
 pub async fn rekey(settings: &Settings) -> anyhow::Result<()> {
     let store = settings.store()?;
-    settings.database()?.check_schema().await.context("cannot use the database at database_url")?;
-    let rekeyed = store.rekey().await.context("rekey did not finish, and is safe to run again")?;
+    carteiro_store::schema::check_schema(&settings.database()?)
+        .await
+        .context("cannot use the database at database_url")?;
+    let rekeyed = store.secrets().rekey().await.context("rekey did not finish, and is safe to run again")?;
     terminal::line(format_args!(
         "Endpoints encrypted again: {}. Already under the first key: {}.",
         rekeyed.older, rekeyed.current
@@ -45,8 +49,10 @@ pub async fn turn_archive_off(settings: &Settings) -> anyhow::Result<()> {
             "archive_url is still set, and a process that has it turns the archive on again. Remove it from all of them first"
         );
     }
-    settings.database()?.check_schema().await.context("cannot use the database at database_url")?;
-    match settings.store()?.forget_archive().await? {
+    carteiro_store::schema::check_schema(&settings.database()?)
+        .await
+        .context("cannot use the database at database_url")?;
+    match settings.store()?.archive().forget().await? {
         None => terminal::line("There is no archive.")?,
         Some(0) => terminal::line("The archive is off. Its files stay, and erasures no longer reach them.")?,
         Some(lost) => terminal::line(format_args!(

@@ -56,27 +56,6 @@ impl EventId {
     }
 }
 
-impl WebhookKey {
-    /// The advisory lock that its sender holds. Frozen, since two releases share a fleet during an upgrade, and the
-    /// same as the SQL function `carteiro.lock_key`.
-    pub fn lock_key(self) -> i64 {
-        self.0.as_u64_pair().0.cast_signed()
-    }
-}
-
-impl EndpointId {
-    /// The lock of seat 0 under `max_in_flight`; the others follow it. No seat has a 4 where a UUID has its version, so
-    /// none is ever a webhook's lock.
-    pub fn first_seat_key(self) -> i64 {
-        i64::from(self.0) << 32
-    }
-
-    /// The lock of the worker that is pulling its webhooks. It lies past the last seat.
-    pub fn pull_key(self) -> i64 {
-        self.first_seat_key() + 0x3fff
-    }
-}
-
 /// "This endpoint has work due at this time", by the database's clock. It is only a hint: Postgres is the truth.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WakeUp {
@@ -94,13 +73,6 @@ impl WakeUp {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn lock_keys_are_frozen() {
-        let key: WebhookKey = "c6804f32-101e-4702-8fbc-c2dbc4c2caec".parse().unwrap();
-        assert_eq!(key.lock_key().cast_unsigned(), 0xc680_4f32_101e_4702);
-        assert_eq!(EndpointId(7).first_seat_key(), 0x7_0000_0000);
-    }
 
     #[test]
     fn ids_derived_from_an_idempotency_key_are_frozen() {

@@ -1,58 +1,49 @@
 //! The words of Carteiro's domain, and its rules as pure functions: profiles, state transitions, envelopes and
 //! signatures. It does no I/O and depends on no other Carteiro crate.
 
-mod attempt;
 pub mod channels;
-mod credentials;
-mod data;
-mod decision;
-mod document;
-mod envelope;
-mod event;
+mod delivery;
+mod endpoints;
 pub mod event_type;
+mod events;
 mod filter;
-mod health;
 mod invalid;
 mod keys;
 pub mod limits;
-mod masked_url;
-mod notice;
-mod oauth2;
-mod order;
-mod profile;
 pub mod redaction;
-mod secrets;
 pub mod signature;
-mod sort_key;
 pub mod svix;
 mod template;
-mod tls_facts;
-mod transition;
-mod webhook;
 mod words;
+pub mod x509;
 
-pub use attempt::Attempt;
-pub use credentials::{ClientCertificate, CustomHeaders};
-pub use data::EventData;
-pub use decision::{Decision, Hold, Intent, Situation};
-pub use document::Document;
-pub use event::{Event, NewEvent, TenantRef, Verdict};
+pub use delivery::attempt::Attempt;
+pub use delivery::decision::{Decision, Hold, Intent, Situation};
+pub use delivery::lock_key::LockKey;
+pub use delivery::order::{Place, SeriesId, key_hash};
+pub use delivery::profile::{HmacHeader, Override, Profile, Rules, Schedule};
+pub use delivery::tls_facts::{Fingerprint, TlsFacts, TlsVersion};
+pub use delivery::transition::{Progress, State, Transition, Wait};
+pub use delivery::webhook::Webhook;
+pub use endpoints::credentials::{ClientCertificate, CustomHeaders};
+pub use endpoints::destination::{Credentials, Destination, Grant, TenantCertificate};
+pub use endpoints::health::{Health, Observation};
+pub use endpoints::masked_url::MaskedUrl;
+pub use endpoints::oauth2::{ClientAuth, OAuth2, ShownOAuth2};
+pub use endpoints::routing::{Rejection, Subscription, Subscriptions};
+pub use endpoints::saved::Saved;
+pub use endpoints::secrets::Secrets;
+pub use endpoints::settings::{EndpointSettings, SettingsChange};
+pub use events::data::EventData;
+pub use events::document::Document;
+pub use events::event::{Event, NewEvent, TenantRef, Verdict};
+pub use events::notice::{Notice, origin_of};
 pub use filter::DataFilter;
-pub use health::{Health, Observation};
 pub use invalid::Invalid;
 pub use keys::{
     ClientId, EndpointId, EndpointKey, EventId, JobKey, PauseKey, TenantId, TenantKey, WakeUp, WebhookId, WebhookKey,
 };
-pub use masked_url::MaskedUrl;
-pub use notice::{Notice, origin_of};
-pub use oauth2::{ClientAuth, OAuth2, ShownOAuth2};
-pub use order::{Place, SeriesId, key_hash};
-pub use profile::{HmacHeader, Override, Profile, Rules, Schedule};
-pub use secrets::Secrets;
 pub use template::{Rendering, Template, TemplateSource};
-pub use tls_facts::{Fingerprint, TlsFacts, TlsVersion};
-pub use transition::{Progress, State, Transition, Wait};
-pub use webhook::Webhook;
 pub use words::{
     ActorType, Encoding, Envelope, FailureReason, HeldBy, JobKind, JobState, Outcome, Role, Signature, Stage, Status,
     Trigger,

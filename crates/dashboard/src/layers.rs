@@ -10,8 +10,8 @@ use axum::http::header::{self, HeaderName};
 use axum::http::{HeaderMap, HeaderValue};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
+use carteiro_api::model::Paging;
 use carteiro_api::{Api, Fault};
-use carteiro_store::history::Paging;
 use chrono::TimeDelta;
 use tokio::time::timeout;
 

@@ -2,9 +2,9 @@
 
 use std::ops::Deref;
 
+use carteiro_api::model::{Pause, Tenant};
 use carteiro_api::{Caller, Permission, Session};
 use carteiro_core::{EndpointKey, WebhookKey};
-use carteiro_store::management::{Pause, Tenant};
 
 use crate::fields::Fields;
 use crate::visit::Visit;

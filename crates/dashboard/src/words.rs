@@ -1,8 +1,7 @@
 //! The domain's words, as a person reads them.
 
+use carteiro_api::model::{Endpoint, Rate};
 use carteiro_core::{Attempt, FailureReason, HeldBy, Outcome, Role, Stage, Status, Trigger};
-use carteiro_store::history::Rate;
-use carteiro_store::management::Endpoint;
 use chrono::{DateTime, Utc};
 
 use crate::visit::Visit;

@@ -1,32 +1,21 @@
 //! The worker: it drains the endpoints that wake-ups and the sweep mark, and does the fleet's chores. It depends on
 //! `carteiro-sender` and what that depends on.
 
-mod catch_up;
-mod dispatcher;
-mod drain;
-mod drains;
-mod gauges;
-mod jobs;
-mod mail;
-mod outages;
-mod retention;
-mod rotation;
-mod sweep;
+mod chores;
+mod draining;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use carteiro_broker::{Broker, Source};
 use carteiro_sender::Sender;
-use carteiro_store::{Error, Store};
+use carteiro_store::Store;
+use chores::gauges::Gauges;
+pub use chores::mail::Mailer;
+use draining::dispatcher::Dispatcher;
+use draining::schedule::Drains;
 use prometheus::{IntCounter, IntCounterVec, Registry, register_int_counter_vec_with_registry};
-use tokio::time::MissedTickBehavior;
 use tokio_util::sync::CancellationToken;
-
-use crate::dispatcher::Dispatcher;
-use crate::drains::Drains;
-use crate::gauges::Gauges;
-pub use crate::mail::Mailer;
 
 pub struct Options {
     /// How often a failing endpoint is probed, unless it says otherwise. Zero is off.
@@ -73,7 +62,7 @@ impl Worker {
             drains,
             gauges: Gauges::register(registry)?,
             options,
-            mails: mail::counters(registry)?,
+            mails: chores::mail::counters(registry)?,
             woken_by_broker: wake_ups.with_label_values(&["broker"]),
             woken_by_postgres: wake_ups.with_label_values(&["postgres"]),
             woken_by_sweep: wake_ups.with_label_values(&["sweep"]),
@@ -96,23 +85,15 @@ impl Worker {
             }
             self.drains.mark(wake_up, false);
         };
-        let chores = async {
-            tokio::join!(
-                self.sweep(sweep_interval),
-                self.refresh_gauges(),
-                self.announce_outages(),
-                self.catch_up(),
-                self.carry_jobs_on(),
-                every(Duration::from_secs(1), "resends", || self.sender.start_waiting_resends()),
-                self.send_mail(),
-                self.prune()
-            );
-        };
         let dispatcher =
             Dispatcher { store: self.store.clone(), sender: self.sender.clone(), drains: self.drains.clone() };
         let consuming = self.broker.consume(woken, stop);
         // On a task of its own, so that no chore delays a claim.
-        tokio::join!(apart(dispatcher.run(stop.clone())), consuming, stop.run_until_cancelled(chores));
+        tokio::join!(
+            apart(dispatcher.run(stop.clone())),
+            consuming,
+            stop.run_until_cancelled(self.do_chores(sweep_interval))
+        );
         // The messages for these were acknowledged long ago, so only this worker knows of them.
         self.drains.unfinished().into_iter().for_each(|wake_up| self.broker.wake(wake_up));
     }
@@ -124,29 +105,6 @@ async fn apart(work: impl Future<Output = ()> + Send + 'static) {
         && let Ok(panic) = ended.try_into_panic()
     {
         std::panic::resume_unwind(panic);
-    }
-}
-
-/// The sweep and the gauges cost a little for each endpoint that has work due. Past 5,000 of those, this rest is longer
-/// than their period, so that a crowd does not make them take over a core.
-async fn rest_after(endpoints: usize) {
-    tokio::time::sleep(Duration::from_micros(400) * endpoints.min(50_000) as u32).await;
-}
-
-/// Does a chore now and at every `period`, for ever. Of a run of failures, the first is logged.
-async fn every<Chore: Future<Output = Result<(), Error>>>(period: Duration, name: &str, chore: impl Fn() -> Chore) {
-    let mut ticks = tokio::time::interval(period);
-    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut failing = false;
-    loop {
-        ticks.tick().await;
-        let done = chore().await;
-        if let Err(error) = &done
-            && !failing
-        {
-            tracing::warn!(%error, chore = name, "a chore failed, and will be tried again");
-        }
-        failing = done.is_err();
     }
 }
 

@@ -2,15 +2,16 @@
 //! in line for one each while single events flowed past. Memory grows with a batch's webhooks, and a small body can make
 //! 100,000 of those.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use carteiro_core::NewEvent;
-use carteiro_store::{Error, Group};
+use carteiro_core::{NewEvent, WebhookKey};
+use carteiro_store::{Draft, Error, Group, Recorded};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use crate::recorder::Recorder;
+use crate::publish::Recorder;
 use crate::{ANSWER_WITHIN, PublishError, Published};
 
 /// An event counts as this much at least, so that a group has about as many as one of single events.
@@ -23,11 +24,11 @@ const WIDE: usize = 10_000;
 const WIDE_WAIT: Duration = Duration::from_secs(60);
 
 /// `None` if it has too many webhooks for a group.
-type Recorded = Result<Option<Vec<Published>>, PublishError>;
+type Outcome = Result<Option<Vec<Published>>, PublishError>;
 
 pub(crate) struct Batches {
     recorder: Recorder,
-    group: Group<Vec<NewEvent>, Recorded>,
+    group: Group<Vec<NewEvent>, Outcome>,
     wide: Semaphore,
 }
 
@@ -40,9 +41,9 @@ impl Batches {
 
     pub async fn record(&self, events: Vec<NewEvent>) -> Result<Vec<Published>, PublishError> {
         let bytes: usize = events.iter().map(|new| new.event.data.as_str().len()).sum();
-        let (patience, events) = (ANSWER_WITHIN + TIME_FOR_A_MIB * (bytes >> 20) as u32, Arc::new(events));
+        let (time_limit, events) = (ANSWER_WITHIN + TIME_FOR_A_MIB * (bytes >> 20) as u32, Arc::new(events));
         let in_a_group = self.group.submit(events.clone(), bytes.max(events.len() * EVENT_BYTES));
-        if let Some(published) = timeout(patience, in_a_group).await.map_err(Error::from)??? {
+        if let Some(published) = timeout(time_limit, in_a_group).await.map_err(Error::from)??? {
             return Ok(published);
         }
         let _turn = timeout(WIDE_WAIT, self.wide.acquire()).await.map_err(|_| PublishError::Busy)?;
@@ -50,7 +51,7 @@ impl Batches {
     }
 }
 
-async fn record_together(recorder: Recorder, batches: Vec<Arc<Vec<NewEvent>>>) -> Result<Vec<Recorded>, Error> {
+async fn record_together(recorder: Recorder, batches: Vec<Arc<Vec<NewEvent>>>) -> Result<Vec<Outcome>, Error> {
     let events: Vec<_> = batches.iter().flat_map(|batch| batch.iter()).collect();
     match record_whole(&recorder, &events, WIDE).await {
         Ok(Some(published)) => {
@@ -64,15 +65,35 @@ async fn record_together(recorder: Recorder, batches: Vec<Arc<Vec<NewEvent>>>) -
     }
 }
 
-async fn record_whole(recorder: &Recorder, events: &[&NewEvent], most_webhooks: usize) -> Recorded {
+async fn record_whole(recorder: &Recorder, events: &[&NewEvent], most_webhooks: usize) -> Outcome {
     loop {
-        let drafts = recorder.draft_all(events).await?;
+        let drafts = draft_all(recorder, events).await?;
         if drafts.iter().map(|draft| draft.route.subscribers.len()).sum::<usize>() > most_webhooks {
             return Ok(None);
         }
-        match recorder.record_all(&drafts).await {
-            Err(PublishError::Store(Error::StaleRoute)) => {}
+        match record_all(recorder, &drafts).await {
+            Err(PublishError::Store(Error::Stale)) => {}
             recorded => return recorded.map(Some),
         }
     }
+}
+
+async fn draft_all<'a>(recorder: &Recorder, events: &[&'a NewEvent]) -> Result<Vec<Draft<'a>>, PublishError> {
+    let mut drafts = Vec::with_capacity(events.len());
+    for (index, (new, route)) in events.iter().zip(recorder.route(events).await?).enumerate() {
+        let route = route.map_err(|reason| PublishError::Refused { index, reason })?;
+        drafts.push(Draft::new(new, route, WebhookKey::random));
+    }
+    Ok(drafts)
+}
+
+async fn record_all(recorder: &Recorder, drafts: &[Draft<'_>]) -> Result<Vec<Published>, PublishError> {
+    let recorded = recorder.store.events().record_whole(drafts).await?;
+    recorder.forget_stale(drafts, &recorded);
+    let mut outcomes: Vec<_> = drafts.iter().zip(recorded).enumerate().collect();
+    // If one was refused, none was committed: that one must come up before any other is announced.
+    outcomes.sort_by_key(|(_, (_, one))| matches!(one, Recorded::New { .. } | Recorded::Duplicate { .. }));
+    let mut woken = HashSet::new();
+    let accept = |(index, (draft, recorded))| recorder.accept(index, draft, recorded, Vec::new(), &mut woken);
+    outcomes.into_iter().map(accept).map(|accepted| Ok(accepted?.published)).collect()
 }

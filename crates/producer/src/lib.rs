@@ -3,17 +3,19 @@
 
 mod batches;
 mod budget;
+mod cache;
+mod filters;
 mod outbox_gauges;
-mod recorder;
+mod publish;
 mod relay;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use budget::BodyRoom;
-use carteiro_core::{EventId, NewEvent, Webhook};
+pub use carteiro_core::Rejection;
+use carteiro_core::{EventId, NewEvent, TenantKey, Webhook};
 use carteiro_sender::{Sender, trace};
-pub use carteiro_store::Rejection;
 use carteiro_store::{Error, Group, Store};
 use chrono::{DateTime, Utc};
 pub use outbox_gauges::OutboxGauges;
@@ -22,7 +24,7 @@ use tracing::{Instrument, Span};
 
 use crate::batches::Batches;
 use crate::budget::Budget;
-use crate::recorder::{Accepted, Recorder};
+use crate::publish::{Accepted, Recorder};
 
 /// A publisher hears of an outage within 5 s.
 const ANSWER_WITHIN: Duration = Duration::from_millis(4500);
@@ -37,6 +39,7 @@ pub enum Mode {
 
 #[derive(Debug)]
 pub struct Published {
+    pub tenant_key: TenantKey,
     pub event_id: EventId,
     pub event_datetime: DateTime<Utc>,
     pub webhooks: Vec<Webhook>,
@@ -64,20 +67,6 @@ struct Shared {
     batches: Batches,
 }
 
-impl Shared {
-    /// A route that turns out to be stale is forgotten, so the next try reads it afresh.
-    async fn record(&self, mut new: NewEvent, mode: Mode) -> Result<Accepted, PublishError> {
-        loop {
-            self.recorder.store.run_filters(std::slice::from_mut(&mut new)).await?;
-            let (bytes, item) = (new.event.data.as_str().len(), Arc::new((new, mode)));
-            match self.group.submit(item.clone(), bytes).await? {
-                Err(PublishError::Store(Error::StaleRoute)) => new = item.0.clone(),
-                accepted => return accepted,
-            }
-        }
-    }
-}
-
 /// The span of one request to publish. It continues the publisher's trace, if there is one.
 pub fn publish_span(traceparent: Option<&str>) -> Span {
     let span =
@@ -89,11 +78,11 @@ pub fn publish_span(traceparent: Option<&str>) -> Span {
 impl Producer {
     pub fn start(store: Store, sender: Sender, registry: &Registry) -> Result<Self, prometheus::Error> {
         let events = register_int_counter_with_registry!("carteiro_events_total", "Events recorded.", registry)?;
-        let recorder = Recorder { store, sender, events };
+        let recorder = Recorder { store, sender, cache: Arc::default(), events };
         let for_groups = recorder.clone();
         let group = Group::start(move |group: Vec<Arc<(NewEvent, Mode)>>| {
             let recorder = for_groups.clone();
-            async move { recorder.record_each(&group.iter().map(|item| (&item.0, item.1)).collect::<Vec<_>>()).await }
+            async move { recorder.record_group(&group).await }
         });
         let batches = Batches::start(recorder.clone());
         Ok(Self(Arc::new(Shared { recorder, group, budget: Budget::new(), batches })))
@@ -102,21 +91,6 @@ impl Producer {
     /// Waits a little for memory to hold a request's body, before that is read.
     pub async fn make_room(&self, bytes: usize) -> Result<BodyRoom, PublishError> {
         self.0.budget.take(bytes).await
-    }
-
-    /// Once the event is committed, the answer is never an error. Dropping the future cancels nothing.
-    pub async fn publish(&self, mut new: NewEvent, mode: Mode, room: BodyRoom) -> Result<Published, PublishError> {
-        new.traceparent = trace::traceparent(&Span::current());
-        let (shared, commit) = (self.0.clone(), commit_span());
-        self.detached(async move {
-            let recorded = tokio::time::timeout(ANSWER_WITHIN, shared.record(new, mode).instrument(commit));
-            let Accepted { mut published, first_attempts } = recorded.await.map_err(Error::from)??;
-            // From here on the slots bound the memory, and a slow receiver must not hold up other publishers.
-            drop(room);
-            shared.recorder.sender.attempt_first(first_attempts, &mut published.webhooks).await;
-            Ok(published)
-        })
-        .await
     }
 
     /// Records all or none. Workers make the first attempts.
@@ -130,7 +104,7 @@ impl Producer {
         let (shared, commit) = (self.0.clone(), commit_span());
         self.detached(async move {
             let _room = room;
-            let filtered = tokio::time::timeout(ANSWER_WITHIN, shared.recorder.store.run_filters(&mut events));
+            let filtered = tokio::time::timeout(ANSWER_WITHIN, shared.recorder.run_filters(&mut events));
             filtered.await.map_err(|_| PublishError::Busy)??;
             shared.batches.record(events).instrument(commit).await
         })

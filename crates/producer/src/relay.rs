@@ -4,8 +4,8 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use carteiro_core::{Event, EventData, Invalid, NewEvent, TenantRef, channels};
-use carteiro_store::{Database, Error, Outbox, OutboxRow, Rejection};
+use carteiro_core::{Event, EventData, Invalid, NewEvent, Rejection, TenantRef, channels};
+use carteiro_store::{Database, Error, Outbox, OutboxRow};
 use futures_util::future::join_all;
 use serde_json::value::RawValue;
 use tokio_util::sync::CancellationToken;
@@ -72,10 +72,12 @@ impl Producer {
         if events.is_empty() {
             return Ok(verdicts);
         }
-        let tenants = self.0.recorder.store.ordered_among(&Vec::from_iter(events.iter().map(|(.., new)| new))).await?;
+        let tenants = self.0.recorder.read_tenants(Vec::from_iter(events.iter().map(|(.., new)| &new.tenant))).await?;
         let (mut alone, mut series) = (Vec::new(), HashMap::<_, Vec<_>>::new());
-        for ((id, is_next, new), ordered_for) in events.into_iter().zip(tenants) {
-            match ordered_for {
+        for (id, is_next, new) in events {
+            let subscriptions = tenants.get(&new.tenant).map(|tenant| &tenant.subscriptions);
+            let ordered = subscriptions.filter(|all| all.candidates(&new).any(|endpoint| endpoint.ordered));
+            match ordered.map(|all| all.tenant) {
                 None => alone.push(vec![(id, new)]),
                 Some(tenant) if is_next => {
                     series.entry((tenant, new.key_of_order().map(str::to_owned))).or_default().push((id, new));
@@ -100,7 +102,7 @@ impl Producer {
     }
 
     async fn relay_event(&self, new: NewEvent) -> Verdict {
-        match self.0.record(new, Mode::Async).await {
+        match self.record(new, Mode::Async).await {
             Ok(_) => Ok(Ok(())),
             Err(PublishError::Refused { reason, .. }) => Ok(Err(reason.to_string())),
             Err(PublishError::Busy) => Err(Error::Busy),

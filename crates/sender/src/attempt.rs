@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use carteiro_core::{Attempt, Decision, Intent, Outcome, Trigger};
 use carteiro_store::{Delivery, Error, Lock, Report};
+use carteiro_transport::{Exchange, Message};
 use tokio::time::{Instant, sleep_until, timeout};
 use tracing::{Instrument, Span, field};
 
 use crate::clearance::{Obstacle, Stopped};
-use crate::http::Exchange;
 use crate::{Attempted, Pass, Sender, Slot, trace};
 
 /// An endpoint that was read longer ago is read again, so that no request leaves 250 ms after it was disabled.
@@ -75,15 +75,24 @@ impl Sender {
                 break;
             }
         }
-        let credentials = delivery.target.credentials.as_ref().ok_or(Error::Undecryptable)?;
+        let destination = delivery.target.destination().ok_or(Error::Undecryptable)?;
         if !lock.is_held() {
             return Err(Error::NoLockSession.into());
         }
         if let Some(due_at) = delivery.due_at.filter(|_| intent == Intent::Automatic) {
             self.0.metrics.lateness.observe((delivery.target.now() - due_at).as_seconds_f64().max(0.0));
         }
+        let message = Message {
+            event: &delivery.event,
+            tenant_key: delivery.target.tenant_key,
+            rules: &delivery.profile.rules,
+            trigger,
+            now: delivery.target.now(),
+            place: delivery.place,
+            ordering_key: delivery.ordering_key.as_deref(),
+        };
         self.0.metrics.in_flight.inc();
-        let exchange = self.0.http.send(delivery, credentials, shape, trigger, slot.keep_alive, lock.lost()).await;
+        let exchange = self.0.http.send(destination, message, shape, slot.keep_alive, lock.lost()).await;
         self.0.metrics.in_flight.dec();
         Ok(exchange)
     }

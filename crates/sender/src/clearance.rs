@@ -66,7 +66,7 @@ impl Sender {
         let locks = self.0.locks.try_lock(wanted.iter().map(|(_, key)| *key).collect(), wanted.len()).await?;
         let mut locks: HashMap<_, _> = locks.into_iter().map(|lock| (lock.key(), lock)).collect();
         let ids: Vec<_> = wanted.iter().filter(|(_, key)| locks.contains_key(key)).map(|(id, _)| *id).collect();
-        let mut loaded = self.0.store.load_each(&ids, endpoints).await?;
+        let mut loaded = self.0.store.queue().load_each(&ids, endpoints).await?;
         Ok(wanted.iter().filter_map(|(id, key)| Some((*id, (locks.remove(key)?, loaded.remove(id)?)))).collect())
     }
 
@@ -103,7 +103,7 @@ impl Sender {
             }
         }
         let Some((Delivery { target, .. }, ..)) = unadmitted.first() else { return (cleared, stopped) };
-        let (passes, obstacle) = match self.admit(&self.0.locks, target, unadmitted.len(), horizon).await {
+        let (passes, obstacle) = match self.admit(target, unadmitted.len(), horizon).await {
             Ok(admission) => (admission.passes, Obstacle::Limited(admission.retry_in.unwrap_or_default())),
             Err(error) => (Vec::new(), error.into()),
         };

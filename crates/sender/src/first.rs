@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use carteiro_core::{Decision, Intent, NewEvent, Place, Trigger, Webhook, WebhookId, WebhookKey};
-use carteiro_store::{Delivery, Draft, Lock, Routing, Target};
+use carteiro_store::{Delivery, Draft, Lock, Route, Subscriber, Target};
 use chrono::{DateTime, Utc};
 use futures_util::future::join_all;
 use tokio::time::Instant;
@@ -42,30 +42,34 @@ impl Reservation {
 
 impl Sender {
     /// Drafts each event, with a reservation for each of its webhooks that can be attempted at once.
-    pub async fn reserve<'a>(&self, events: &[(&'a NewEvent, &Routing)]) -> Vec<(Draft<'a>, Vec<Option<Reservation>>)> {
-        let slot_for = |new: &NewEvent, target: &Option<Arc<Target>>| {
-            let target = target
-                .as_ref()
-                .filter(|target| target.situation(&new.event.event_type).decide(Intent::Automatic) == Decision::Send)?;
-            let want = Want { endpoint: target.id, bytes: new.event.data.as_str().len(), replay: false };
-            Some((self.0.slots.take(want)?, target.clone()))
-        };
+    pub async fn reserve<'a>(&self, events: Vec<(&'a NewEvent, Route)>) -> Vec<(Draft<'a>, Vec<Option<Reservation>>)> {
         let slots: Vec<Vec<_>> = events
             .iter()
-            .map(|(new, routing)| routing.targets.iter().map(|one| slot_for(new, one)).collect())
+            .map(|(new, route)| route.subscribers.iter().map(|subscriber| self.slot_for(new, subscriber)).collect())
             .collect();
         let mut keys = self.0.spare_keys.take(slots.iter().flatten().flatten().count()).await;
-        let draft = |(&(new, routing), slots): (&(&'a NewEvent, &Routing), Vec<_>)| {
+        let mut drafts = Vec::with_capacity(events.len());
+        for ((new, route), slots) in events.into_iter().zip(slots) {
             let reserve = |slot: Option<_>| {
                 let ((slot, target), (key, lock)) = (slot?, keys.pop()?);
-                Some(Reservation { key, lock, slot, target, as_of: routing.as_of })
+                Some(Reservation { key, lock, slot, target, as_of: route.as_of })
             };
             let reservations: Vec<_> = slots.into_iter().map(reserve).collect();
-            let mut each = reservations.iter();
-            let key = || each.next().and_then(Option::as_ref).map_or_else(WebhookKey::random, |one| one.key);
-            (Draft::along(new, routing, key), reservations)
-        };
-        events.iter().zip(slots).map(draft).collect()
+            let mut reserved = reservations.iter().map(|reservation| Some(reservation.as_ref()?.key));
+            let draft = Draft::new(new, route, || reserved.next().flatten().unwrap_or_else(WebhookKey::random));
+            drafts.push((draft, reservations));
+        }
+        drafts
+    }
+
+    /// `None` if the webhook would be held, or no slot is free.
+    fn slot_for(&self, new: &NewEvent, subscriber: &Subscriber) -> Option<(Slot, Arc<Target>)> {
+        let target = subscriber.target.as_ref()?;
+        if target.situation(&new.event.event_type).decide(Intent::Automatic) != Decision::Send {
+            return None;
+        }
+        let want = Want { endpoint: target.id, bytes: new.event.data.as_str().len(), replay: false };
+        Some((self.0.slots.take(want)?, target.clone()))
     }
 
     /// Makes one event's first attempts side by side, and brings its `webhooks` up to date.

@@ -1,5 +1,5 @@
 //! The one owner of an attempt, whether first, retried, manual or replayed. Callers say which webhooks, why, and how
-//! long they can wait. It depends on `carteiro-store`, `carteiro-broker` and `carteiro-core`.
+//! long they can wait. It depends on `carteiro-transport`, `carteiro-store`, `carteiro-broker` and `carteiro-core`.
 //!
 //! ```text
 //! first ──┐
@@ -12,7 +12,6 @@ mod attempt;
 mod catch_up;
 mod clearance;
 mod first;
-mod http;
 mod limits;
 mod manual;
 mod metrics;
@@ -31,31 +30,21 @@ use std::time::Instant;
 
 pub use attempt::Start;
 use carteiro_broker::Broker;
-use carteiro_core::{EndpointId, Invalid, JobKey, Place, Status, WakeUp};
+use carteiro_core::{EndpointId, JobKey, Place, Status, WakeUp};
 use carteiro_store::{Error, Group, Locks, Paces, Results, Store, Target};
+use carteiro_transport::Http;
 pub use catch_up::Wave;
 pub use first::{FirstAttempt, Reservation};
-pub use http::{Adopted, Egress, Guard, proxy_address};
 pub use limits::{Admission, Pass};
 pub use manual::Refusal;
 use prometheus::Registry;
 pub use queued::{Drained, Lane, Pause};
 pub use settlement::Attempted;
-pub use shape::Unsent;
 pub use slots::{Demand, Room, Slot, Slots, Want};
 use tokio_util::task::TaskTracker;
 
-use crate::http::Http;
 use crate::metrics::Metrics;
 use crate::spare_keys::SpareKeys;
-
-#[derive(Debug, thiserror::Error)]
-pub enum StartError {
-    #[error("cannot register a metric: {0}")]
-    Metrics(#[from] prometheus::Error),
-    #[error("cannot set up the HTTP client: {0}")]
-    Client(#[from] reqwest::Error),
-}
 
 #[derive(Clone)]
 pub struct Sender(Arc<Shared>);
@@ -63,7 +52,7 @@ pub struct Sender(Arc<Shared>);
 struct Shared {
     store: Store,
     broker: Broker,
-    http: Http,
+    http: Arc<Http>,
     slots: Slots,
     locks: Locks,
     spare_keys: Arc<SpareKeys>,
@@ -85,17 +74,23 @@ impl Sender {
     pub fn start(
         store: Store,
         broker: Broker,
-        egress: Egress,
+        http: Arc<Http>,
         slots: usize,
         registry: &Registry,
-    ) -> Result<Self, StartError> {
+    ) -> Result<Self, prometheus::Error> {
         let (waker, reader, locks) = (broker.clone(), store.clone(), store.lock_session());
         let read_targets = move |ids: Vec<Arc<EndpointId>>| {
             let (store, ids) = (reader.clone(), ids.iter().map(|id| **id).collect::<Vec<_>>());
-            async move { store.read_targets(&ids).await.map(|all| ids.iter().map(|id| all.get(id).cloned()).collect()) }
+            async move {
+                store
+                    .endpoints()
+                    .read_targets(&ids)
+                    .await
+                    .map(|all| ids.iter().map(|id| all.get(id).cloned()).collect())
+            }
         };
         Ok(Self(Arc::new(Shared {
-            http: Http::new(egress)?,
+            http,
             slots: Slots::start(slots),
             spare_keys: SpareKeys::new(locks.clone()),
             locks,
@@ -110,11 +105,6 @@ impl Sender {
             store,
             broker,
         })))
-    }
-
-    /// The URL as it is stored, if an endpoint may have it. A name's addresses are checked at every connection.
-    pub fn check_url(&self, url: &str) -> Result<String, Invalid> {
-        self.0.http.guard().check_url(url).map(String::from)
     }
 
     /// Tells the workers of work that is due now.
@@ -133,14 +123,14 @@ impl Sender {
             self.count_failed(batch.cancelled);
             batch.endpoints.into_iter().for_each(|endpoint| self.wake(WakeUp::for_all(endpoint)));
         };
-        self.0.store.advance_job(key, announce).await
+        self.0.store.jobs().advance(key, announce).await
     }
 
     /// Gives turns to the jobs that nobody has. One whose turn fails stays taken for a few seconds, and the others go first.
     pub async fn carry_jobs_on(&self) -> Result<(), Error> {
-        while let Some(job) = self.0.store.take_job().await? {
+        while let Some(job) = self.0.store.jobs().take().await? {
             self.advance_job(job).await?;
-            self.0.store.leave_job(job).await?;
+            self.0.store.jobs().leave(job).await?;
         }
         Ok(())
     }

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use carteiro_store::{Error, Lock, Locks, Target, TurnsWanted};
+use carteiro_core::LockKey;
+use carteiro_store::{Error, Lock, Target, TurnsWanted};
 use tokio::time::Instant;
 
 use crate::Sender;
@@ -28,18 +29,13 @@ pub struct Admission {
 impl Sender {
     /// Up to `wanted` passes, for attempts that can start within `horizon`. It does not wait for any. Calls that are
     /// made at the same time share their statements.
-    pub async fn admit(
-        &self,
-        locks: &Locks,
-        target: &Target,
-        wanted: usize,
-        horizon: Duration,
-    ) -> Result<Admission, Error> {
-        let mut passes: Vec<Pass> = match target.max_in_flight {
+    pub async fn admit(&self, target: &Target, wanted: usize, horizon: Duration) -> Result<Admission, Error> {
+        let mut passes: Vec<Pass> = match target.settings.max_in_flight.map(i32::unsigned_abs) {
             None => (0..wanted).map(|_| Pass::default()).collect(),
             Some(most) => {
-                let seats = (target.id.first_seat_key()..).take(most as usize).collect();
-                locks
+                let seats = (0..most).map(|seat| LockKey::Seat(target.id, seat).number()).collect();
+                self.0
+                    .locks
                     .try_lock(seats, wanted)
                     .await?
                     .into_iter()
@@ -48,7 +44,7 @@ impl Sender {
             }
         };
         let mut retry_in = (passes.len() < wanted).then_some(SEAT_POLL);
-        if let Some(per_second) = target.rate_limit.filter(|_| !passes.is_empty()) {
+        if let Some(per_second) = target.settings.rate_limit.map(i32::unsigned_abs).filter(|_| !passes.is_empty()) {
             let wanted = TurnsWanted { endpoint: target.id, per_second, count: passes.len(), horizon };
             let turns = self.0.paces.take(wanted).await?;
             let (now, spacing) = (Instant::now(), Duration::from_secs(1) / per_second);

@@ -1,10 +1,9 @@
 //! What a person asks for: resend, redeliver, cancel and the test event.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use carteiro_core::{
-    Attempt, Decision, EndpointId, FailureReason, Hold, Intent, NewEvent, State, Status, Trigger, WebhookId,
+    Attempt, Decision, EndpointId, FailureReason, Hold, Intent, LockKey, NewEvent, State, Status, Trigger, WebhookId,
     WebhookKey, event_type,
 };
 use carteiro_store::{Delivery, Draft, Error, Lock, Recorded, Route, Subscriber, Target};
@@ -33,6 +32,12 @@ pub enum Refusal {
     Limited,
     #[error("no key decrypts the endpoint's secrets")]
     Undecryptable,
+    #[error("a pause holds the webhook")]
+    Paused,
+    #[error("the database is a restored copy, and is held")]
+    Restored,
+    #[error("the event was withdrawn")]
+    Withdrawn,
     #[error(transparent)]
     Store(#[from] Error),
 }
@@ -68,8 +73,14 @@ impl Sender {
     /// Sends the endpoint one `carteiro.test` event, once.
     pub async fn send_test(&self, endpoint: EndpointId) -> Result<Attempt, Refusal> {
         self.detached(|sender| async move {
-            let target =
-                sender.0.store.target(endpoint).await?.filter(|target| !target.deleted).ok_or(Refusal::NotFound)?;
+            let target = sender
+                .0
+                .store
+                .endpoints()
+                .target(endpoint)
+                .await?
+                .filter(|target| !target.deleted)
+                .ok_or(Refusal::NotFound)?;
             let decision = target.situation(event_type::TEST).decide(Intent::Redeliver);
             if decision != Decision::Send {
                 return Err(refusal(Obstacle::Decided(decision), Status::OnQueue));
@@ -113,7 +124,7 @@ impl Sender {
     pub(crate) async fn lock(&self, key: WebhookKey) -> Result<Lock, Refusal> {
         let until = Instant::now() + WAIT_FOR_LOCK;
         loop {
-            if let Some(lock) = self.0.locks.try_lock(vec![key.lock_key()], 1).await?.pop() {
+            if let Some(lock) = self.0.locks.try_lock(vec![LockKey::Webhook(key).number()], 1).await?.pop() {
                 return Ok(lock);
             }
             if Instant::now() >= until {
@@ -125,14 +136,14 @@ impl Sender {
     }
 
     pub(crate) async fn read(&self, id: WebhookId) -> Result<Delivery, Refusal> {
-        self.0.store.load(&[id]).await?.pop().ok_or(Refusal::NotFound)
+        self.0.store.queue().load(&[id]).await?.pop().ok_or(Refusal::NotFound)
     }
 
     async fn wait_for_limits(&self, target: &Target, bytes: usize) -> Result<(Slot, Pass), Refusal> {
         let until = Instant::now() + WAIT_FOR_LIMITS;
         while Instant::now() < until {
             if let Some(slot) = self.0.slots.take(Want { endpoint: target.id, bytes, replay: false })
-                && let Some(mut pass) = self.admit(&self.0.locks, target, 1, until - Instant::now()).await?.passes.pop()
+                && let Some(mut pass) = self.admit(target, 1, until - Instant::now()).await?.passes.pop()
             {
                 // The turn is waited for here, so that the endpoint is read again after it.
                 sleep_until(pass.turn.take().unwrap_or_else(Instant::now)).await;
@@ -147,10 +158,18 @@ impl Sender {
         let Target { id, key, tenant, tenant_key, client_id, .. } = *target;
         let data = format!(r#"{{"tenant_key":"{tenant_key}","endpoint_key":"{key}"}}"#);
         let new = NewEvent::own(tenant_key, client_id, event_type::TEST, &data);
-        let subscribers = vec![Subscriber { id, key, profile: target.profile.name.clone(), disabled: target.disabled }];
+        let subscribers = vec![Subscriber {
+            id,
+            key,
+            profile: target.profile.name.clone(),
+            disabled: target.disabled,
+            ordered: false,
+            target: None,
+        }];
+        let route = Route { tenant, tenant_key, subscribers, version: None, as_of: Instant::now() };
         let (webhook_key, lock) = self.0.spare_keys.take(1).await.pop().ok_or(Error::NoLockSession)?;
-        let draft = Draft::with_keys(&new, Arc::new(Route { tenant, tenant_key, subscribers }), || webhook_key);
-        match self.0.store.record_each(&[draft]).await?.pop() {
+        let draft = Draft::new(&new, route, || webhook_key);
+        match self.0.store.events().record_each(&[draft]).await?.pop() {
             Some(Recorded::New { rows, .. }) => Ok((rows.first().ok_or(Refusal::NotFound)?.id, lock)),
             _ => Err(Refusal::NotFound),
         }
@@ -161,9 +180,9 @@ pub(crate) fn refusal(obstacle: Obstacle, status: Status) -> Refusal {
     match obstacle {
         Obstacle::Decided(Decision::Finished) => Refusal::Finished(status),
         Obstacle::SeriesBusy => Refusal::BeingSent,
-        Obstacle::Decided(Decision::Hold(Hold::Restore)) => Error::Restored.into(),
-        Obstacle::Decided(Decision::Hold(Hold::Paused)) => Error::Paused.into(),
-        Obstacle::Decided(Decision::GiveUp(FailureReason::Cancelled)) => Error::Withdrawn.into(),
+        Obstacle::Decided(Decision::Hold(Hold::Restore)) => Refusal::Restored,
+        Obstacle::Decided(Decision::Hold(Hold::Paused)) => Refusal::Paused,
+        Obstacle::Decided(Decision::GiveUp(FailureReason::Cancelled)) => Refusal::Withdrawn,
         Obstacle::Decided(Decision::GiveUp(_)) => Refusal::EndpointDeleted,
         Obstacle::Decided(Decision::Hold(Hold::Undecryptable)) => Refusal::Undecryptable,
         Obstacle::Decided(_) | Obstacle::NoSlot | Obstacle::Limited(_) => Refusal::Limited,

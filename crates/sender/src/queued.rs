@@ -79,7 +79,7 @@ impl Sender {
     /// Starts the attempts that these claims have room for. An endpoint that is disabled or gone is left out. After an
     /// error, the same claims can be made again.
     pub async fn drain(&self, claims: &[Claim]) -> Result<HashMap<EndpointId, Drained>, Error> {
-        let mut found = self.0.store.find_due(claims).await?;
+        let mut found = self.0.store.queue().find_due(claims).await?;
         let part = |claim: &Claim| Some((claim.endpoint, self.take_slots(claim, found.remove(&claim.endpoint)?)));
         let parts: Vec<_> = claims.iter().filter_map(part).collect();
         let endpoints: Vec<_> =
@@ -131,7 +131,7 @@ impl Sender {
         for (due, slot, (lock, delivery)) in read {
             match delivery {
                 Ok(delivery) => {
-                    drained.max_in_flight = delivery.target.max_in_flight.map(|most| most as usize);
+                    drained.max_in_flight = delivery.target.settings.max_in_flight.map(|most| most as usize);
                     by_id.insert(due.id, due);
                     locked.push(Locked { delivery, lock, slot: Some(slot), pass: None });
                 }
@@ -153,7 +153,7 @@ impl Sender {
         for lane in [false, true] {
             if let Some(first) = paused.clone().find(|due| due.replayed == lane) {
                 // If this fails they stay where they are, and the sweep brings a claim back to them.
-                let _ = self.0.store.park_paused(endpoint, first).await;
+                let _ = self.0.store.queue().park_paused(endpoint, first).await;
             }
         }
         if stopped.iter().any(|one| matches!(one.obstacle, Obstacle::SeriesBusy)) {

@@ -2,7 +2,7 @@
 //! once its attempt is recorded. So a limit, a pause or a kill delays it, and never loses it.
 
 use carteiro_core::{Attempt, Decision, Intent, Outcome, WebhookId};
-use carteiro_store::management::NewAuditEntry;
+use carteiro_store::audit::NewAuditEntry;
 use carteiro_store::{Error, Resend};
 
 use crate::clearance::{Locked, Obstacle};
@@ -25,14 +25,14 @@ impl Sender {
         if decision != Decision::Send {
             return Err(refusal(Obstacle::Decided(decision), delivery.status));
         }
-        let resend = self.0.store.add_resend(&delivery, audit).await?.ok_or(Refusal::Limited)?;
+        let resend = self.0.store.resends().add(&delivery, audit).await?.ok_or(Refusal::Limited)?;
         self.start_resend(resend, AtTheLimit::LeaveToWorkers);
         Ok(())
     }
 
     /// Starts some of the stored redeliveries that nobody is working on.
     pub async fn start_waiting_resends(&self) -> Result<(), Error> {
-        for resend in self.0.store.resends_to_try().await? {
+        for resend in self.0.store.resends().to_try().await? {
             self.start_resend(resend, AtTheLimit::Wait);
         }
         Ok(())
@@ -51,15 +51,15 @@ impl Sender {
         let Some(_lock) = self.0.locks.try_lock(vec![resend.lock_key], 1).await?.pop() else { return Ok(()) };
         let is_still_owed = match self.attempt_resend(resend, at_the_limit).await {
             Ok(attempt) => attempt.outcome == Outcome::Interrupted,
-            Err(Refusal::NotFound | Refusal::EndpointDeleted | Refusal::Store(Error::Withdrawn)) => false,
+            Err(Refusal::NotFound | Refusal::EndpointDeleted | Refusal::Withdrawn) => false,
             Err(_) => true,
         };
         let store = &self.0.store;
-        if is_still_owed { store.postpone_resend(resend).await } else { store.forget_resend(resend).await }
+        if is_still_owed { store.resends().postpone(resend).await } else { store.resends().forget(resend).await }
     }
 
     async fn attempt_resend(&self, resend: Resend, at_the_limit: AtTheLimit) -> Result<Attempt, Refusal> {
-        let (id, key) = (resend.webhook_id, self.0.store.owed_resend(resend).await?.ok_or(Refusal::NotFound)?);
+        let (id, key) = (resend.webhook_id, self.0.store.resends().owed(resend).await?.ok_or(Refusal::NotFound)?);
         match at_the_limit {
             AtTheLimit::Wait => self.attempt_now(id, key, Intent::Redeliver).await,
             AtTheLimit::LeaveToWorkers => {

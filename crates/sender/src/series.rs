@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use carteiro_core::{Decision, Intent, Place};
+use carteiro_core::{Decision, Intent, LockKey, Place};
 use carteiro_store::{Error, Group, Store};
 use futures_util::future::join_all;
 
@@ -14,7 +14,7 @@ use crate::clearance::{Locked, Obstacle, Stopped};
 pub(crate) fn heads(store: Store) -> Group<Place, bool> {
     Group::start(move |places: Vec<Arc<Place>>| {
         let (store, places) = (store.clone(), places.iter().map(|place| **place).collect::<Vec<_>>());
-        async move { store.are_behind(&places).await }
+        async move { store.queue().are_behind(&places).await }
     })
 }
 
@@ -26,7 +26,7 @@ impl Sender {
         let places: Vec<_> = locked.iter().map(to_send).collect();
         let mut lowest = HashMap::new();
         for place in places.iter().flatten() {
-            let sequence = lowest.entry(place.series.lock_key()).or_insert(place.sequence);
+            let sequence = lowest.entry(LockKey::Series(place.series).number()).or_insert(place.sequence);
             *sequence = place.sequence.min(*sequence);
         }
         if lowest.is_empty() {
@@ -37,7 +37,7 @@ impl Sender {
             taken.map(|all| all.into_iter().map(|it| (it.key(), it)).collect());
         let check = |(mut one, place): (Locked, Option<Place>)| {
             let lock = place.map(|place| {
-                let key = place.series.lock_key();
+                let key = LockKey::Series(place.series).number();
                 let taken = taken.as_mut().map_err(|error| error.clone())?;
                 let lock = (lowest.get(&key) == Some(&place.sequence)).then(|| taken.remove(&key)).flatten();
                 Ok((place, lock.ok_or(Obstacle::SeriesBusy)?))

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use carteiro_core::{Attempt, FailureReason, Outcome, State, Status, Transition, Trigger, WakeUp, Webhook};
-use carteiro_store::{Delivery, Error, Lock, PATIENCE, Report, Written};
+use carteiro_store::{Delivery, Error, Lock, Report, TIMEOUT, Written};
 use tokio::time::{sleep, timeout};
 
 use crate::clearance::wake_up_for;
@@ -63,7 +63,7 @@ impl Sender {
             Err(error) if report.attempt.is_some() => {
                 let (sender, cause) = (self.clone(), error.clone());
                 let kept = self.spawn(async move { sender.keep(report, lock, slot, cause).await });
-                timeout(PATIENCE * 2, kept).await.ok().and_then(Result::ok).unwrap_or(Err(error))
+                timeout(TIMEOUT * 2, kept).await.ok().and_then(Result::ok).unwrap_or(Err(error))
             }
             written => self.conclude(&report, written, lock, slot).await,
         }

@@ -1,25 +1,14 @@
 //! Running an endpoint's template, for an attempt or for a preview.
 
-use std::collections::BTreeMap;
-
 use carteiro_core::limits::TEMPLATE_OUTPUT_BYTES;
-use carteiro_core::{Event, Invalid, Rendering, Template};
-use carteiro_store::{BodyShare, Error, Saved, Target};
+use carteiro_core::{Event, Invalid, Saved, Template};
+use carteiro_store::{BodyShare, Error, Target};
+use carteiro_transport::{Shape, Unsent};
 
 use crate::{Refusal, Sender};
 
 /// A longer template is parsed in its tenant's turn.
 const QUICK_TO_PARSE: usize = 4 << 10;
-
-/// What an endpoint's template made of an event. `None` if it has no template.
-pub(crate) type Shape = Option<Result<Rendering, Invalid>>;
-
-/// A request that is not sent, and so has no signature or token.
-pub struct Unsent {
-    pub url: String,
-    pub headers: BTreeMap<String, String>,
-    pub body: String,
-}
 
 impl Sender {
     /// A large body comes with its share of the tenant's memory, to be held for as long as the body is.
@@ -52,8 +41,10 @@ impl Sender {
         template: Option<&Saved<Template>>,
         event: &Event,
     ) -> Result<Result<Unsent, Invalid>, Refusal> {
-        let credentials = target.credentials.as_ref().ok_or(Refusal::Undecryptable)?;
+        let destination = target.destination().ok_or(Refusal::Undecryptable)?;
         let (shape, _share) = self.shape(target, template, event).await?;
-        Ok(shape.transpose().and_then(|rendering| self.0.http.unsent(target, credentials, event, rendering)))
+        Ok(shape
+            .transpose()
+            .and_then(|rendering| self.0.http.unsent(destination, &target.profile.rules, event, rendering)))
     }
 }

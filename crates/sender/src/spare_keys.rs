@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use carteiro_core::WebhookKey;
+use carteiro_core::{LockKey, WebhookKey};
 use carteiro_store::{Lock, Locks};
 use parking_lot::Mutex;
 
@@ -61,7 +61,8 @@ impl SpareKeys {
     }
 
     async fn lock_new(&self, count: usize) -> Vec<(WebhookKey, Lock)> {
-        let keys: HashMap<_, _> = (0..count).map(|_| WebhookKey::random()).map(|key| (key.lock_key(), key)).collect();
+        let keys: HashMap<_, _> =
+            (0..count).map(|_| WebhookKey::random()).map(|key| (LockKey::Webhook(key).number(), key)).collect();
         let locks = tokio::time::timeout(WAIT_FOR_LOCKS, self.locks.try_lock(keys.keys().copied().collect(), count));
         let locks = locks.await.ok().and_then(Result::ok).unwrap_or_default();
         locks.into_iter().filter_map(|lock| Some((*keys.get(&lock.key())?, lock))).collect()

@@ -3,29 +3,24 @@
 
 use deadpool_postgres::GenericClient;
 
-use crate::{Database, Error, PATIENCE};
-
-const UPGRADE_UNFINISHED: &str = "CR001";
+use crate::{Database, Error, TIMEOUT};
 
 /// Call it in the transaction that puts the feature to use. It fails while a release that does not know it is
-/// connected: see [`Error::feature_awaiting_upgrade`].
+/// connected: see [`awaiting_upgrade`].
 pub(crate) async fn turn_on(tx: &impl GenericClient, feature: &str) -> Result<(), Error> {
     tx.execute("SELECT carteiro.turn_on($1)", &[&feature]).await?;
     Ok(())
 }
 
-impl Database {
-    /// The names of the features that stand in the way of going back to the last release, whose newest migration is 12.
-    pub async fn features_in_use(&self) -> Result<Vec<String>, Error> {
-        let session = self.connect("check").await?;
-        let in_use = session.client.query_one("SELECT ARRAY(SELECT carteiro.features_in_use(12))", &[]);
-        Ok(tokio::time::timeout(PATIENCE, in_use).await??.try_get(0)?)
-    }
+/// The names of the features that stand in the way of going back to the last release, whose newest migration is 12.
+pub async fn features_in_use(database: &Database) -> Result<Vec<String>, Error> {
+    let session = database.connect("check").await?;
+    let in_use = session.client.query_one("SELECT ARRAY(SELECT carteiro.features_in_use(12))", &[]);
+    Ok(tokio::time::timeout(TIMEOUT, in_use).await??.try_get(0)?)
 }
 
-impl Error {
-    /// The feature that could not be turned on, if the fault is that an earlier release is still connected.
-    pub fn feature_awaiting_upgrade(&self) -> Option<&str> {
-        self.db().filter(|error| error.code().code() == UPGRADE_UNFINISHED)?.detail()
-    }
+/// The feature that could not be turned on, if the fault is that an earlier release is still connected.
+pub fn awaiting_upgrade(error: &Error) -> Option<&str> {
+    const UPGRADE_UNFINISHED: &str = "CR001";
+    error.db().filter(|error| error.code().code() == UPGRADE_UNFINISHED)?.detail()
 }

@@ -10,7 +10,7 @@ use carteiro_core::{HeldBy, TenantId};
 use deadpool_postgres::Transaction;
 
 use crate::history::{EVENT_COLUMNS, RecordedEvent, Stored, read_event};
-use crate::{Error, Store};
+use crate::{Error, subjects};
 
 const PAGE_BYTES: usize = 4 << 20;
 /// About what an event takes in an answer beside its data, and what each of its webhooks takes.
@@ -64,21 +64,21 @@ pub(crate) async fn keep_waiting(tx: &Transaction<'_>, old: &mut Vec<i64>) -> Re
     Ok(())
 }
 
-impl Store {
-    pub async fn feed_horizon(&self) -> Result<i64, Error> {
+impl subjects::Feed<'_> {
+    pub async fn horizon(self) -> Result<i64, Error> {
         let row = self.management.query_opt("SELECT carteiro.feed_horizon()", &[]).await?;
         Ok(row.ok_or(Error::Unexpected("no horizon"))?.try_get(0)?)
     }
 
     /// While the clock is behind the floor, all ids are taken in the floor's millisecond, which has only a million.
-    pub async fn move_id_floor(&self) -> Result<(), Error> {
+    pub async fn move_id_floor(self) -> Result<(), Error> {
         let sql = "SELECT carteiro.feed_horizon()
                    WHERE pg_sequence_last_value('carteiro.id_floor') << 20 > carteiro.first_id_at(now() + interval '1 second')";
         self.chores.query(sql, &[]).await.map(drop)
     }
 
     /// For a reader that starts at this position.
-    pub async fn feed_cursor(&self, tenant: TenantId, position: i64) -> Result<FeedCursor, Error> {
+    pub async fn cursor(self, tenant: TenantId, position: i64) -> Result<FeedCursor, Error> {
         let row =
             self.management.query_opt("SELECT times FROM carteiro.pruned WHERE tenant_id = $1", &[&tenant]).await?;
         Ok(FeedCursor { tenant, position, prunings: row.map_or(Ok(0), |row| row.try_get(0))? })
@@ -86,7 +86,7 @@ impl Store {
 
     /// The id of each tenant's first event between its position and the horizon, where it has one.
     pub async fn first_events(
-        &self,
+        self,
         after: &HashMap<TenantId, i64>,
         horizon: i64,
     ) -> Result<HashMap<TenantId, i64>, Error> {
@@ -99,8 +99,8 @@ impl Store {
     }
 
     /// It may be empty and still short of the horizon, where the type is rare.
-    pub async fn feed_page(
-        &self,
+    pub async fn page(
+        self,
         after: FeedCursor,
         event_type: Option<&str>,
         limit: u32,
@@ -122,7 +122,7 @@ impl Store {
              FROM (SELECT (SELECT id FROM seen WHERE (SELECT count(*) FROM page) < $5 OFFSET {MOST_SEEN} - 1 LIMIT 1)) last
              LEFT JOIN carteiro.pruned p ON p.tenant_id = $1 LEFT JOIN page ON true ORDER BY row_id"
         );
-        let params: crate::pool::Params<'_> =
+        let params: carteiro_postgres::Params<'_> =
             &[&after.tenant, &after.position, &horizon, &event_type, &i64::from(limit)];
         let rows = self.management.query(&sql, params).await?;
         let first = rows.first().ok_or(Error::Unexpected("no row where there must be one"))?;

@@ -1,61 +1,59 @@
-//! All of Carteiro's SQL: the advisory locks, group commit, the history, and encryption at rest. It depends only on
+//! All of Carteiro's SQL by subject, and encryption at rest. It depends on `carteiro-postgres` and
 //! `carteiro-core`.
 
 pub mod archive;
-mod chores;
-mod clock;
 mod costly;
-mod database;
-mod delivery;
-mod error;
-mod features;
+pub mod features;
 pub mod feed;
-mod fleet_retention;
-mod group;
-mod header_lines;
 pub mod history;
 pub mod jobs;
 mod keyring;
-mod locks;
-pub mod management;
-mod named;
 mod outbox;
-mod peer;
-mod pool;
-mod pooler;
-mod profiles;
 pub mod restore;
-mod rows;
+pub mod time;
 #[macro_use]
-mod schema;
+pub mod schema;
+pub mod access;
+pub mod audit;
+pub mod catalogue;
+pub mod endpoints;
+mod events;
+mod mail;
+pub mod pauses;
+mod queue;
+mod rekey;
+mod retention;
+pub mod subjects;
 pub mod svix;
-pub mod x509;
+pub mod tenants;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use carteiro_core::TenantRef;
-pub use chores::{Backlog, Letter, OldEvent, Probe, Pruned, Recovery, Rekeyed, RekeyedCertificates};
+use carteiro_postgres::{Clock, Pool, column};
+pub use carteiro_postgres::{Database, Error, Group, Lock, Locks, TIMEOUT};
+use catalogue::profile_cache::Profiles;
 pub use costly::BodyShare;
-pub use database::Database;
-pub use delivery::{
-    Claim, Credentials, Delivery, Draft, Due, Found, Grant, NewRow, Paces, QueueCursor, Reach, Recorded, Rejection,
-    Report, Resend, Results, Route, Routing, Saved, Subscriber, Target, Targets, TenantCertificate, Turns, TurnsWanted,
-    Written,
-};
-pub use error::Error;
-pub use fleet_retention::{Retention, RetentionSetting, StoredRetention, Taken};
-pub use group::Group;
+pub use endpoints::routes::{Route, Subscriber, TenantCopies, TenantCopy};
+pub use endpoints::targets::{Target, Targets};
+pub use events::draft::{Draft, NewRow, Recorded};
 pub use keyring::Keyring;
-pub use locks::{Lock, Locks};
+pub use mail::Letter;
 pub use outbox::{Outbox, OutboxBacklog, OutboxRow};
-
-use crate::pool::Pool;
-use crate::profiles::Profiles;
-
-/// How long the delivery path waits for Postgres, so that a publisher hears of an outage within 5 s.
-pub const PATIENCE: Duration = Duration::from_secs(4);
+pub use queue::backlog::Backlog;
+pub use queue::catch_up::{Probe, Recovery};
+pub use queue::due::{Claim, Due, Found, QueueCursor};
+pub use queue::load::Delivery;
+pub use queue::pace::{Paces, Turns, TurnsWanted};
+pub use queue::report::{Report, Written};
+pub use queue::resends::Resend;
+pub use queue::results::Results;
+pub use rekey::{Rekeyed, RekeyedCertificates};
+pub use retention::old_events::OldEvent;
+pub use retention::pruning::Pruned;
+pub use retention::setting::{Retention, RetentionSetting, StoredRetention, Taken};
 
 /// A frozen or vanished process must not keep its row locks, nor a query that nobody waits for keep running. The
 /// rest tells the database which release this is: see `features`.
@@ -70,12 +68,6 @@ const EVERY_SESSION: &str = concat!(
 
 /// A database can be swapped for a copy only between sessions, so this notices one before any work, and costs that nothing.
 const CHECK_ORIGIN: &str = "SELECT carteiro.check_origin();";
-
-/// What is acknowledged must be durable, so `off` becomes `on`. Any other level is the operator's choice. It is set even
-/// then, so that no reload of the server's settings turns it off under a session.
-const DURABLE_COMMITS: &str = "
-    RESET synchronous_commit;
-    SELECT set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false);";
 
 /// The queue is empty one moment and huge the next, so its statistics mislead. Every statement of the delivery path
 /// is written as index look-ups from its own parameters, and planned once.
@@ -94,9 +86,8 @@ pub struct Store {
     /// Also gets Carteiro's own events about every other tenant.
     operator_tenant: Option<Arc<TenantRef>>,
     tally: Arc<history::tally::Tally>,
-    clock: Arc<clock::Clock>,
-    directory: Arc<delivery::Directory>,
-    floors: Arc<chores::Floors>,
+    clock: Arc<Clock>,
+    floors: Arc<queue::heads::Floors>,
     /// Recording events and results, and finding and loading due webhooks.
     delivery: Pool,
     /// The sweep, the gauges and retention, one at a time.
@@ -113,9 +104,9 @@ pub struct Store {
 impl Store {
     /// Connects only when first asked something.
     pub fn new(database: Database, keyring: Keyring, operator_tenant: Option<TenantRef>) -> Result<Self, Error> {
-        let clock = Arc::<clock::Clock>::default();
-        let pool = |name, size, patience, setup: &str| {
-            Pool::new(&database, &clock, name, size, patience, [EVERY_SESSION, CHECK_ORIGIN, setup].concat())
+        let clock = Arc::<Clock>::default();
+        let pool = |name, size, time_limit, setup: &str| {
+            Pool::new(&database, &clock, name, size, time_limit, [EVERY_SESSION, CHECK_ORIGIN, setup].concat())
         };
         // Other processes' results queue behind the rows that these transactions lock. And a statement that waits for a
         // lock gives up before its caller does, so that it cannot run later, unseen.
@@ -123,8 +114,8 @@ impl Store {
         let scans = "SET statement_timeout = '5s'; SET plan_cache_mode = force_custom_plan;
                      SET max_parallel_workers_per_gather = 0;";
         Ok(Self {
-            delivery: pool("delivery", 5, PATIENCE, &[INDEX_LOOK_UPS_ONLY, impatient].concat())?,
-            management: pool("management", 3, PATIENCE, "SET plan_cache_mode = force_custom_plan;")?,
+            delivery: pool("delivery", 5, TIMEOUT, &[INDEX_LOOK_UPS_ONLY, impatient].concat())?,
+            management: pool("management", 3, TIMEOUT, "SET plan_cache_mode = force_custom_plan;")?,
             history: pool("history", 2, Duration::from_secs(15), scans)?,
             chores: pool("chores", 1, Duration::from_secs(5), INDEX_LOOK_UPS_ONLY)?,
             archive: pool("archive", 2, Duration::from_secs(60), INDEX_LOOK_UPS_ONLY)?,
@@ -136,7 +127,6 @@ impl Store {
             profiles: Arc::default(),
             tally: Arc::default(),
             clock,
-            directory: Arc::default(),
             floors: Arc::default(),
         })
     }
@@ -151,13 +141,22 @@ impl Store {
         self.clock.now()
     }
 
+    /// A new session for advisory locks.
+    pub fn lock_session(&self) -> Locks {
+        Locks::start(self.database.clone(), self.clock.clone(), [EVERY_SESSION, INDEX_LOOK_UPS_ONLY].concat())
+    }
+
+    /// Tells every process that is listening.
+    pub async fn notify(&self, payloads: &[String]) -> Result<(), Error> {
+        self.delivery.notify(payloads).await
+    }
+
+    pub fn database(&self) -> &Database {
+        &self.database
+    }
+
     /// Whether Postgres answers.
     pub async fn ping(&self) -> Result<(), Error> {
-        self.delivery.with_patience(Duration::from_secs(2)).query("SELECT 1", &[]).await.map(drop)
+        self.delivery.with_timeout(Duration::from_secs(2)).query("SELECT 1", &[]).await.map(drop)
     }
-}
-
-/// One column of a group, as a statement's array parameter.
-fn column<Row, Value>(rows: impl IntoIterator<Item = Row>, value: impl FnMut(Row) -> Value) -> Vec<Value> {
-    rows.into_iter().map(value).collect()
 }

@@ -7,9 +7,9 @@ use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 
-use crate::database::Dedicated;
-use crate::named::{FromRow, row};
-use crate::{Database, Error, PATIENCE, column};
+use crate::{Database, Error, TIMEOUT, column};
+use carteiro_postgres::Dedicated;
+use carteiro_postgres::{FromRow, row};
 
 /// The columns take nearly anything, since a refusal here would fail the platform's own transaction.
 const INSTALL: &str = "
@@ -115,7 +115,7 @@ impl Outbox {
             let limit = (&(limits::DATA_BYTES as i32) as _, Type::INT4);
             self.db.client.query_typed(TAKE, &[limit]).await
         };
-        match timeout(PATIENCE * 4, take).await? {
+        match timeout(TIMEOUT * 4, take).await? {
             Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => {
                 Err(Error::Unfit("the source has no table carteiro_outbox; run `carteiro outbox install`".into()))
             }
@@ -134,7 +134,7 @@ impl Outbox {
             let rows = self.db.client.query_typed(BACKLOG, &[]).await?;
             self.db.client.batch_execute("COMMIT").await.map(|()| rows)
         };
-        let rows = timeout(PATIENCE * 4, count).await??;
+        let rows = timeout(TIMEOUT * 4, count).await??;
         OutboxBacklog::from_row(rows.first().ok_or(Error::Unexpected("no row where there must be one"))?)
     }
 
@@ -154,7 +154,7 @@ impl Outbox {
             }
             self.db.client.batch_execute("COMMIT").await
         };
-        Ok(timeout(PATIENCE * 4, settle).await??)
+        Ok(timeout(TIMEOUT * 4, settle).await??)
     }
 }
 

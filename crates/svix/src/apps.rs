@@ -3,10 +3,9 @@
 use axum::response::IntoResponse;
 use axum::{Extension, Json};
 use carteiro_api::Fault;
+use carteiro_api::model::{App, TenantFields};
 use carteiro_core::TenantRef;
 use carteiro_core::svix::Ksuid;
-use carteiro_store::management::TenantFields;
-use carteiro_store::svix::App;
 use chrono::Utc;
 use http::StatusCode;
 use serde::Deserialize;

@@ -1,6 +1,6 @@
+use carteiro_api::model::{App, Message, MessageAttempt};
 use carteiro_core::svix::Ksuid;
 use carteiro_core::{Outcome, Trigger};
-use carteiro_store::svix::{App, Message, MessageAttempt};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 

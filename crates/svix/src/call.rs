@@ -7,11 +7,11 @@ use axum::extract::rejection::RawPathParamsRejection;
 use axum::extract::{RawPathParams, Request};
 use axum::response::{IntoResponse, Response};
 use carteiro_api::adapter::{self, Body, Incoming, Visitor};
+use carteiro_api::model::{App, Message, NotedEndpoint};
 use carteiro_api::{Api, Caller, Fault, Permission, Repeatable};
 use carteiro_core::limits::check_name;
 use carteiro_core::svix::Ksuid;
 use carteiro_core::{EndpointKey, TenantKey, TenantRef};
-use carteiro_store::svix::{App, Message, NotedEndpoint};
 use http::{HeaderMap, Method, StatusCode};
 use serde::{Deserialize, Serialize};
 

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use carteiro_api::Fault;
+use carteiro_api::model::Target;
 use carteiro_core::Secrets;
 use carteiro_core::limits::check_range;
 use carteiro_core::svix::Origin;
-use carteiro_store::Target;
 use chrono::TimeDelta;
 use http::header::USER_AGENT;
 use serde::Deserialize;

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use base64::prelude::*;
 use carteiro_api::adapter::SvixFields;
+use carteiro_api::model::{App, EndpointNotes};
 use carteiro_api::{EndpointInput, EndpointPatch};
 use carteiro_core::svix::{Ksuid, Origin};
 use carteiro_core::{EndpointKey, Secrets, event_type};
-use carteiro_store::svix::{App, EndpointNotes};
 use serde::Deserialize;
 use serde_json::json;
 

@@ -1,7 +1,7 @@
 use carteiro_api::EndpointPatch;
+use carteiro_api::model::{App, NotedEndpoint, Standing, Stretch, TypeFilter};
 use carteiro_core::event_type;
 use carteiro_core::svix::{Ksuid, Origin};
-use carteiro_store::svix::{App, NotedEndpoint, Standing, Stretch, TypeFilter};
 use chrono::Utc;
 use http::StatusCode;
 use serde_json::{Value, json};

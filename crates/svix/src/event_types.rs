@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use carteiro_api::Fault;
+use carteiro_api::model::{EventTypeFields, NotedEventType, Stretch, TypeFilter};
 use carteiro_core::EventData;
 use carteiro_core::limits::check_name;
-use carteiro_store::management::EventTypeFields;
-use carteiro_store::svix::{NotedEventType, Stretch, TypeFilter};
 use chrono::Utc;
 use http::StatusCode;
 use serde::Deserialize;

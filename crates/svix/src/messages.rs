@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use carteiro_api::model::{App, Message, Standing};
 use carteiro_core::svix::Ksuid;
 use carteiro_core::{NewEvent, TenantKey};
-use carteiro_store::svix::{App, Message, Standing};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::json;

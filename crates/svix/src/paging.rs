@@ -1,7 +1,7 @@
 //! Svix's lists. An `iterator` is the id of the row to go on from, and one that starts with `-` goes back.
 
+use carteiro_api::model::{Narrowing, Stretch};
 use carteiro_core::svix::Ksuid;
-use carteiro_store::svix::{Narrowing, Stretch};
 use serde::Serialize;
 
 use crate::call::{Answer, ok};

@@ -1,7 +1,7 @@
 //! Svix's app portal: a link to the dashboard, and a token for this API.
 
+use carteiro_api::model::PortalRights;
 use carteiro_core::limits::check_range;
-use carteiro_store::svix::PortalRights;
 use chrono::TimeDelta;
 use serde::Deserialize;
 use serde_json::json;

@@ -115,8 +115,8 @@ pub(crate) async fn create(mut call: Call) -> Answer {
     call.body.bytes = Vec::new();
     loop {
         match call.api.publish_async(&call.visitor.caller, &new, &mut call.body, &call.headers).await {
-            Ok((published, tenant)) if !published.duplicate => {
-                return answer(StatusCode::ACCEPTED, MessageOut::of_new(&new, tenant, with_content));
+            Ok(published) if !published.duplicate => {
+                return answer(StatusCode::ACCEPTED, MessageOut::of_new(&new, published.tenant_key, with_content));
             }
             Err(error) if error.fault == Fault::TenantNotFound => {
                 apps::add_named(&call, application.take().ok_or(error)?).await?;
@@ -167,7 +167,7 @@ pub(crate) async fn send_example(mut call: Call) -> Answer {
 
     let mut new = new_event(app.key.into(), EventId::random(), &given.event_type, &example.ok_or_else(no_example)?)?;
     new.only_endpoint = Some(endpoint.id);
-    let (published, _) = call.api.publish_async(&call.visitor.caller, &new, &mut call.body, &call.headers).await?;
+    let published = call.api.publish_async(&call.visitor.caller, &new, &mut call.body, &call.headers).await?;
     let mut response = ok(MessageOut::of_new(&new, app.key, true))?;
     // The answer holds the payload, so a stored copy must go when the message is expunged.
     if let Some(webhook) = published.webhooks.first() {

@@ -2,8 +2,8 @@
 
 use std::str::FromStr;
 
+use carteiro_api::model::Narrowing;
 use carteiro_core::limits::check_name;
-use carteiro_store::svix::Narrowing;
 use chrono::{DateTime, Utc};
 use http::StatusCode;
 

@@ -1,8 +1,8 @@
 //! How an endpoint is doing, and sending to it again.
 
+use carteiro_api::model::Narrowing;
 use carteiro_api::{BulkInput, Filters};
 use carteiro_core::svix::Ksuid;
-use carteiro_store::svix::Narrowing;
 use chrono::{DateTime, TimeDelta, Utc};
 use http::StatusCode;
 use serde::Deserialize;

@@ -128,8 +128,8 @@ impl From<Invalid> for Refusal {
     }
 }
 
-impl From<carteiro_store::Error> for Refusal {
-    fn from(error: carteiro_store::Error) -> Self {
+impl From<carteiro_api::model::StoreError> for Refusal {
+    fn from(error: carteiro_api::model::StoreError) -> Self {
         if error.is_too_broad() { Fault::TooBroad.into() } else { Error::from(error).into() }
     }
 }

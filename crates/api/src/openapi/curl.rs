@@ -6,7 +6,7 @@
 use http::Method;
 use serde_json::Value;
 
-use crate::routes::Operation;
+use crate::http_layer::operation::Operation;
 
 /// `described` is the route in OpenAPI's terms.
 pub(super) fn command(operation: &Operation, described: &Value) -> String {

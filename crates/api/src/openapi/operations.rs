@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::{Components, link, refusals};
 use crate::Permission;
-use crate::routes::query::{Kind, Parameter};
-use crate::routes::{Access, Content, Operation, Schema};
+use crate::http_layer::operation::{Access, Content, Operation, Schema};
+use crate::http_layer::query::{Kind, Parameter};
 
 const ACTING: Parameter = Kind::Header
     .named("Carteiro-Tenant", "A tenant's key or alias. An operator's request then acts as that tenant's admin.");

@@ -7,7 +7,8 @@ use axum::response::{Html, IntoResponse, Response};
 use http::header::CONTENT_SECURITY_POLICY;
 use serde_json::Value;
 
-use crate::{Error, Fault, route_table, routes};
+use crate::http_layer::operation::Operation;
+use crate::{Error, Fault, route_table};
 
 #[derive(Template)]
 #[template(path = "reference.html")]
@@ -79,7 +80,7 @@ impl Reference {
 }
 
 impl Route {
-    fn of(operation: &routes::Operation, document: &Value) -> Self {
+    fn of(operation: &Operation, document: &Value) -> Self {
         let (method, path) = (operation.method.to_string(), operation.path.replace('*', ""));
         let described = &document["paths"][&path][method.to_ascii_lowercase()];
         let (answers, refusals): (Vec<_>, Vec<_>) =

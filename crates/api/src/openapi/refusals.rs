@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{Components, link};
-use crate::error::ErrorBody;
+use crate::errors::ErrorBody;
+use crate::http_layer::operation::{Access, Content, Operation, schema};
 use crate::pluggy::PluggyError;
-use crate::routes::{Access, Content, Operation, schema};
 use crate::{Error, Fault, Permission};
 
 /// Each error of the catalogue, by its code.

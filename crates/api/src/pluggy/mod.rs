@@ -12,7 +12,7 @@ use self::tokens::{PluggyCredentials, PluggyToken};
 use self::webhooks::{NewPluggyWebhook, PluggyDeleted, PluggyWebhook, PluggyWebhookChange, PluggyWebhooks};
 use crate::Error;
 use crate::Fault::{EndpointNotFound, TooManyEndpoints};
-use crate::routes::{Access, Operation};
+use crate::http_layer::operation::{Access, Operation};
 
 pub(crate) const BASE: &str = "/compat/pluggy";
 const ALL: &str = "/compat/pluggy/webhooks";

@@ -2,14 +2,16 @@
 
 use carteiro_core::signature::{sign_jwt, verify_jwt};
 use carteiro_core::{ActorType, ClientId, Fingerprint, Role};
-use carteiro_store::management::{Actor, Application, KeyHash};
+use carteiro_store::access::KeyHash;
+use carteiro_store::audit::Actor;
+use carteiro_store::tenants::Application;
 use chrono::Utc;
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::routes::{Answer, Call, ok};
+use crate::http_layer::call::{Answer, Call, ok};
 use crate::{Api, Caller, Error, Fault};
 
 const LIFE_SECONDS: i64 = 2 * 3600;
@@ -37,7 +39,7 @@ struct Claims {
 
 pub(super) async fn sign_in(mut call: Call) -> Answer {
     let PluggyCredentials { client_id, client_secret } = call.json().await?;
-    let found = call.api.store().application(client_id.parse().map_err(|_| Fault::NoValidCredentials)?).await?;
+    let found = call.api.store().applications().find(client_id.parse().map_err(|_| Fault::NoValidCredentials)?).await?;
     let application = found.filter(|found| found.accepts(&client_secret));
     let application = application.ok_or(Fault::NoValidCredentials)?;
     admit(&call.api, &caller(&application)).await?;
@@ -52,7 +54,7 @@ pub(super) async fn signed_in(call: &mut Call) -> Result<(Caller, ClientId), Err
     let token = call.headers.get("x-api-key").and_then(|value| value.to_str().ok()).unwrap_or_default();
     let claims = verify_jwt::<Claims>(signing_key(&call.api).as_bytes(), token);
     let claims = claims.filter(|claims| claims.exp > Utc::now().timestamp()).ok_or(Fault::NoValidToken)?;
-    let application = call.api.store().application(claims.sub).await?;
+    let application = call.api.store().applications().find(claims.sub).await?;
     let application = application
         .filter(|it| !it.has_expired && claims.secret.as_ref().is_none_or(|mark| *mark == mark_of_secret(it)));
     let caller = caller(&application.ok_or(Fault::NoValidToken)?);

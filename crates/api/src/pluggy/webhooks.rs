@@ -1,15 +1,15 @@
 use std::collections::BTreeMap;
 
 use carteiro_core::{ClientId, EndpointKey, event_type};
+use carteiro_store::endpoints::Endpoint;
 use carteiro_store::history::Paging;
-use carteiro_store::management::Endpoint;
 use chrono::{DateTime, SecondsFormat, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::tokens::signed_in;
 use crate::actions::present;
-use crate::routes::{Answer, Call, created, ok};
+use crate::http_layer::call::{Answer, Call, created, ok};
 use crate::{Caller, EndpointFilters, EndpointInput, EndpointPatch, Error, Fault};
 
 const PROFILE: &str = "malvo";

@@ -47,21 +47,23 @@ impl Restore {
 }
 
 async fn open(settings: &Settings) -> anyhow::Result<Store> {
-    settings.database()?.check_schema().await.context("cannot use the database at database_url")?;
+    carteiro_store::schema::check_schema(&settings.database()?)
+        .await
+        .context("cannot use the database at database_url")?;
     let store = settings.store()?;
-    store.check_origin().await?;
+    store.restore().check_origin().await?;
     Ok(store)
 }
 
 async fn begin(store: &Store) -> anyhow::Result<()> {
-    store.begin_hold().await?;
+    store.restore().begin_hold().await?;
     wait_for_replicas().await;
     terminal::line("This database is held. Nothing is sent until `carteiro restore finish`.")?;
     Ok(())
 }
 
 async fn expect(store: &Store) -> anyhow::Result<()> {
-    let until = store.expect_copy().await?;
+    let until = store.restore().expect_copy().await?;
     let until = until.context("this database is itself a held copy. Run this on the source, before it is copied")?;
     terminal::line(format_args!(
         "Until {}, a copy made from now on carries on with no hold, and takes the archive over.",
@@ -71,23 +73,23 @@ async fn expect(store: &Store) -> anyhow::Result<()> {
 }
 
 async fn finish(store: &Store, yes: bool) -> anyhow::Result<()> {
-    if store.held_since().await?.is_none() {
+    if store.restore().held_since().await?.is_none() {
         terminal::line("This database is not held.")?;
         return Ok(());
     }
     report::print(store).await?;
     confirm("End the hold, and send these webhooks?", yes)?;
     let unfinished = "the hold stays, since a cancellation, a redaction or an erasure could not be finished";
-    store.finish_erasures().await.context(unfinished)?;
-    while !store.end_hold().await? {
-        for job in store.jobs_in_postgres().await? {
-            store.advance_job(job, drop).await.context(unfinished)?;
+    store.erasures().finish_all().await.context(unfinished)?;
+    while !store.restore().end_hold().await? {
+        for job in store.restore().jobs_in_postgres().await? {
+            store.jobs().advance(job, drop).await.context(unfinished)?;
         }
     }
     wait_for_replicas().await;
     terminal::line("")?;
     terminal::line("The hold has ended.")?;
-    if store.archive_record().await?.is_some_and(|record| !record.owned) {
+    if store.archive().record().await?.is_some_and(|record| !record.owned) {
         terminal::line("The archive is left alone, and erasures there wait, until `carteiro archive adopt`.")?;
     }
     Ok(())
@@ -101,15 +103,15 @@ async fn wait_for_replicas() {
 pub async fn adopt_archive(settings: &Settings, yes: bool) -> anyhow::Result<()> {
     let archive = settings.archive.as_ref().context("archive_url is not set")?;
     let store = open(settings).await?;
-    if let Some(record) = store.archive_record().await? {
+    if let Some(record) = store.archive().record().await? {
         archive.location.verify(record.id).await?;
     }
     terminal::line("The database that owns the archive now will no longer write or delete there.")?;
     terminal::line(format_args!(
         "Erasures and redactions that this one will carry out there: {}",
-        store.count_pending_erasures().await?
+        store.archive().count_pending_erasures().await?
     ))?;
-    let in_force = store.stored_retention(RetentionSetting::Archive).await?.in_force;
+    let in_force = store.retention().stored(RetentionSetting::Archive).await?.in_force;
     let kept_for = in_force.or_else(|| settings.archive_retention.clone());
     if let Some(kept_for) = kept_for.filter(|kept_for| kept_for.age < Retention::LONGEST) {
         terminal::line(format_args!(
@@ -119,7 +121,7 @@ pub async fn adopt_archive(settings: &Settings, yes: bool) -> anyhow::Result<()>
     confirm("Make this database the archive's owner?", yes)?;
     archive.location.adopt(&store).await?;
     terminal::line("This database owns the archive.")?;
-    if store.held_since().await?.is_some() {
+    if store.restore().held_since().await?.is_some() {
         terminal::line("Work there starts after `carteiro restore finish`.")?;
     }
     Ok(())

@@ -8,7 +8,7 @@ use url::Url;
 use super::TIME;
 
 pub async fn print(store: &Store) -> anyhow::Result<()> {
-    let status = store.restore_status().await?;
+    let status = store.restore().status().await?;
     let Some(since) = status.held_since else {
         terminal::line(format_args!("This database is not held. Carteiro-Epoch is {}.", status.epoch))?;
         if let Some(until) = status.expected_until {
@@ -27,7 +27,7 @@ pub async fn print(store: &Store) -> anyhow::Result<()> {
         ))?;
     }
 
-    let endpoints = store.affected_endpoints().await?;
+    let endpoints = store.restore().affected_endpoints().await?;
     let webhooks: i64 = endpoints.iter().map(|endpoint| endpoint.unfinished).sum();
     terminal::line("")?;
     terminal::line(format_args!(
@@ -40,7 +40,7 @@ pub async fn print(store: &Store) -> anyhow::Result<()> {
     terminal::line(format_args!("Notices that wait to be mailed: {}", status.notices))?;
     terminal::line(format_args!(
         "Cancellations and redactions that end first: {}",
-        store.jobs_in_postgres().await?.len()
+        store.restore().jobs_in_postgres().await?.len()
     ))?;
 
     let ordered: Vec<_> = endpoints.iter().filter(|endpoint| endpoint.ordered).collect();

@@ -46,13 +46,13 @@ impl Watch {
     }
 
     async fn look(&self, runs_jobs: bool) -> Result<(), Error> {
-        self.store.check_origin().await?;
-        let is_held = self.store.held_since().await?.is_some();
+        self.store.restore().check_origin().await?;
+        let is_held = self.store.restore().held_since().await?.is_some();
         if is_held && !self.was_held() {
             tracing::warn!("{HELD}");
         }
         if !is_held && self.was_held() {
-            for endpoint in self.store.endpoints_with_work().await? {
+            for endpoint in self.store.restore().endpoints_with_work().await? {
                 self.sender.wake(WakeUp::for_all(endpoint));
             }
             tracing::info!("the hold on the restored database has ended");

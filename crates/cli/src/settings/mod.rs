@@ -12,8 +12,8 @@ use carteiro_archive::Location;
 use carteiro_broker::Server;
 use carteiro_core::TenantRef;
 use carteiro_delivery_worker::{Mailer, Options};
-use carteiro_sender::{Egress, Guard};
 use carteiro_store::{Database, Keyring, Retention, Store};
+use carteiro_transport::{Egress, Guard};
 use ipnet::IpNet;
 use rustls::ClientConfig;
 use secrecy::SecretString;
@@ -154,8 +154,12 @@ impl Settings {
     }
 
     pub fn egress(&self) -> Egress {
-        Egress::new(self.guard.clone(), self.tls.clone(), self.egress_proxy.clone())
-            .with_system_roots(self.more_roots_pem.clone())
+        Egress::new(
+            self.guard.clone(),
+            self.tls.clone(),
+            self.more_roots_pem.clone().unwrap_or_default(),
+            self.egress_proxy.clone(),
+        )
     }
 }
 

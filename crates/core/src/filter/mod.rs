@@ -12,8 +12,9 @@ use std::fmt;
 
 use serde_json::value::RawValue;
 
-use crate::document::{Document, Kind, Node};
-use crate::{Invalid, sort_key};
+use crate::Invalid;
+use crate::events::document::{Document, Kind, Node};
+use crate::events::sort_key;
 
 /// A bit for each condition.
 type Conditions = u64;

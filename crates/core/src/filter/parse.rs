@@ -1,8 +1,9 @@
 //! Reading a filter, with errors that name the key at fault.
 
 use super::{Conditions, Place, Rule};
-use crate::document::{Document, Kind, Node};
-use crate::{Invalid, sort_key};
+use crate::Invalid;
+use crate::events::document::{Document, Kind, Node};
+use crate::events::sort_key;
 
 const BYTES: usize = 32 << 10;
 const CONDITIONS: u32 = Conditions::BITS;

@@ -7,7 +7,7 @@ use strum::VariantNames;
 
 use super::parser::{Parsed, Parser};
 use super::syntax::{Comparison, Expression, Filter, Step, Variable};
-use crate::document::Kind;
+use crate::events::document::Kind;
 
 const VARIABLES: [&str; 5] = ["event_id", "event_type", "event_datetime", "event_data", "attempt_id (headers)"];
 

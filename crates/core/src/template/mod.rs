@@ -24,8 +24,8 @@ use self::output::{Format, Output};
 use self::run::Run;
 use self::syntax::Piece;
 use self::value::Budget;
-use crate::credentials::check_headers;
-use crate::event::on_the_wire;
+use crate::endpoints::credentials::check_headers;
+use crate::events::event::on_the_wire;
 use crate::limits::{CUSTOM_HEADER_BYTES, TEMPLATE_OUTPUT_BYTES, URL_CHARS};
 use crate::{Document, Event, Invalid};
 

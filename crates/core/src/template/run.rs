@@ -5,7 +5,7 @@ use super::filters::join;
 use super::output::Output;
 use super::syntax::{Expression, Filter, LoopField, Piece, Step, Variable};
 use super::value::{Budget, Rendered, Value};
-use crate::document::{Kind, Node};
+use crate::events::document::{Kind, Node};
 
 pub(super) struct Run<'a> {
     pub event_id: &'a str,

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::document::Kind;
+use crate::events::document::Kind;
 
 pub(super) enum Piece {
     Text(String),

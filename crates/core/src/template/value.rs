@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use super::fault::Fault;
 use super::syntax::Comparison;
-use crate::document::{Kind, Node};
-use crate::sort_key;
+use crate::events::document::{Kind, Node};
+use crate::events::sort_key;
 
 pub(super) type Rendered<'a, T> = Result<T, Fault<'a>>;
 

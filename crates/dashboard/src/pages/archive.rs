@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use askama::Template;
 use axum::Extension;
 use carteiro_api::ArchiveFilters;
+use carteiro_api::model::ArchivedRow;
 use carteiro_core::TenantKey;
-use carteiro_store::history::ArchivedRow;
 use chrono::TimeDelta;
 
 use super::paging::Pages;

@@ -5,9 +5,8 @@ use std::collections::HashMap;
 use askama::Template;
 use axum::Extension;
 use carteiro_api::EndpointFilters;
+use carteiro_api::model::{Endpoint, EventType, Paging};
 use carteiro_core::{Envelope, Event, EventData, EventId, event_type};
-use carteiro_store::history::Paging;
-use carteiro_store::management::{Endpoint, EventType};
 
 use super::paging::Pages;
 use super::{Outcome, SignedIn, render};

@@ -4,9 +4,9 @@
 use askama::Template;
 use axum::Extension;
 use axum::extract::Path;
+use carteiro_api::model::Endpoint;
 use carteiro_api::{EndpointPatch, Permission};
 use carteiro_core::{ClientAuth, ClientCertificate, Invalid};
-use carteiro_store::management::Endpoint;
 use serde_json::json;
 
 use super::{Outcome, SignedIn, endpoint, refused, render, require};

@@ -1,10 +1,9 @@
 use askama::Template;
 use axum::Extension;
 use axum::extract::Path;
+use carteiro_api::model::{Endpoint, EndpointLabel, Paging, Rate};
 use carteiro_api::{EndpointPatch, Fault, Filters, Rotation};
 use carteiro_core::{Rules, Signature, Status};
-use carteiro_store::history::{EndpointLabel, Paging, Rate};
-use carteiro_store::management::Endpoint;
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::events::Row;

@@ -1,8 +1,7 @@
 use askama::Template;
 use axum::Extension;
 use carteiro_api::EndpointFilters;
-use carteiro_store::history::{EndpointLabel, Rate};
-use carteiro_store::management::Endpoint;
+use carteiro_api::model::{Endpoint, EndpointLabel, Rate};
 use chrono::TimeDelta;
 
 use super::paging::Pages;

@@ -2,9 +2,9 @@ use std::collections::BTreeSet;
 
 use askama::Template;
 use axum::Extension;
+use carteiro_api::model::{EndpointLabel, Match, Pagination, Paging};
 use carteiro_api::{EndpointFilters, Filters};
 use carteiro_core::{EventId, Status, Webhook};
-use carteiro_store::history::{EndpointLabel, Match, Pagination, Paging};
 
 use super::paging::Pages;
 use super::{Outcome, SignedIn, refused, render};

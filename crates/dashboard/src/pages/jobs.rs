@@ -3,9 +3,8 @@
 use askama::Template;
 use axum::Extension;
 use axum::extract::Path;
+use carteiro_api::model::{EndpointLabel, Job};
 use carteiro_core::{EndpointKey, JobKind, JobState, TenantKey};
-use carteiro_store::history::EndpointLabel;
-use carteiro_store::jobs::Job;
 
 use super::paging::Pages;
 use super::{Outcome, SignedIn, redirect, render};

@@ -1,8 +1,8 @@
 //! Lists go by cursor, which counts nothing and so costs the same in any history. A cursor leads only forwards, so the
 //! address also keeps those of the pages before.
 
+use carteiro_api::model::{Pagination, Paging};
 use carteiro_core::Invalid;
-use carteiro_store::history::{Pagination, Paging};
 
 use crate::visit::Visit;
 

@@ -2,9 +2,9 @@ use std::collections::HashMap;
 
 use askama::Template;
 use axum::Extension;
+use carteiro_api::model::Pause;
 use carteiro_api::{NewPause, Permission};
 use carteiro_core::TenantKey;
-use carteiro_store::management::Pause;
 
 use super::paging::Pages;
 use super::{Outcome, SignedIn, redirect_telling, refused, render, require};

@@ -1,9 +1,8 @@
 //! The events that a filter and a template can be tried on: the tenant's latest, and the catalogue's examples.
 
+use carteiro_api::model::{Endpoint, EventType, Paging};
 use carteiro_api::{Fault, Filters, NewPreview};
 use carteiro_core::event_type;
-use carteiro_store::history::Paging;
-use carteiro_store::management::{Endpoint, EventType};
 
 use crate::problem::Problem;
 use crate::viewer::Viewer;

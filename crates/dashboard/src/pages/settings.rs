@@ -3,8 +3,7 @@
 use askama::Template;
 use axum::Extension;
 use carteiro_api::Permission;
-use carteiro_store::history::Paging;
-use carteiro_store::management::{Certificate, Tenant};
+use carteiro_api::model::{Certificate, Paging, Tenant};
 
 use super::{Outcome, SignedIn, redirect_telling, refused, render, require};
 use crate::edit::Edit;

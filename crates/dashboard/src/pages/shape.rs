@@ -3,9 +3,9 @@
 use askama::Template;
 use axum::Extension;
 use axum::extract::Path;
+use carteiro_api::model::Endpoint;
 use carteiro_api::{EndpointPatch, FilterJson, NewPreview, Permission, Preview};
 use carteiro_core::{Invalid, TemplateSource};
-use carteiro_store::management::Endpoint;
 use serde_json::value::RawValue;
 
 use super::samples::{Sample, Samples};

@@ -4,8 +4,8 @@ use askama::Template;
 use axum::Extension;
 use axum::http::{Method, StatusCode};
 use axum::response::IntoResponse;
+use carteiro_api::model::Guest;
 use carteiro_api::{Error, Fault, Session, link_address};
-use carteiro_store::management::Guest;
 
 use super::{Outcome, SignedIn, redirect, redirect_telling, render};
 use crate::notice::Notice;

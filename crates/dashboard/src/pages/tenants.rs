@@ -1,7 +1,7 @@
 use askama::Template;
 use axum::Extension;
 use carteiro_api::Permission;
-use carteiro_store::management::Tenant;
+use carteiro_api::model::Tenant;
 
 use super::paging::Pages;
 use super::{Outcome, SignedIn, render, require};

@@ -1,18 +1,17 @@
 //! Erasures on their way to the archive. Each is recorded in the transaction that erases from Postgres.
 
 use carteiro_core::{EventId, TenantId, TenantKey, WebhookKey, key_hash};
+use carteiro_postgres::{Connection, FromRow, Named, Sql, row};
 use chrono::{DateTime, Utc};
 use deadpool_postgres::GenericClient;
 use serde::{Deserialize, Serialize};
 use tokio_postgres::types::Json;
 use uuid::Uuid;
 
+use crate::audit::entries::NewAuditEntry;
 use crate::history::ArchivedRow;
 use crate::keyring::keyed_hashes::{begin_replacing, plain_series, replace_in_series};
-use crate::management::NewAuditEntry;
-use crate::named::{FromRow, Named, Sql, row};
-use crate::pool::Connection;
-use crate::{Error, Store, column};
+use crate::{Error, column, subjects};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -76,14 +75,9 @@ impl Erasure {
     }
 }
 
-impl Store {
+impl subjects::Archive<'_> {
     /// For an event that is no longer in Postgres.
-    pub async fn erase_in_archive(
-        &self,
-        tenant: TenantId,
-        erasure: &Erasure,
-        audit: &NewAuditEntry,
-    ) -> Result<(), Error> {
+    pub async fn note_erasure(self, tenant: TenantId, erasure: &Erasure, audit: &NewAuditEntry) -> Result<(), Error> {
         let record = |mut db: Connection| async move {
             let tx = db.transaction().await?;
             erasure.record(&tx, tenant).await?;
@@ -94,23 +88,23 @@ impl Store {
     }
 
     /// Oldest first.
-    pub async fn pending_erasures(&self) -> Result<Vec<PendingErasure>, Error> {
+    pub async fn pending_erasures(self) -> Result<Vec<PendingErasure>, Error> {
         let sql = "SELECT * FROM carteiro.archive_erasures ORDER BY id LIMIT 1000";
         self.archive.query(sql, &[]).await?.iter().map(PendingErasure::from_row).collect()
     }
 
-    pub async fn count_pending_erasures(&self) -> Result<i64, Error> {
+    pub async fn count_pending_erasures(self) -> Result<i64, Error> {
         let row = self.management.query_opt("SELECT count(*) FROM carteiro.archive_erasures", &[]).await?;
         Ok(row.map_or(Ok(0), |row| row.try_get(0))?)
     }
 
-    pub async fn has_pending_erasure(&self, tenant: TenantId) -> Result<bool, Error> {
+    pub async fn has_pending_erasure(self, tenant: TenantId) -> Result<bool, Error> {
         let sql =
             "SELECT FROM carteiro.archive_erasures JOIN carteiro.tenants t USING (tenant_key) WHERE t.id = $1 LIMIT 1";
         Ok(self.management.query_opt(sql, &[&tenant]).await?.is_some())
     }
 
-    pub async fn note_redacted_in_archive(&self, pending: &PendingErasure, rows: &[Redacted]) -> Result<(), Error> {
+    pub async fn note_redacted(self, pending: &PendingErasure, rows: &[Redacted]) -> Result<(), Error> {
         let named: Named<'_> = &[
             ("tenant_key", &pending.tenant_key),
             ("job", &pending.job_id),
@@ -135,7 +129,7 @@ impl Store {
         self.archive.run(note).await
     }
 
-    pub async fn end_pending_erasure(&self, id: i64) -> Result<(), Error> {
+    pub async fn end_pending_erasure(self, id: i64) -> Result<(), Error> {
         self.archive.query("DELETE FROM carteiro.archive_erasures WHERE id = $1", &[&id]).await.map(drop)
     }
 }

@@ -12,8 +12,8 @@ pub use erasures::{Erasure, PendingErasure, Redacted, Sought};
 pub use reading::{Read, Revision};
 use uuid::Uuid;
 
-use crate::named::{FromRow, row};
-use crate::{Error, Store};
+use crate::{Error, subjects};
+use carteiro_postgres::{FromRow, row};
 
 row! {
     pub struct Record {
@@ -34,13 +34,13 @@ row! {
     }
 }
 
-impl Store {
+impl subjects::Archive<'_> {
     /// For a process with `archive_url`, which must prune nothing even before the archive is recorded.
-    pub fn expect_archive(&self) {
+    pub fn expect(self) {
         self.expects_archive.store(true, Ordering::Relaxed);
     }
 
-    pub async fn archive_record(&self) -> Result<Option<Record>, Error> {
+    pub async fn record(self) -> Result<Option<Record>, Error> {
         let sql = "SELECT a.id, o.id AS database, source_id AS source, owned, held_since IS NOT NULL AS is_held,
                           pass_as_of, pass_done, expired_at, now(),
                           (SELECT min(created_at) FROM carteiro.archive_erasures) AS oldest_erasure
@@ -49,18 +49,18 @@ impl Store {
     }
 
     /// Does nothing if there is one already.
-    pub async fn record_archive(&self, id: Uuid, owned: bool) -> Result<(), Error> {
+    pub async fn create(self, id: Uuid, owned: bool) -> Result<(), Error> {
         let sql = "INSERT INTO carteiro.archive (id, owned) VALUES ($1, $2) ON CONFLICT DO NOTHING";
         self.management.query(sql, &[&id, &owned]).await.map(drop)
     }
 
-    pub async fn database_id(&self) -> Result<Uuid, Error> {
+    pub async fn database_id(self) -> Result<Uuid, Error> {
         let row = self.management.query_opt("SELECT id FROM carteiro.origin", &[]).await?;
         Ok(row.ok_or(Error::Unexpected("no row in carteiro.origin"))?.try_get("id")?)
     }
 
     /// Gives this database a new id for the archive to name, which no snapshot or successor of it has.
-    pub async fn adopt_archive(&self) -> Result<Uuid, Error> {
+    pub async fn adopt(self) -> Result<Uuid, Error> {
         let sql = "WITH adopted AS (UPDATE carteiro.archive SET owned = true)
                    UPDATE carteiro.origin SET id = $1, source_id = NULL";
         let id = Uuid::new_v4();
@@ -68,27 +68,27 @@ impl Store {
     }
 
     /// How many erasures will now never reach the archive, or `None` if there was no archive.
-    pub async fn forget_archive(&self) -> Result<Option<i64>, Error> {
+    pub async fn forget(self) -> Result<Option<i64>, Error> {
         let sql = "WITH erasures AS (DELETE FROM carteiro.archive_erasures RETURNING id)
                    DELETE FROM carteiro.archive RETURNING (SELECT count(*) FROM erasures)";
         Ok(self.management.query_opt(sql, &[]).await?.map(|row| row.try_get(0)).transpose()?)
     }
 
     /// Gives the time as of which it moves events: that of an unfinished pass, if there is one.
-    pub async fn begin_archive_pass(&self) -> Result<Option<DateTime<Utc>>, Error> {
+    pub async fn begin_pass(self) -> Result<Option<DateTime<Utc>>, Error> {
         let sql = "UPDATE carteiro.archive SET pass_as_of = CASE WHEN pass_done THEN now() ELSE pass_as_of END, pass_done = false
                    RETURNING pass_as_of";
         Ok(self.archive.query_opt(sql, &[]).await?.map(|row| row.try_get(0)).transpose()?)
     }
 
-    pub async fn end_archive_pass(&self, has_expired_files: bool) -> Result<(), Error> {
+    pub async fn end_pass(self, has_expired_files: bool) -> Result<(), Error> {
         let sql =
             "UPDATE carteiro.archive SET pass_done = true, expired_at = CASE WHEN $1 THEN now() ELSE expired_at END";
         self.archive.query(sql, &[&has_expired_files]).await.map(drop)
     }
 
     /// Only the process that holds the archive's lock needs these connections.
-    pub fn close_archive_connections(&self) {
+    pub fn close_connections(self) {
         self.archive.close_idle();
     }
 }

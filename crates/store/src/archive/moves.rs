@@ -1,14 +1,14 @@
 //! A file's way into the archive: it is announced here, then stored, and then its events are deleted.
 
+use carteiro_postgres::{Connection, Sql};
 use chrono::{DateTime, Utc};
 use uuid::Uuid;
 
 use super::Revision;
-use crate::chores::{keep_unfinished, lock_finished, old_events};
 use crate::history::delete_events;
-use crate::named::Sql;
-use crate::pool::Connection;
-use crate::{Error, OldEvent, RetentionSetting, Store};
+use crate::retention::old_events::old_events;
+use crate::retention::pruning::{keep_unfinished, lock_finished};
+use crate::{Error, OldEvent, RetentionSetting, subjects};
 
 /// As `reading` adds it up. An attempt that is under way counts as a change, since its result would be lost.
 static REVISION: Sql = Sql::new(
@@ -19,29 +19,29 @@ static REVISION: Sql = Sql::new(
      FROM carteiro.events WHERE id = ANY (@ids)",
 );
 
-impl Store {
+impl subjects::Archive<'_> {
     /// Makes `writer` the only one that can record a file, and gives the paths that must hold none.
-    pub async fn take_over_archive(&self, writer: Uuid) -> Result<Vec<String>, Error> {
+    pub async fn take_over(self, writer: Uuid) -> Result<Vec<String>, Error> {
         let abandon = "UPDATE carteiro.archive_writes SET abandoned_at = coalesce(abandoned_at, now()) RETURNING path";
         self.archive.query("UPDATE carteiro.archive SET writer = $1", &[&writer]).await?;
         self.archive.query(abandon, &[]).await?.iter().map(|row| Ok(row.try_get("path")?)).collect()
     }
 
     /// Call it once their files are deleted.
-    pub async fn forget_old_archive_writes(&self) -> Result<(), Error> {
+    pub async fn forget_old_writes(self) -> Result<(), Error> {
         let sql = "DELETE FROM carteiro.archive_writes WHERE abandoned_at < now() - interval '1 day'";
         self.archive.query(sql, &[]).await.map(drop)
     }
 
     /// By tenant, and then oldest first.
-    pub async fn events_to_archive(
-        &self,
+    pub async fn events_to_move(
+        self,
         as_of: DateTime<Utc>,
         after: Option<OldEvent>,
         most: i64,
     ) -> Result<Vec<OldEvent>, Error> {
         let find = |db: Connection| async move {
-            match self.age_to_take(&*db, RetentionSetting::Events).await? {
+            match self.retention().age_to_take(&*db, RetentionSetting::Events).await? {
                 Some(retention) => old_events(&*db, (as_of, retention), after, most).await,
                 None => Ok(Vec::new()),
             }
@@ -51,7 +51,7 @@ impl Store {
 
     /// Leaves out the events that are still on their way, and those whose payload has yet to expire, since nothing would
     /// find that in a file.
-    pub async fn finished_events(&self, ids: &[i64]) -> Result<Vec<i64>, Error> {
+    pub async fn finished_events(self, ids: &[i64]) -> Result<Vec<i64>, Error> {
         let look = |mut db: Connection| async move {
             let tx = db.transaction().await?;
             let lasting =
@@ -64,14 +64,14 @@ impl Store {
     }
 
     /// False if another process has taken the archive over.
-    pub async fn begin_archive_write(&self, writer: Uuid, path: &str) -> Result<bool, Error> {
+    pub async fn begin_write(self, writer: Uuid, path: &str) -> Result<bool, Error> {
         let sql = "INSERT INTO carteiro.archive_writes (path) SELECT $2 FROM carteiro.archive WHERE writer = $1 FOR SHARE RETURNING path";
         Ok(self.archive.query_opt(sql, &[&writer, &path]).await?.is_some())
     }
 
     /// Deletes the events of a stored file, and counts the held webhooks that expire with them. `None`, and nothing is
     /// deleted, if one has changed since it was read or the file was abandoned.
-    pub async fn commit_archive_write(&self, path: &str, ids: &[i64], read: Revision) -> Result<Option<usize>, Error> {
+    pub async fn commit_write(self, path: &str, ids: &[i64], read: Revision) -> Result<Option<usize>, Error> {
         let claim = "DELETE FROM carteiro.archive_writes WHERE path = $1 AND abandoned_at IS NULL";
         let commit = |mut db: Connection| async move {
             let (tx, mut finished) = (db.transaction().await?, ids.to_vec());
@@ -90,7 +90,7 @@ impl Store {
     }
 
     /// For a file that was stored, was not committed, and has been deleted again.
-    pub async fn forget_archive_write(&self, path: &str) -> Result<(), Error> {
+    pub async fn forget_write(self, path: &str) -> Result<(), Error> {
         self.archive.query("DELETE FROM carteiro.archive_writes WHERE path = $1", &[&path]).await.map(drop)
     }
 }

@@ -8,9 +8,9 @@ use futures_util::TryStreamExt;
 use tokio_postgres::Row;
 
 use crate::history::{ArchivedRow, read_with_body};
-use crate::named::row;
-use crate::pool::Connection;
-use crate::{Error, Store};
+use crate::{Error, subjects};
+use carteiro_postgres::Connection;
+use carteiro_postgres::row;
 
 /// A row for each attempt. Nested loops keep those of one webhook together, and those of one event.
 const ROWS: &str = "
@@ -44,9 +44,9 @@ pub struct Read {
     pub revision: Revision,
 }
 
-impl Store {
+impl subjects::Archive<'_> {
     /// It stops at the first event that begins past `bytes`. An unfinished webhook reads as expired.
-    pub async fn read_for_archive(&self, tenant_key: TenantKey, ids: &[i64], bytes: usize) -> Result<Read, Error> {
+    pub async fn read_events(self, tenant_key: TenantKey, ids: &[i64], bytes: usize) -> Result<Read, Error> {
         let read = |db: Connection| async move {
             let mut read = Read { covered: ids.len(), ..Read::default() };
             {

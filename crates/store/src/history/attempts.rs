@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use carteiro_core::{Attempt, Stage, Webhook, WebhookId};
+use carteiro_postgres::Binds;
 use tokio_postgres::Row;
 
 use super::paging::Listing;
-use super::sql::Binds;
-use super::{Page, Paging, Stored};
-use crate::{Error, Store, column, header_lines, peer};
+use super::{Page, Paging, Stored, header_lines, peer};
+use crate::{Error, column, subjects};
 
 const COLUMNS: &str = "number, trigger, started_at, duration_ms, url, outcome, http_status, error, request_headers, response_excerpt, stage, peer,
                        catch_up";
@@ -41,9 +41,9 @@ pub(crate) fn read_with_body(row: &Row) -> Result<Attempt, Error> {
     Ok(attempt)
 }
 
-impl Store {
+impl subjects::Attempts<'_> {
     /// Oldest first, without their `request_body`. Each has its webhook's `id`.
-    pub async fn attempts(&self, webhook: &Stored<Webhook>, paging: Paging) -> Result<Page<Stored<Attempt>>, Error> {
+    pub async fn list(self, webhook: &Stored<Webhook>, paging: Paging) -> Result<Page<Stored<Attempt>>, Error> {
         let stored = |row: &Row| {
             let size = row.try_get::<_, i32>("size")?.unsigned_abs() as usize;
             Ok(Stored { id: webhook.id, tenant_id: webhook.tenant_id, size, value: read(row)? })
@@ -57,7 +57,7 @@ impl Store {
     }
 
     /// Gives each of one webhook's attempts its `request_body`.
-    pub async fn with_request_bodies(&self, listed: Vec<Stored<Attempt>>) -> Result<Vec<Attempt>, Error> {
+    pub async fn with_request_bodies(self, listed: Vec<Stored<Attempt>>) -> Result<Vec<Attempt>, Error> {
         let sql = "SELECT number, request_body FROM carteiro.attempts
                    WHERE webhook_id = $1 AND number = ANY ($2) AND request_body IS NOT NULL";
         let mut bodies = HashMap::<i32, Vec<u8>>::new();
@@ -73,7 +73,7 @@ impl Store {
     }
 
     /// Newest first, each with the first bytes of its `request_body`.
-    pub async fn latest_attempts(&self, webhook: WebhookId, most: i64, bytes: i32) -> Result<Vec<Attempt>, Error> {
+    pub async fn latest(self, webhook: WebhookId, most: i64, bytes: i32) -> Result<Vec<Attempt>, Error> {
         let sql = format!(
             "SELECT {COLUMNS}, substring(request_body FOR $3) AS request_body FROM carteiro.attempts
              WHERE webhook_id = $1 ORDER BY number DESC LIMIT $2"
@@ -83,7 +83,7 @@ impl Store {
 
     /// Oldest first, each whole. Past 1,000 attempts or 16 MiB of bodies, the oldest are left out, except the last that was
     /// accepted and the last that left, as [`Attempt::has_left`] says too.
-    pub async fn attempts_for_receipt(&self, webhook: WebhookId) -> Result<Vec<Attempt>, Error> {
+    pub async fn for_receipt(self, webhook: WebhookId) -> Result<Vec<Attempt>, Error> {
         let sql = format!(
             "SELECT {COLUMNS}, request_body FROM (
                  SELECT *, row_number() OVER newest_first AS place,

@@ -1,14 +1,16 @@
 //! Erasing an event or a tenant, so that a dump of the database holds none of its data.
 
 use carteiro_core::{TenantId, TenantKey, WebhookKey, event_type};
+use carteiro_postgres::{Connection, Params};
 use deadpool_postgres::Transaction;
 use tokio_postgres::Row;
 
 use super::{RecordedEvent, Stored};
+use crate::access::answers::forget_answers_about;
 use crate::archive::Erasure;
-use crate::management::{NewAuditEntry, forget_answers_about};
-use crate::pool::{Connection, Params};
-use crate::{Error, Store};
+use crate::audit::entries::NewAuditEntry;
+use crate::queue::writes::delete_from_queue;
+use crate::{Error, subjects};
 
 /// Each event may have a hundred webhooks, and each of those many attempts.
 const BATCH: usize = 250;
@@ -26,10 +28,14 @@ pub(crate) async fn delete_events(tx: &Transaction<'_>, ids: &[i64]) -> Result<(
                     RETURNING id";
     let webhooks = row_ids(&tx.query(&tx.prepare_cached(webhooks).await?, &[&ids]).await?)?;
     // A later statement, to see the attempts that were committed while the first one waited for their webhooks.
-    let rest = "WITH queued AS (DELETE FROM carteiro.queue WHERE webhook_id = ANY ($1) RETURNING series),
+    let rest = concat!(
+        "WITH queued AS (",
+        delete_from_queue!("$1"),
+        "),
                      attempts AS (DELETE FROM carteiro.attempts WHERE webhook_id = ANY ($1)),
                      events AS (DELETE FROM carteiro.events WHERE id = ANY ($2))
-                SELECT carteiro.promote(array_agg(series)) FROM queued WHERE series IS NOT NULL";
+                SELECT carteiro.promote(array_agg(series)) FROM queued WHERE series IS NOT NULL"
+    );
     tx.execute(&tx.prepare_cached(rest).await?, &[&webhooks, &ids]).await?;
     Ok(())
 }
@@ -38,8 +44,8 @@ fn row_ids(rows: &[Row]) -> Result<Vec<i64>, Error> {
     rows.iter().map(|row| Ok(row.try_get("id")?)).collect()
 }
 
-impl Store {
-    pub async fn erase_event(&self, event: &Stored<RecordedEvent>, audit: &NewAuditEntry) -> Result<(), Error> {
+impl subjects::Erasures<'_> {
+    pub async fn erase_event(self, event: &Stored<RecordedEvent>, audit: &NewAuditEntry) -> Result<(), Error> {
         let erase = |mut db: Connection| async move {
             let tx = db.transaction().await?;
             let webhooks = "SELECT ARRAY(SELECT webhook_key FROM carteiro.webhooks WHERE event = $1)";
@@ -55,7 +61,7 @@ impl Store {
     }
 
     /// From here on the tenant is unknown: it gets no event, its keys are dead and nothing more is sent to it.
-    pub async fn begin_erasure(&self, tenant: TenantId, audit: &NewAuditEntry) -> Result<(), Error> {
+    pub async fn begin(self, tenant: TenantId, audit: &NewAuditEntry) -> Result<(), Error> {
         let shut_out = "
             WITH keys AS (DELETE FROM carteiro.keys WHERE tenant_id = $1),
                  applications AS (DELETE FROM carteiro.applications WHERE tenant_id = $1),
@@ -65,7 +71,7 @@ impl Store {
                      WHERE id IN (SELECT id FROM carteiro.endpoints WHERE tenant_id = $1 ORDER BY id FOR NO KEY UPDATE))
             UPDATE carteiro.tenants SET erasing = true, certificate = NULL, certificate_urls = NULL WHERE id = $1";
         let operator = match &self.operator_tenant {
-            Some(name) => &self.tenant(name).await?,
+            Some(name) => &self.tenants().find(name).await?,
             None => &None,
         };
         let begin = |mut db: Connection| async move {
@@ -82,7 +88,7 @@ impl Store {
         self.management.run(begin).await
     }
 
-    pub async fn finish_erasure(&self, tenant: TenantId, key: TenantKey) -> Result<(), Error> {
+    pub async fn finish(self, tenant: TenantId, key: TenantKey) -> Result<(), Error> {
         let of_tenant =
             "SELECT id FROM carteiro.events WHERE tenant_id = ANY (ARRAY[$2::int]) AND id >= $1 ORDER BY tenant_id, id";
         self.delete_all(of_tenant, &[&tenant]).await?;
@@ -95,7 +101,7 @@ impl Store {
     }
 
     /// Its endpoints and its audit trail go with it. It stays while Postgres or the archive still has an event of its.
-    pub async fn forget_erased_tenant(&self, key: TenantKey) -> Result<(), Error> {
+    pub async fn forget_erased_tenant(self, key: TenantKey) -> Result<(), Error> {
         let sql = format!(
             "DELETE FROM carteiro.tenants t WHERE tenant_key = $1 AND erasing
                AND NOT EXISTS (SELECT FROM carteiro.archive_erasures WHERE tenant_key = $1)
@@ -107,15 +113,15 @@ impl Store {
     }
 
     /// Completes the erasures that a crash or an outage cut short.
-    pub async fn finish_erasures(&self) -> Result<(), Error> {
+    pub async fn finish_all(self) -> Result<(), Error> {
         for row in self.management.query("SELECT id, tenant_key FROM carteiro.tenants WHERE erasing", &[]).await? {
-            self.finish_erasure(row.try_get("id")?, row.try_get("tenant_key")?).await?;
+            self.finish(row.try_get("id")?, row.try_get("tenant_key")?).await?;
         }
         Ok(())
     }
 
     /// `events` selects ids in order, from the one in `$1`, so that no batch walks the dead rows of those before it.
-    async fn delete_all(&self, events: &str, params: Params<'_>) -> Result<(), Error> {
+    async fn delete_all(self, events: &str, params: Params<'_>) -> Result<(), Error> {
         let sql = &format!("{events} LIMIT {BATCH}");
         let mut next = Some(i64::MIN);
         while let Some(from) = next {

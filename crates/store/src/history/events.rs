@@ -7,9 +7,9 @@ use serde_json::value::RawValue;
 use tokio_postgres::Row;
 
 use super::paging::Listing;
-use super::sql::{Binds, all};
 use super::{Filter, Page, Paging, Stored};
-use crate::{Error, Store};
+use crate::{Error, subjects};
+use carteiro_postgres::{Binds, all};
 
 pub(crate) const COLUMNS: &str = "
     e.tenant_id, octet_length(e.data) AS size, e.event_id, e.event_type, e.event_datetime, e.client_id, e.item_id,
@@ -58,9 +58,9 @@ pub(crate) fn read(row: &Row) -> Result<Stored<RecordedEvent>, Error> {
     Stored::read(row, event)
 }
 
-impl Store {
+impl subjects::Events<'_> {
     /// Newest first. The parts of the filter that only a webhook has do not apply.
-    pub async fn events(&self, filter: &Filter, paging: Paging) -> Result<Page<Stored<RecordedEvent>>, Error> {
+    pub async fn list(self, filter: &Filter, paging: Paging) -> Result<Page<Stored<RecordedEvent>>, Error> {
         let mut binds = Binds::default();
         let period = filter.period("e.id", &mut binds);
         let condition = all(period.into_iter().chain([Some(filter.of_event(&mut binds))]));
@@ -68,7 +68,7 @@ impl Store {
         paging.list_of_tenant(&self.history, filter.tenant, listing, &binds, read).await
     }
 
-    pub async fn event(&self, tenant: TenantId, event_id: EventId) -> Result<Option<Stored<RecordedEvent>>, Error> {
+    pub async fn find(self, tenant: TenantId, event_id: EventId) -> Result<Option<Stored<RecordedEvent>>, Error> {
         let sql = format!(
             "SELECT e.id AS row_id, {COLUMNS} FROM carteiro.events e WHERE event_id = ANY ($1) AND tenant_id = $2 LIMIT 1"
         );
@@ -81,7 +81,7 @@ impl Store {
     }
 
     /// Gives each its `event_data`, and leaves out any that was erased since it was listed.
-    pub async fn with_event_data(&self, listed: Vec<Stored<RecordedEvent>>) -> Result<Vec<RecordedEvent>, Error> {
+    pub async fn with_data(self, listed: Vec<Stored<RecordedEvent>>) -> Result<Vec<RecordedEvent>, Error> {
         let ids: Vec<_> = listed.iter().map(|event| event.id).collect();
         let mut data = HashMap::<i64, Box<RawValue>>::new();
         for row in self.management.query("SELECT id, data FROM carteiro.events WHERE id = ANY ($1)", &[&ids]).await? {

@@ -5,7 +5,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{Error, Store};
+use crate::{Error, subjects};
 
 /// How far a period's history has left the lists of events and webhooks.
 #[derive(Debug, Serialize, ToSchema)]
@@ -18,13 +18,9 @@ pub struct HistoryExtent {
     pub deleted_until: Option<DateTime<Utc>>,
 }
 
-impl Store {
+impl subjects::Events<'_> {
     /// For the period that starts at `since`, of one tenant or of all.
-    pub async fn history_extent(
-        &self,
-        tenant: Option<TenantId>,
-        since: Option<DateTime<Utc>>,
-    ) -> Result<HistoryExtent, Error> {
+    pub async fn extent(self, tenant: Option<TenantId>, since: Option<DateTime<Utc>>) -> Result<HistoryExtent, Error> {
         // The files of an archive that was turned off are out of reach. An id starts with its Unix millisecond.
         let sql = "SELECT max(newest) FILTER (WHERE has_archive) >> 20 AS archived,
                           nullif(max(CASE WHEN has_archive THEN newest_deleted ELSE newest END), 0) >> 20 AS deleted
@@ -44,7 +40,7 @@ impl Store {
     }
 
     /// Call it before `archive_retention` deletes a file whose newest event is of this Unix millisecond.
-    pub async fn note_expired_file(&self, tenant: TenantKey, newest: i64) -> Result<(), Error> {
+    pub async fn note_expired_file(self, tenant: TenantKey, newest: i64) -> Result<(), Error> {
         let sql = "UPDATE carteiro.pruned SET newest_deleted = greatest(newest_deleted, $2::bigint << 20)
                    WHERE tenant_id = (SELECT id FROM carteiro.tenants WHERE tenant_key = $1)";
         self.archive.query(sql, &[&tenant, &newest]).await.map(drop)

@@ -3,7 +3,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::search;
-use super::sql::{Binds, all};
+use carteiro_postgres::{Binds, all};
 
 /// The year 2200. An id has no room for times much later.
 const LAST_SECOND: i64 = 7_258_118_400;
@@ -57,7 +57,7 @@ impl Filter {
     pub(crate) fn of_event(&self, binds: &mut Binds) -> String {
         all([
             binds.equal("e.event_id", self.event_id),
-            self.event_type.as_deref().map(|pattern| binds.event_type("e.event_type", pattern)),
+            self.event_type.as_deref().map(|pattern| has_type("e.event_type", pattern, binds)),
             binds.equal("e.client_id", self.client_id),
             binds.equal("e.item_id", self.item_id.clone()),
             self.text.as_deref().map(|text| search::in_event(text, binds)),
@@ -71,5 +71,13 @@ impl Filter {
             let time = binds.add(DateTime::from_timestamp(second, 0));
             Some(format!("{id} {comparison} carteiro.first_id_at({time})"))
         })
+    }
+}
+
+/// That the column has this event type, or one of this prefix.
+pub(crate) fn has_type(column: &str, pattern: &str, binds: &mut Binds) -> String {
+    match event_type::prefix_of(pattern) {
+        Some(prefix) => format!("starts_with({column}, {})", binds.add(prefix.to_owned())),
+        None => format!("{column} = {}", binds.add(pattern.to_owned())),
     }
 }

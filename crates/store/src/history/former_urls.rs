@@ -3,8 +3,8 @@
 use carteiro_core::EndpointKey;
 use chrono::{DateTime, Utc};
 
-use crate::named::{Named, Sql, row};
-use crate::{Error, Store};
+use crate::{Error, subjects};
+use carteiro_postgres::{Named, Sql, row};
 
 row! {
     pub struct FormerUrl {
@@ -23,9 +23,9 @@ static SINCE: Sql = Sql::new(
      ORDER BY a.id",
 );
 
-impl Store {
+impl subjects::Endpoints<'_> {
     /// Oldest first.
-    pub async fn former_urls(&self, keys: &[EndpointKey], since: DateTime<Utc>) -> Result<Vec<FormerUrl>, Error> {
+    pub async fn former_urls(self, keys: &[EndpointKey], since: DateTime<Utc>) -> Result<Vec<FormerUrl>, Error> {
         let named: Named<'_> = &[("keys", &keys), ("since", &since)];
         self.history.run(|db| async move { SINCE.all(&*db, named).await }).await
     }

@@ -2,18 +2,20 @@
 
 mod archived;
 mod attempts;
+pub(crate) mod columns;
 mod erasure;
 mod events;
 mod extent;
-mod filter;
+pub(crate) mod filter;
 mod former_urls;
+pub(crate) mod header_lines;
 mod labels;
 mod paging;
+pub(crate) mod peer;
 mod rates;
 mod search;
 mod selection;
 mod spelling;
-pub(crate) mod sql;
 pub mod tally;
 mod webhooks;
 
@@ -40,7 +42,7 @@ pub(crate) use spelling::Reading;
 use carteiro_core::TenantId;
 
 use crate::Store;
-use crate::pool::Pool;
+use carteiro_postgres::Pool;
 
 /// A webhook or an event whose body is not loaded yet, so that a reader can decide how many to hold at once.
 #[derive(Debug, Clone)]
@@ -74,6 +76,6 @@ impl<T> Deref for Stored<T> {
 impl Store {
     /// For one batch of a long job, which may have to read cold pages.
     pub(crate) fn for_batches(&self) -> Pool {
-        self.management.with_patience(Duration::from_secs(60))
+        self.management.with_timeout(Duration::from_secs(60))
     }
 }

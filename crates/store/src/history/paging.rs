@@ -9,9 +9,9 @@ use carteiro_core::TenantId;
 use serde::{Serialize, Serializer};
 use tokio_postgres::Row;
 
-use super::sql::{Binds, all};
 use crate::Error;
-use crate::pool::Pool;
+use carteiro_postgres::Pool;
+use carteiro_postgres::{Binds, all};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Paging {

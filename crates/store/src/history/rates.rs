@@ -6,8 +6,8 @@ use carteiro_core::{Attempt, EndpointId, EndpointKey, Outcome, TenantId};
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 
-use crate::named::{Named, Sql, row};
-use crate::{Error, Store, column};
+use crate::{Error, column, subjects};
+use carteiro_postgres::{Named, Sql, row};
 
 const SPAN_SECONDS: i64 = 5 * 60;
 
@@ -113,9 +113,9 @@ static WORST: Sql = Sql::new(
      LIMIT @most",
 );
 
-impl Store {
+impl subjects::Tallies<'_> {
     /// As [`Store::flush_tally`], for the endpoints' sums. Gives the number of rows.
-    pub async fn flush_endpoint_tally(&self) -> Result<usize, Error> {
+    pub async fn flush_endpoints(self) -> Result<usize, Error> {
         let rows = Vec::from_iter(std::mem::take(&mut *self.tally.endpoints.0.lock()));
         if rows.is_empty() {
             return Ok(0);
@@ -137,7 +137,7 @@ impl Store {
     /// Of the endpoints that were attempted since then or are failing now, the worst first. A sum counts whole if any of
     /// its span is in the period.
     pub async fn rates(
-        &self,
+        self,
         tenant: Option<TenantId>,
         keys: Option<&[EndpointKey]>,
         since: DateTime<Utc>,
@@ -147,7 +147,7 @@ impl Store {
         self.history.run(|db| async move { WORST.all(&*db, named).await }).await
     }
 
-    pub(super) async fn fold_endpoint_tallies(&self) -> Result<(), Error> {
+    pub(super) async fn fold_endpoint_tallies(self) -> Result<(), Error> {
         self.management.run(|db| async move { FOLD.rows(&*db, &[]).await }).await.map(drop)
     }
 }

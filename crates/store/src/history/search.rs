@@ -3,9 +3,9 @@
 use carteiro_core::WebhookKey;
 
 use super::Reading;
-use super::sql::Binds;
-use crate::named::{FromRow, row};
-use crate::{Error, Store};
+use crate::{Error, subjects};
+use carteiro_postgres::Binds;
+use carteiro_postgres::{FromRow, row};
 
 const DATA: &str = "convert_from(e.data, 'UTF8')";
 const TYPE: &str = "to_json(e.event_type)";
@@ -70,9 +70,9 @@ fn parts(text: &str, reading: Reading) -> Vec<(&'static str, String)> {
     parts.into_iter().map(|(name, value)| (name, value.to_owned())).collect()
 }
 
-impl Store {
+impl subjects::Webhooks<'_> {
     /// Where each of these webhooks holds the text, read loosely.
-    pub async fn matches(&self, ids: &[i64], text: &str) -> Result<Vec<Match>, Error> {
+    pub async fn matches(self, ids: &[i64], text: &str) -> Result<Vec<Match>, Error> {
         let (names, values): (Vec<_>, Vec<_>) = parts(text, Reading::Loose).into_iter().unzip();
         let values: Vec<_> = values.iter().map(|value| format!(r#"({value})::text COLLATE "C""#)).collect();
         let sql = format!(

@@ -5,10 +5,12 @@
 //! `= ANY (ARRAY[…])`, which it does not fold into a constant, and is named in `ORDER BY`, which only its index gives.
 
 use carteiro_core::{EndpointId, Status};
+use carteiro_postgres::{Binds, all};
 
 use super::paging::{Cursor, total};
-use super::sql::{Binds, all};
 use super::{Filter, Reading, search};
+use crate::history::filter::has_type;
+use crate::queue::writes::stored_ids;
 use crate::{Error, Store};
 
 /// Up to this many unfinished webhooks are quicker to look up one by one than to find in the history.
@@ -160,7 +162,7 @@ impl<'a> Selection<'a> {
         let event = binds.equal("event_id", filter.event_id);
         let prefix = filter.event_type.as_deref().filter(|_| filter.has_prefix());
         all(columns.into_iter().chain([
-            prefix.map(|pattern| binds.event_type("w.event_type", pattern)),
+            prefix.map(|pattern| has_type("w.event_type", pattern, binds)),
             event.map(|event| format!("w.event = ANY (ARRAY(SELECT id FROM carteiro.events WHERE {event}))")),
             filter.webhook_keys.clone().map(|keys| format!("w.webhook_key = ANY ({})", binds.add(keys))),
             filter.of_order(binds),
@@ -195,7 +197,7 @@ impl<'a> Selection<'a> {
 
     /// Parked webhooks included.
     fn queued_for_endpoints(&self, binds: &mut Binds) -> Option<String> {
-        let ids: Vec<_> = self.endpoints.as_ref()?.iter().flat_map(|EndpointId(id)| [*id, -id]).collect();
+        let ids = stored_ids(self.endpoints.as_ref()?);
         Some(format!("q.endpoint_id = ANY ({})", binds.add(ids)))
     }
 

@@ -8,7 +8,7 @@ use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 
 use super::rates::EndpointTally;
-use crate::{Error, Store, Target};
+use crate::{Error, Target, subjects};
 
 /// The slowest answer that each class of [`Sums::answers`] holds. Frozen, since stored rows count by position.
 pub const ANSWER_CLASSES_MS: [i32; 14] = [5, 10, 25, 50, 100, 250, 500, 1000, 2000, 3000, 5000, 10_000, 30_000, 60_000];
@@ -66,9 +66,9 @@ const ADD_TO_EXISTING: &str = "
     ON CONFLICT (tenant_id, starts_at) DO UPDATE SET successes = tallies.successes + excluded.successes,
         failures = tallies.failures + excluded.failures, answers = carteiro.add_each(tallies.answers, excluded.answers)";
 
-impl Store {
+impl subjects::Tallies<'_> {
     /// Writes the sums of this process's latest attempts. After a failure, the next call writes them.
-    pub async fn flush_tally(&self) -> Result<(), Error> {
+    pub async fn flush(self) -> Result<(), Error> {
         let minutes = std::mem::take(&mut *self.tally.tenants.lock());
         if minutes.is_empty() {
             return Ok(());
@@ -78,7 +78,7 @@ impl Store {
         })
     }
 
-    async fn write_tally(&self, minutes: &Minutes) -> Result<(), Error> {
+    async fn write_tally(self, minutes: &Minutes) -> Result<(), Error> {
         let (tenants, starts): (Vec<_>, Vec<_>) = minutes.keys().copied().unzip();
         let (successes, failures): (Vec<_>, Vec<_>) = minutes.values().map(|s| (s.successes, s.failures)).unzip();
         let answers: Vec<i64> = minutes.values().flat_map(|sums| sums.answers).collect();
@@ -96,8 +96,8 @@ impl Store {
     }
 
     /// One tenant's sums or, with none, everybody's: by minute for the last two hours at least, and by hour before.
-    pub async fn tallies(
-        &self,
+    pub async fn sums(
+        self,
         tenant: Option<TenantId>,
         since: DateTime<Utc>,
     ) -> Result<Vec<(DateTime<Utc>, Sums)>, Error> {
@@ -113,7 +113,7 @@ impl Store {
     }
 
     /// Folds old minutes into their hours, and deletes what no chart shows and no sign-in accepts any more.
-    pub async fn forget_old_dashboard_rows(&self) -> Result<(), Error> {
+    pub async fn forget_old_dashboard_rows(self) -> Result<(), Error> {
         let fold = format!(
             "WITH folded AS (
                  DELETE FROM carteiro.tallies WHERE ctid = ANY (ARRAY(

@@ -1,14 +1,14 @@
 use std::collections::HashMap;
 
 use carteiro_core::{TenantId, Webhook, WebhookId, WebhookKey};
+use carteiro_postgres::Binds;
 use serde_json::value::RawValue;
 use tokio_postgres::Row;
 
+use super::columns::{STATUS, WEBHOOK_COLUMNS, WEBHOOK_JOINS};
 use super::selection::Selection;
-use super::sql::Binds;
-use super::{Filter, Page, Paging, Reading, Stored};
-use crate::rows::{self, STATUS, WEBHOOK_COLUMNS, WEBHOOK_JOINS};
-use crate::{Error, Store};
+use super::{Filter, Page, Paging, Reading, Stored, columns as rows};
+use crate::{Error, subjects};
 
 /// `octet_length` reads a stored value's header, and not the value.
 fn select(condition: &str) -> String {
@@ -22,20 +22,20 @@ fn read(row: &Row) -> Result<Stored<Webhook>, Error> {
     Stored::read(row, rows::webhook(row)?)
 }
 
-impl Store {
+impl subjects::Webhooks<'_> {
     /// Newest first.
-    pub async fn webhooks(&self, filter: &Filter, paging: Paging) -> Result<Page<Stored<Webhook>>, Error> {
-        self.selected(Selection::plan(self, filter).await?, paging).await
+    pub async fn list(self, filter: &Filter, paging: Paging) -> Result<Page<Stored<Webhook>>, Error> {
+        self.selected(Selection::plan(&self, filter).await?, paging).await
     }
 
     /// The same, with the filter's text read as a person means it: in any accents, and any spacing of JSON.
-    pub async fn search_webhooks(&self, filter: &Filter, paging: Paging) -> Result<Page<Stored<Webhook>>, Error> {
-        let mut selection = Selection::plan(self, filter).await?;
+    pub async fn search(self, filter: &Filter, paging: Paging) -> Result<Page<Stored<Webhook>>, Error> {
+        let mut selection = Selection::plan(&self, filter).await?;
         selection.reading = Reading::Loose;
         self.selected(selection, paging).await
     }
 
-    async fn selected(&self, selection: Selection<'_>, paging: Paging) -> Result<Page<Stored<Webhook>>, Error> {
+    async fn selected(self, selection: Selection<'_>, paging: Paging) -> Result<Page<Stored<Webhook>>, Error> {
         let (mut binds, mut count_binds) = (Binds::default(), Binds::default());
         let (offset, limit) = (paging.offset(), paging.limit());
         let newest = selection.newest(paging.after(), offset + limit, &mut binds);
@@ -49,12 +49,12 @@ impl Store {
         paging.page(binds.query(&self.history, &page).await?, count_binds.query(&self.history, &count), read).await
     }
 
-    pub async fn webhook(&self, key: WebhookKey) -> Result<Option<Stored<Webhook>>, Error> {
+    pub async fn find(self, key: WebhookKey) -> Result<Option<Stored<Webhook>>, Error> {
         self.management.query_opt(&select("w.webhook_key = $1"), &[&key]).await?.as_ref().map(read).transpose()
     }
 
     /// The head of its series, if this webhook is behind that.
-    pub async fn head_before(&self, webhook: WebhookId) -> Result<Option<Stored<Webhook>>, Error> {
+    pub async fn head_before(self, webhook: WebhookId) -> Result<Option<Stored<Webhook>>, Error> {
         let sql = select(
             "w.id = (SELECT head.webhook_id FROM carteiro.queue own, carteiro.series s, carteiro.queue head
                      WHERE own.webhook_id = $1 AND s.id = own.series AND s.head < own.sequence
@@ -64,13 +64,13 @@ impl Store {
     }
 
     /// How many of its profile's gaps it has used up.
-    pub async fn step_of(&self, webhook: &Stored<Webhook>) -> Result<i16, Error> {
+    pub async fn step_of(self, webhook: &Stored<Webhook>) -> Result<i16, Error> {
         let row = self.management.query_opt("SELECT step FROM carteiro.webhooks WHERE id = $1", &[&webhook.id]).await?;
         Ok(row.map(|row| row.try_get("step")).transpose()?.unwrap_or_default())
     }
 
     /// By the events' ids.
-    pub async fn webhooks_of_events(&self, events: &[i64]) -> Result<HashMap<i64, Vec<Webhook>>, Error> {
+    pub async fn of_events(self, events: &[i64]) -> Result<HashMap<i64, Vec<Webhook>>, Error> {
         let sql = format!(
             "SELECT event, whole.* FROM unnest($1::bigint[]) event, LATERAL ({} OFFSET 0) whole ORDER BY row_id",
             select("w.event = event.event")
@@ -82,13 +82,13 @@ impl Store {
         Ok(webhooks)
     }
 
-    pub async fn any_webhook_of_another_tenant(&self, keys: &[WebhookKey], tenant: TenantId) -> Result<bool, Error> {
+    pub async fn any_of_another_tenant(self, keys: &[WebhookKey], tenant: TenantId) -> Result<bool, Error> {
         let sql = "SELECT DISTINCT tenant_id FROM carteiro.webhooks WHERE webhook_key = ANY ($1) AND tenant_id <> $2";
         Ok(!self.management.query(sql, &[&keys, &tenant]).await?.is_empty())
     }
 
     /// Gives each its `webhook_data`, and leaves out any that was erased since it was listed.
-    pub async fn with_webhook_data(&self, listed: Vec<Stored<Webhook>>) -> Result<Vec<Webhook>, Error> {
+    pub async fn with_data(self, listed: Vec<Stored<Webhook>>) -> Result<Vec<Webhook>, Error> {
         let sql = "SELECT w.id, w.profile, e.event_id, e.event_type, e.event_datetime, e.data
                    FROM carteiro.webhooks w, LATERAL (SELECT * FROM carteiro.events WHERE id = w.event OFFSET 0) e
                    WHERE w.id = ANY ($1)";

@@ -1,17 +1,16 @@
 //! Giving an endpoint webhooks for stored events that it would get now.
 
 use carteiro_core::redaction::HashKey;
-use carteiro_core::{ClientId, Document, EndpointId, EventData, WebhookKey, event_type, key_hash};
+use carteiro_core::{ClientId, Document, EndpointId, EventData, Saved, Subscription, WebhookKey, event_type, key_hash};
+use carteiro_postgres::{FromRow, Named, Pool, Sql, row};
 use deadpool_postgres::Transaction;
 
 use super::Batch;
 use super::batches::batches;
 use super::matches::{Chunk, Match, event_chunk};
-use crate::delivery::EndpointRow;
 use crate::history::Filter;
-use crate::named::{FromRow, Named, Sql, row};
-use crate::pool::Pool;
-use crate::{Error, Store, column};
+use crate::queue::writes::insert_into_queue;
+use crate::{Error, column, subjects};
 
 /// So that a batch is at most 4 MiB of data, and about 20 ms of a filter's work.
 pub(super) const DATA_WEIGHT: &str = "1 + octet_length(e.data) / 8192";
@@ -36,7 +35,7 @@ row! {
     struct Made { id: i64 }
 }
 
-static INSERT: Sql = Sql::new(
+static INSERT: Sql = Sql::new(concat!(
     "WITH made AS MATERIALIZED (
          SELECT carteiro.next_id(carteiro.first_id_at(now())) AS id, given.*, e.*
          FROM unnest(@event::bigint[], @webhook_key::uuid[]) WITH ORDINALITY AS given (event, webhook_key, n), LATERAL (
@@ -53,23 +52,23 @@ static INSERT: Sql = Sql::new(
                                         client_id, ordering_key, series, sequence)
          SELECT id, event, date_trunc('milliseconds', now()), webhook_key, tenant_id, @endpoint, @profile::text, event_type,
                 item_id, client_id, ordering_key, series, sequence
-         FROM numbered)
-     INSERT INTO carteiro.queue (webhook_id, due_at, lock_key, endpoint_id, size, replayed, series, sequence)
-     SELECT id, clock_timestamp(), carteiro.lock_key(webhook_key), CASE WHEN behind THEN -@endpoint ELSE @endpoint END, size,
-            true, series, sequence
-     FROM numbered RETURNING webhook_id AS id",
-);
+         FROM numbered) ",
+    insert_into_queue!(
+        "SELECT id, carteiro.lock_key(webhook_key), @endpoint, size, series, sequence, true, behind FROM numbered"
+    ),
+    " RETURNING webhook_id AS id",
+));
 
-impl Store {
+impl subjects::Jobs<'_> {
     pub(super) async fn backfill_chunk(
-        &self,
+        self,
         pool: &Pool,
         filter: &Filter,
         endpoint: EndpointId,
         after: i64,
         before: i64,
     ) -> Result<Chunk, Error> {
-        let Some(row) = self.endpoint_row(endpoint).await? else {
+        let Some(row) = self.endpoints().subscription(endpoint).await? else {
             return Ok(Chunk { matches: Vec::new(), reached: before - 1 });
         };
         let Chunk { matches, reached } =
@@ -90,10 +89,10 @@ impl Store {
     }
 }
 
-fn wants(endpoint: &EndpointRow, event: &Candidate) -> bool {
+fn wants(endpoint: &Subscription, event: &Candidate) -> bool {
     let patterns: Vec<_> = event_type::patterns_matching(&event.event_type).collect();
-    let passes = |(filter, data): (&crate::Saved<_>, &str)| filter.matches(&Document::of(&EventData::trusted(data)));
-    endpoint.subscribes(event.client_id, &patterns, &event.channels)
+    let passes = |(filter, data): (&Saved<_>, &str)| filter.matches(&Document::of(&EventData::trusted(data)));
+    endpoint.wants(event.client_id, &patterns, &event.channels)
         && endpoint.filter.as_ref().zip(event.data.as_deref()).is_none_or(passes)
 }
 

@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use carteiro_postgres::{Connection, Named, Pool, Sql};
 use deadpool_postgres::Transaction;
 use futures_util::future::OptionFuture;
 use tokio::time::timeout;
@@ -10,8 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::matches::{Chunk, Match};
 use super::{Batch, Task, backfill, cancellation, redaction, replay};
-use crate::named::{Named, Sql};
-use crate::pool::{Connection, Pool};
+use crate::queue::writes::{Reset, enqueue};
 use crate::{Error, Store, column};
 
 /// Each webhook of a batch takes a place in Postgres's lock table until the batch commits.
@@ -111,7 +111,7 @@ async fn commit(
     let in_turn = OptionFuture::from(first_ended.map(|ended| timeout(WAIT_FOR_FIRST, ended.cancelled())));
     if in_turn.await.transpose().is_ok() {
         // Only now, so that due times follow the job's order.
-        replay::enqueue(&tx, &reset).await?;
+        enqueue(&tx, &reset).await?;
         let named: Named<'_> = &[
             ("id", &work.job),
             ("from", &step.from),
@@ -129,7 +129,7 @@ async fn commit(
     Ok(None)
 }
 
-async fn act(tx: &Transaction<'_>, work: &Work<'_>, ids: &[i64]) -> Result<(Batch, Vec<replay::Reset>), Error> {
+async fn act(tx: &Transaction<'_>, work: &Work<'_>, ids: &[i64]) -> Result<(Batch, Vec<Reset>), Error> {
     let batch = match work.task {
         _ if ids.is_empty() => Batch::default(),
         Task::Replay { filter, once, .. } => return replay::reset(tx, filter, *once, ids).await,

@@ -1,6 +1,7 @@
 //! Cancelling webhooks, and withdrawing events.
 
 use carteiro_core::{EndpointId, SeriesId};
+use carteiro_postgres::{FromRow, row};
 use deadpool_postgres::Transaction;
 
 use super::Batch;
@@ -8,7 +9,7 @@ use super::matches::has_status;
 use super::replay::lock_webhooks;
 use crate::Error;
 use crate::history::Filter;
-use crate::named::{FromRow, row};
+use crate::queue::writes::delete_from_queue;
 
 const UNFINISHED: &str = "w.state = 'unfinished'";
 
@@ -24,6 +25,7 @@ row! {
 /// Cancels those that meet the condition. One that is in an attempt is marked, so that no other attempt follows, and
 /// deferred.
 pub(super) async fn cancel(tx: &Transaction<'_>, condition: &str, ids: &[i64]) -> Result<Batch, Error> {
+    let dequeue = delete_from_queue!("ARRAY(SELECT id FROM tried WHERE idle)");
     let sql = format!(
         "WITH wanted AS MATERIALIZED (
              SELECT w.id, w.endpoint_id, w.series, w.webhook_key, {UNFINISHED} AS unfinished FROM carteiro.webhooks w
@@ -32,7 +34,7 @@ pub(super) async fn cancel(tx: &Transaction<'_>, condition: &str, ids: &[i64]) -
          cancelled AS (
              UPDATE carteiro.webhooks SET state = 'failed', failure_reason = 'cancelled', cancelling = NULL, version = version + 1
              WHERE id = ANY (ARRAY(SELECT id FROM tried WHERE idle))),
-         dequeued AS (DELETE FROM carteiro.queue WHERE webhook_id = ANY (ARRAY(SELECT id FROM tried WHERE idle))),
+         dequeued AS ({dequeue}),
          marked AS (
              UPDATE carteiro.webhooks SET cancelling = true
              WHERE id = ANY (ARRAY(SELECT id FROM tried WHERE NOT idle)) AND cancelling IS NULL)

@@ -4,11 +4,11 @@ use carteiro_core::event_type;
 
 use super::replay::replayable;
 use super::{Task, cancellation};
-use crate::history::sql::{Binds, all};
 use crate::history::{Filter, Reading, Selection, in_webhook};
-use crate::named::{FromRow, row};
-use crate::pool::Pool;
-use crate::{Error, Store};
+use crate::{Error, subjects};
+use carteiro_postgres::Pool;
+use carteiro_postgres::{Binds, all};
+use carteiro_postgres::{FromRow, row};
 
 /// How many rows are looked at for one chunk. A search reads the whole of each.
 const ROWS: usize = 10_000;
@@ -28,9 +28,9 @@ pub(super) struct Chunk {
     pub reached: i64,
 }
 
-impl Store {
+impl subjects::Jobs<'_> {
     /// How many rows the task would process now.
-    pub async fn count_matches(&self, task: &Task) -> Result<u64, Error> {
+    pub async fn count_matches(self, task: &Task) -> Result<u64, Error> {
         let (mut matched, mut after) = (0, 0);
         while after < i64::MAX - 1 {
             let chunk = self.chunk(&self.history, task, after, i64::MAX).await?;
@@ -40,7 +40,7 @@ impl Store {
     }
 
     /// The next matches between two ids.
-    pub(super) async fn chunk(&self, pool: &Pool, task: &Task, after: i64, before: i64) -> Result<Chunk, Error> {
+    pub(super) async fn chunk(self, pool: &Pool, task: &Task, after: i64, before: i64) -> Result<Chunk, Error> {
         match task {
             Task::Replay { filter, without_tests, .. } => {
                 let tests = without_tests.then(|| format!("w.event_type <> '{}'", event_type::TEST));
@@ -62,7 +62,7 @@ impl Store {
 
     /// `wanted` is a condition on `webhooks w`.
     async fn webhook_chunk(
-        &self,
+        self,
         pool: &Pool,
         filter: &Filter,
         wanted: &str,
@@ -80,7 +80,7 @@ impl Store {
         }
         let (unsearched, most, mut binds) =
             (Filter { text: None, ..filter.clone() }, rows_for(filter), Binds::default());
-        let selection = Selection::plan(self, &unsearched).await?;
+        let selection = Selection::plan(&self, &unsearched).await?;
         let seen = selection.oldest(after, end, most, &mut binds);
         let text = all([filter.text.as_deref().map(|text| in_webhook(text, Reading::Literal, &mut binds))]);
         let sql = format!(
@@ -150,6 +150,7 @@ fn read_chunk(seen: &[tokio_postgres::Row], most: usize, end: i64) -> Result<Chu
 /// The filter's statuses, as a condition on `webhooks w`. It reads the queue only where it must.
 pub(super) fn has_status(filter: &Filter) -> String {
     let words: Vec<_> = filter.statuses.iter().map(|status| status.as_str()).collect();
-    let status = crate::rows::STATUS.replace("q.due_at", "(SELECT due_at FROM carteiro.queue WHERE webhook_id = w.id)");
+    let status = crate::history::columns::STATUS
+        .replace("q.due_at", "(SELECT due_at FROM carteiro.queue WHERE webhook_id = w.id)");
     all([(!words.is_empty()).then(|| format!("{status} IN ('{}')", words.join("', '")))])
 }

@@ -3,7 +3,7 @@
 
 use serde::Serialize;
 
-use crate::{Error, Store};
+use crate::{Error, subjects};
 
 macro_rules! counts {
     ($ids:literal) => {
@@ -50,8 +50,8 @@ impl Outcomes {
     }
 }
 
-impl Store {
-    pub async fn recount_outcomes(&self) -> Result<(), Error> {
+impl subjects::Jobs<'_> {
+    pub async fn recount_outcomes(self) -> Result<(), Error> {
         self.for_batches().query(RECOUNT, &[]).await.map(drop)
     }
 }

@@ -1,8 +1,8 @@
 //! Svix's `payloadRetentionPeriod`: redacting the events whose publisher gave them a time.
 
 use super::{Batch, redaction};
-use crate::pool::Connection;
 use crate::{Error, RetentionSetting, Store};
+use carteiro_postgres::Connection;
 
 const DUE: &str = "SELECT ARRAY(SELECT id FROM carteiro.events WHERE redact_at <= now() ORDER BY redact_at LIMIT 100)";
 const DONE: &str = "UPDATE carteiro.events SET redact_at = NULL WHERE id = ANY ($1)";
@@ -20,7 +20,7 @@ impl Store {
         let expire = |mut db: Connection| async move {
             let tx = db.transaction().await?;
             let is_free: bool = tx.query_one(IS_FREE, &[]).await?.try_get(0)?;
-            if !is_free || self.age_to_take(&tx, RetentionSetting::Events).await?.is_none() {
+            if !is_free || self.retention().age_to_take(&tx, RetentionSetting::Events).await?.is_none() {
                 return Ok(None);
             }
             let batch = redaction::redact(&tx, key, true, due).await?;

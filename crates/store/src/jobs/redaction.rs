@@ -2,6 +2,7 @@
 
 use carteiro_core::redaction::{HashKey, TextMatcher};
 use carteiro_core::{EventId, TenantId, WebhookKey, key_hash};
+use carteiro_postgres::{Binds, FromRow, Pool, all, row};
 use deadpool_postgres::Transaction;
 use tokio_postgres::types::Json;
 
@@ -9,14 +10,11 @@ use super::backfill::DATA_WEIGHT;
 use super::batches::batches;
 use super::matches::{Chunk, Match, chosen_events};
 use super::{Batch, cancellation};
+use crate::access::answers::forget_answers_about;
 use crate::archive::{Erasure, Sought};
-use crate::history::sql::{Binds, all};
 use crate::history::{Filter, lock_events};
 use crate::keyring::keyed_hashes::{begin_replacing, plain_series, replace_in_series};
-use crate::management::forget_answers_about;
-use crate::named::{FromRow, row};
-use crate::pool::Pool;
-use crate::{Error, Store, column};
+use crate::{Error, column, subjects};
 
 /// Of `events e`. An earlier release's redaction left the channels and Svix's claim, which has a space until it is hashed.
 macro_rules! has_data {
@@ -76,9 +74,9 @@ row! {
     struct Searched { id: i64, weight: i64, parts: Vec<Option<String>> }
 }
 
-impl Store {
+impl subjects::Jobs<'_> {
     pub(super) async fn redaction_chunk(
-        &self,
+        self,
         pool: &Pool,
         filter: &Filter,
         after: i64,

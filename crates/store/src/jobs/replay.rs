@@ -1,13 +1,16 @@
 //! Putting webhooks back on the queue, at the start of their schedule.
 
-use carteiro_core::{EndpointId, SeriesId};
+use carteiro_postgres::FromRow;
 use deadpool_postgres::Transaction;
 
 use super::Batch;
 use super::matches::has_status;
 use crate::history::Filter;
-use crate::named::{FromRow, Named, Sql, row};
+use crate::queue::writes::Reset;
 use crate::{Error, column};
+
+/// A `step` that no profile has a gap for, so that the next failure is the last.
+const PAST_THE_LAST_GAP: i16 = i16::MAX;
 
 /// Of `webhooks w`, as `Schedule::has_expired` says too.
 pub(crate) const IS_EXPIRED: &str = "
@@ -32,34 +35,6 @@ pub(super) async fn lock_webhooks(tx: &Transaction<'_>, ids: &[i64]) -> Result<(
     Ok(tx.execute(&tx.prepare_cached(sql).await?, &[&ids]).await.map(drop)?)
 }
 
-/// A numbered webhook comes back parked, and the lowest becomes the head. The old head is parked in turn, unless its result
-/// is being written: then it is either finished, or held by `decide`.
-const REJOIN: &str = "
-    WITH lowest AS (SELECT id, min(sequence) AS sequence FROM unnest($1::bigint[], $2::bigint[]) AS back (id, sequence) GROUP BY id),
-    demoted AS (
-        UPDATE carteiro.queue SET endpoint_id = -endpoint_id WHERE webhook_id = ANY (ARRAY(
-            SELECT head.webhook_id FROM lowest JOIN carteiro.series s USING (id), LATERAL (
-                SELECT webhook_id FROM carteiro.queue WHERE series = s.id AND sequence = s.head AND endpoint_id > 0
-                FOR NO KEY UPDATE SKIP LOCKED) head
-            WHERE lowest.sequence < s.head)))
-    UPDATE carteiro.series s SET head = least(head, lowest.sequence) FROM lowest WHERE s.id = lowest.id";
-
-static ENQUEUE: Sql = Sql::new(
-    "INSERT INTO carteiro.queue (webhook_id, due_at, lock_key, endpoint_id, size, replayed, series, sequence)
-     SELECT id, clock_timestamp(), lock_key, CASE WHEN series IS NULL THEN endpoint_id ELSE -endpoint_id END, size, true,
-            series, sequence
-     FROM unnest(@id::bigint[], @lock_key::bigint[], @endpoint_id::int[], @size::int[], @series::bigint[], @sequence::bigint[])
-          AS reset (id, lock_key, endpoint_id, size, series, sequence)
-     ON CONFLICT (webhook_id) DO UPDATE SET due_at = excluded.due_at, replayed = true",
-);
-
-row! {
-    /// A webhook that is unfinished again. The same transaction must [`enqueue`] it.
-    pub(crate) struct Reset {
-        id: i64, endpoint_id: EndpointId, lock_key: i64, size: i32, series: Option<SeriesId>, sequence: Option<i64>,
-    }
-}
-
 /// With `once`, an unfinished one keeps its place in its schedule, and a finished one is put at the end.
 pub(crate) async fn reset(
     tx: &Transaction<'_>,
@@ -77,7 +52,7 @@ pub(crate) async fn reset(
          reset AS (
              UPDATE carteiro.webhooks
              SET state = 'unfinished', failure_reason = NULL, cancelling = NULL, version = version + 1,
-                 step = CASE WHEN NOT $2 THEN 0 WHEN state = 'unfinished' THEN step ELSE 32767 END
+                 step = CASE WHEN NOT $2 THEN 0 WHEN state = 'unfinished' THEN step ELSE {PAST_THE_LAST_GAP} END
              WHERE id = ANY (ARRAY(SELECT id FROM idle)))
          TABLE idle",
         replayable(filter)
@@ -87,25 +62,4 @@ pub(crate) async fn reset(
     let rows = rows.iter().map(Reset::from_row).collect::<Result<Vec<_>, _>>()?;
     let endpoints = rows.iter().map(|row| row.endpoint_id).collect();
     Ok((Batch { endpoints, processed: rows.len(), queued: column(&rows, |row| row.id), ..Batch::default() }, rows))
-}
-
-pub(crate) async fn enqueue(tx: &Transaction<'_>, rows: &[Reset]) -> Result<(), Error> {
-    if rows.is_empty() {
-        return Ok(());
-    }
-    let named: Named<'_> = &[
-        ("id", &column(rows, |row| row.id)),
-        ("lock_key", &column(rows, |row| row.lock_key)),
-        ("endpoint_id", &column(rows, |row| row.endpoint_id)),
-        ("size", &column(rows, |row| row.size)),
-        ("series", &column(rows, |row| row.series)),
-        ("sequence", &column(rows, |row| row.sequence)),
-    ];
-    ENQUEUE.rows(tx, named).await?;
-    let (series, sequences): (Vec<_>, Vec<_>) = rows.iter().filter_map(|row| row.series.zip(row.sequence)).unzip();
-    if !series.is_empty() {
-        tx.execute(REJOIN, &[&series, &sequences]).await?;
-        tx.execute("SELECT carteiro.promote($1)", &[&series]).await?;
-    }
-    Ok(())
 }

@@ -1,17 +1,16 @@
 //! Storing, listing and stopping jobs.
 
 use carteiro_core::{JobKey, JobKind, JobState, TenantId, TenantKey};
+use carteiro_postgres::{Binds, Connection, Params, all};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use tokio_postgres::Row;
 
 use super::{Outcomes, Task, outcomes};
+use crate::audit::entries::NewAuditEntry;
 use crate::features::turn_on;
-use crate::history::sql::{Binds, all};
 use crate::history::{Listing, Page, Paging};
-use crate::management::NewAuditEntry;
-use crate::pool::{Connection, Params};
-use crate::{Error, Store};
+use crate::{Error, subjects};
 
 /// Work on many rows, which goes on after any crash.
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
@@ -67,10 +66,10 @@ const CREATE: &str = "
            now() + CASE WHEN $7 IS NULL THEN interval '0' ELSE interval '5 seconds' END
     FROM (SELECT greatest(0, (SELECT max(id) FROM carteiro.events), (SELECT max(id) FROM carteiro.webhooks)) + 1) bound (until_id)";
 
-impl Store {
+impl subjects::Jobs<'_> {
     /// Whoever has `counted` its matches means to work on it, so the workers leave it alone for a moment.
-    pub async fn create_job(
-        &self,
+    pub async fn create(
+        self,
         key: JobKey,
         task: &Task,
         counted: Option<i64>,
@@ -92,14 +91,14 @@ impl Store {
         self.management.run(create).await
     }
 
-    pub async fn job(&self, key: JobKey) -> Result<Option<Job>, Error> {
+    pub async fn find(self, key: JobKey) -> Result<Option<Job>, Error> {
         let sql = format!("SELECT {} FROM carteiro.jobs j WHERE job_key = $1", columns());
         self.management.query_opt(&sql, &[&key]).await?.as_ref().map(read).transpose()
     }
 
     /// Newest first.
-    pub async fn jobs(
-        &self,
+    pub async fn list(
+        self,
         tenant: Option<TenantId>,
         state: Option<JobState>,
         with_redactions: bool,
@@ -114,7 +113,7 @@ impl Store {
 
     /// It waits for a batch that is under way, and no other follows. A job that has ended stays as it is. A
     /// cancellation no longer counts the webhooks whose attempts it was waiting for, since those may yet succeed.
-    pub async fn stop_job(&self, key: JobKey, audit: &NewAuditEntry) -> Result<(), Error> {
+    pub async fn stop(self, key: JobKey, audit: &NewAuditEntry) -> Result<(), Error> {
         let sql = "UPDATE carteiro.jobs
                    SET state = 'stopped', task = NULL,
                        processed = processed - CASE WHEN task::json ->> 'Cancellation' IS NULL THEN 0 ELSE cardinality(deferred) END
@@ -123,7 +122,7 @@ impl Store {
     }
 
     /// Deletes some of those that have ended, and are past this age.
-    pub async fn forget_jobs(&self, age: std::time::Duration) -> Result<(), Error> {
+    pub async fn forget_old(self, age: std::time::Duration) -> Result<(), Error> {
         let sql = "DELETE FROM carteiro.jobs WHERE id = ANY (ARRAY(
                        SELECT id FROM (SELECT * FROM carteiro.jobs ORDER BY id LIMIT 1000) oldest
                        WHERE state <> 'running' AND created_at < now() - $1::float8 * interval '1 second'))

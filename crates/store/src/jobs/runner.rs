@@ -5,9 +5,9 @@ use carteiro_core::JobKey;
 
 use super::batches::{self, Work};
 use super::{Batch, Task, cancellation, redaction};
-use crate::named::{FromRow, row};
-use crate::pool::Connection;
-use crate::{Error, Store};
+use crate::{Error, subjects};
+use carteiro_postgres::Connection;
+use carteiro_postgres::{FromRow, row};
 
 /// Counting keeps this many chunks ahead in each turn, so that progress has its total early and work need not wait for it.
 const COUNTED_IN_A_TURN: usize = 4;
@@ -28,15 +28,15 @@ row! {
     struct Running { id: i64, task: String, until_id: i64, counted_to: i64, done_to: i64, has_deferred: bool }
 }
 
-impl Store {
+impl subjects::Jobs<'_> {
     /// The running job that has waited longest, of those that nobody has.
-    pub async fn take_job(&self) -> Result<Option<JobKey>, Error> {
+    pub async fn take(self) -> Result<Option<JobKey>, Error> {
         let taken = self.for_batches().query_opt(TAKE, &[&carteiro_core::JobKind::ALL]).await?;
         Ok(taken.map(|row| row.try_get("job_key")).transpose()?)
     }
 
     /// Lets any worker take it. One that only waits for attempts to end is left for a moment.
-    pub async fn leave_job(&self, key: JobKey) -> Result<(), Error> {
+    pub async fn leave(self, key: JobKey) -> Result<(), Error> {
         let sql =
             "UPDATE carteiro.jobs SET taken_until = now() + (done_to = until_id - 1)::int * interval '100 milliseconds'
                    WHERE job_key = $1 AND state = 'running'";
@@ -44,7 +44,7 @@ impl Store {
     }
 
     /// One turn, of about a second. `done` hears of each batch once it is committed. False if the job had ended.
-    pub async fn advance_job(&self, key: JobKey, done: impl Fn(Batch)) -> Result<bool, Error> {
+    pub async fn advance(self, key: JobKey, done: impl Fn(Batch)) -> Result<bool, Error> {
         let (pool, sql) = (
             self.for_batches(),
             "SELECT *, deferred <> '{}' AS has_deferred FROM carteiro.jobs WHERE job_key = $1 AND state = 'running'",
@@ -58,7 +58,7 @@ impl Store {
         }
         if job.done_to < job.until_id - 1 {
             let chunk = self.chunk(&pool, &task, job.done_to, job.until_id).await?;
-            batches::commit_all(&pool, &Work { store: self, job: job.id, task: &task }, job.done_to, &chunk, done)
+            batches::commit_all(&pool, &Work { store: &self, job: job.id, task: &task }, job.done_to, &chunk, done)
                 .await?;
         }
         if let Task::Redaction { filter } = &task {
@@ -67,7 +67,7 @@ impl Store {
         pool.query(END, &[&job.id]).await.map(|_| true)
     }
 
-    async fn count_ahead(&self, job: &mut Running, task: &Task) -> Result<(), Error> {
+    async fn count_ahead(self, job: &mut Running, task: &Task) -> Result<(), Error> {
         let sql = "UPDATE carteiro.jobs SET counted_to = $3, matched = matched + $4, taken_until = now() + interval '5 seconds'
                    WHERE id = $1 AND counted_to = $2 AND state = 'running'";
         for _ in 0..COUNTED_IN_A_TURN {

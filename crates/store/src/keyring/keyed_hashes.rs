@@ -7,9 +7,9 @@ use deadpool_postgres::Transaction;
 use uuid::Uuid;
 
 use crate::features::turn_on;
-use crate::named::{FromRow, row};
-use crate::pool::Connection;
 use crate::{Error, Store, column};
+use carteiro_postgres::Connection;
+use carteiro_postgres::{FromRow, row};
 
 const PLACE: &[u8] = b"hash_keys";
 const STORED_KEYS: &str = "SELECT id, sealed FROM carteiro.hash_keys ORDER BY id";

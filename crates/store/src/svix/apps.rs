@@ -1,13 +1,14 @@
 use carteiro_core::svix::Ksuid;
 use carteiro_core::{TenantId, TenantKey, TenantRef};
+use carteiro_postgres::{Binds, all};
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 use tokio_postgres::Row;
 
 use super::Stretch;
-use crate::history::sql::{Binds, all};
-use crate::management::{NewAuditEntry, TenantFields};
-use crate::{Error, Store};
+use crate::audit::entries::NewAuditEntry;
+use crate::tenants::rows::TenantFields;
+use crate::{Error, Store, subjects};
 
 /// To Svix's clients, a closed tenant is a deleted application.
 const IS_OPEN: &str = "NOT erasing AND closed_at IS NULL";
@@ -28,8 +29,8 @@ pub struct App {
     pub(super) store: Store,
 }
 
-impl Store {
-    pub async fn app(&self, tenant: &TenantRef) -> Result<Option<App>, Error> {
+impl subjects::Svix<'_> {
+    pub async fn app(self, tenant: &TenantRef) -> Result<Option<App>, Error> {
         let sql = format!(
             "SELECT {COLUMNS} FROM carteiro.tenants WHERE (tenant_key = $1 OR alias = $2) AND {IS_OPEN}
              ORDER BY tenant_key = $1 DESC LIMIT 1"
@@ -39,7 +40,7 @@ impl Store {
     }
 
     /// In order of Svix's id.
-    pub async fn apps(&self, only_imported: bool, stretch: &Stretch<Ksuid>) -> Result<Vec<App>, Error> {
+    pub async fn apps(self, only_imported: bool, stretch: &Stretch<Ksuid>) -> Result<Vec<App>, Error> {
         let (mut binds, order) = (Binds::default(), [SECOND, "tenant_key"]);
         let condition = all([
             Some(IS_OPEN.to_owned()),
@@ -52,7 +53,7 @@ impl Store {
 
     /// It is on Svix's profile. `None` if the key or the alias is taken.
     pub async fn create_app(
-        &self,
+        self,
         key: TenantKey,
         fields: &TenantFields,
         notes: &Value,
@@ -67,7 +68,7 @@ impl Store {
     }
 
     /// Notes that are left out stay as they are.
-    pub async fn note_app(&self, id: TenantId, notes: &Value) -> Result<Option<App>, Error> {
+    pub async fn note_app(self, id: TenantId, notes: &Value) -> Result<Option<App>, Error> {
         let sql = format!(
             "UPDATE carteiro.tenants SET svix = coalesce(svix, '{{}}') || $2 WHERE id = $1 AND {IS_OPEN}
              RETURNING {COLUMNS}"
@@ -76,12 +77,12 @@ impl Store {
     }
 
     /// Whether the audit trail has this entry, among those that belong to no tenant.
-    pub async fn was_done(&self, action: &str, target: &str) -> Result<bool, Error> {
+    pub async fn was_done(self, action: &str, target: &str) -> Result<bool, Error> {
         let sql = "SELECT FROM carteiro.audit WHERE tenant_id IS NULL AND action = $1 AND target = $2 LIMIT 1";
         Ok(self.management.query_opt(sql, &[&action, &target]).await?.is_some())
     }
 
-    fn read_app(&self, row: &Row) -> Result<App, Error> {
+    fn read_app(self, row: &Row) -> Result<App, Error> {
         let key: TenantKey = row.try_get("tenant_key")?;
         Ok(App {
             id: row.try_get("tenant_id")?,
@@ -91,7 +92,7 @@ impl Store {
             name: row.try_get("name")?,
             created_at: row.try_get("created_at")?,
             notes: row.try_get("notes")?,
-            store: self.clone(),
+            store: Store::clone(&self),
         })
     }
 }

@@ -1,15 +1,14 @@
 use carteiro_core::svix::Ksuid;
 use carteiro_core::{EndpointId, EndpointKey, Outcome, Trigger, WebhookKey};
+use carteiro_postgres::{Binds, FromRow, all, row};
 use chrono::{DateTime, TimeDelta, Utc};
 use tokio_postgres::Row;
 use uuid::Uuid;
 
 use super::messages::MESSAGE;
 use super::{App, Message, Narrowing, Stretch};
-use crate::history::sql::{Binds, all};
-use crate::management::NewAuditEntry;
-use crate::named::{FromRow, row};
-use crate::{Error, Store};
+use crate::audit::entries::NewAuditEntry;
+use crate::{Error, subjects};
 
 /// No index has an endpoint's attempts in order of time, so that order means reading them all. Those of an endpoint
 /// with more webhooks than this are in the order of the webhooks.
@@ -115,9 +114,9 @@ impl App {
     }
 }
 
-impl Store {
+impl subjects::Svix<'_> {
     /// Puts the word that Svix shows in place of what the receiver answered.
-    pub async fn expunge_response(&self, attempt: &MessageAttempt, audit: &NewAuditEntry) -> Result<(), Error> {
+    pub async fn expunge_response(self, attempt: &MessageAttempt, audit: &NewAuditEntry) -> Result<(), Error> {
         let sql = "UPDATE carteiro.attempts SET response_excerpt = 'EXPUNGED'
                    FROM (SELECT tenant_id FROM carteiro.webhooks WHERE id = $1 FOR NO KEY UPDATE) w
                    WHERE webhook_id = $1 AND number = $2 RETURNING w.tenant_id";

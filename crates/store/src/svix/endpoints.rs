@@ -1,5 +1,6 @@
 use carteiro_core::svix::Ksuid;
 use carteiro_core::{EndpointId, EndpointKey};
+use carteiro_postgres::{Binds, FromRow, all, row};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_json::Value;
@@ -8,9 +9,8 @@ use tokio_postgres::error::SqlState;
 
 use super::{App, Narrowing};
 use crate::Error;
-use crate::history::sql::{Binds, all};
-use crate::management::{ENDPOINT_COLUMNS, Endpoint, read_endpoint};
-use crate::named::{FromRow, row};
+use crate::endpoints::shown::Endpoint;
+use crate::endpoints::shown::{COLUMNS as ENDPOINT_COLUMNS, read as read_endpoint};
 
 pub struct NotedEndpoint {
     pub endpoint: Endpoint,
@@ -85,9 +85,7 @@ impl App {
     }
 }
 
-impl Error {
-    /// Whether another endpoint of the tenant has the `uid`.
-    pub fn is_about_a_uid(&self) -> bool {
-        self.is(&SqlState::UNIQUE_VIOLATION) && self.db().and_then(|it| it.constraint()) == Some("endpoints_svix_uid")
-    }
+/// Whether another endpoint of the tenant has the `uid`.
+pub fn is_about_a_uid(error: &Error) -> bool {
+    error.is(&SqlState::UNIQUE_VIOLATION) && error.db().and_then(|it| it.constraint()) == Some("endpoints_svix_uid")
 }

@@ -2,9 +2,9 @@ use chrono::{DateTime, Utc};
 use serde_json::Value;
 
 use super::Stretch;
-use crate::history::sql::{Binds, all};
-use crate::named::{FromRow, row};
-use crate::{Error, Store};
+use crate::{Error, subjects};
+use carteiro_postgres::{Binds, all};
+use carteiro_postgres::{FromRow, row};
 
 row! {
     pub struct NotedEventType {
@@ -31,10 +31,10 @@ pub(crate) fn seen_with(flags: &str) -> String {
     )
 }
 
-impl Store {
+impl subjects::Svix<'_> {
     /// In order of name.
     pub async fn noted_event_types(
-        &self,
+        self,
         filter: &TypeFilter,
         stretch: &Stretch<String>,
     ) -> Result<Vec<NotedEventType>, Error> {
@@ -55,7 +55,7 @@ impl Store {
     }
 
     /// Notes that are left out stay as they are.
-    pub async fn note_event_type(&self, name: &str, notes: &Value) -> Result<Option<NotedEventType>, Error> {
+    pub async fn note_event_type(self, name: &str, notes: &Value) -> Result<Option<NotedEventType>, Error> {
         let sql = "UPDATE carteiro.event_types SET svix = coalesce(svix, '{}') || $2 WHERE name = $1
                    RETURNING name, description, example, created_at, svix AS notes";
         self.management.query_opt(sql, &[&name, notes]).await?.as_ref().map(NotedEventType::from_row).transpose()

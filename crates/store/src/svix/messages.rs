@@ -8,8 +8,8 @@ use tokio_postgres::Row;
 
 use super::{App, Narrowing, Stretch, first_id_at};
 use crate::Error;
-use crate::history::sql::{Binds, all};
-use crate::named::{FromRow, row};
+use carteiro_postgres::{Binds, all};
+use carteiro_postgres::{FromRow, row};
 
 pub(super) const MESSAGE: &str = "
     e.id AS row_id, e.event_id, e.event_type, e.event_datetime, e.channels, e.svix_claim, octet_length(e.data) AS size,

@@ -11,13 +11,14 @@ mod tokens;
 pub use apps::App;
 pub use attempts::{AttemptPlace, MessageAttempt};
 use chrono::{DateTime, Utc};
-pub use endpoints::{EndpointNotes, NotedEndpoint, Stats};
+pub use endpoints::{EndpointNotes, NotedEndpoint, Stats, is_about_a_uid};
 pub(crate) use event_types::seen_with;
 pub use event_types::{NotedEventType, TypeFilter};
 pub use messages::{Message, Standing};
 pub use tokens::{PortalGrant, PortalRights};
 
-use crate::history::sql::Binds;
+use crate::history::filter::has_type;
+use carteiro_postgres::Binds;
 
 /// The year 2200. An id has no room for times much later.
 const LAST_MILLISECOND: i64 = 7_258_118_400_000;
@@ -65,7 +66,7 @@ pub struct Narrowing {
 impl Narrowing {
     /// The conditions on an event `e`.
     fn of_event(&self, binds: &mut Binds) -> [Option<String>; 2] {
-        let types: Vec<_> = self.event_types.iter().map(|pattern| binds.event_type("e.event_type", pattern)).collect();
+        let types: Vec<_> = self.event_types.iter().map(|pattern| has_type("e.event_type", pattern, binds)).collect();
         [
             (!types.is_empty()).then(|| format!("({})", types.join(" OR "))),
             binds.given(&self.channel).map(|channel| format!("{channel} = ANY (e.channels)")),

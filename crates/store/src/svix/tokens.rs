@@ -1,13 +1,13 @@
 //! Portal tokens, which are stored hashed as keys are.
 
 use carteiro_core::{TenantId, TenantKey};
+use carteiro_postgres::{FromRow, Params, row};
 use chrono::TimeDelta;
 use tokio_postgres::Row;
 
-use crate::management::{KeyHash, NewAuditEntry};
-use crate::named::{FromRow, row};
-use crate::pool::Params;
-use crate::{Error, Store};
+use crate::access::keys::KeyHash;
+use crate::audit::entries::NewAuditEntry;
+use crate::{Error, subjects};
 
 row! {
     /// A dashboard link that is no portal's has the default.
@@ -26,10 +26,10 @@ pub struct PortalGrant {
     pub rights: PortalRights,
 }
 
-impl Store {
+impl subjects::Svix<'_> {
     /// Also drops the tenant's expired ones. False if the tenant is gone.
     pub async fn create_portal_token(
-        &self,
+        self,
         token: KeyHash,
         PortalGrant { key, tenant: (tenant, _), rights }: &PortalGrant,
         lifetime: TimeDelta,
@@ -44,7 +44,7 @@ impl Store {
         Ok(self.change(audit, sql, params).await?.is_some())
     }
 
-    pub async fn portal_grant(&self, token: KeyHash) -> Result<Option<PortalGrant>, Error> {
+    pub async fn portal_grant(self, token: KeyHash) -> Result<Option<PortalGrant>, Error> {
         let sql = "SELECT key_hash, tenant_id, tenant_key, read_only, feature_flags
                    FROM carteiro.portal_tokens JOIN carteiro.tenants t ON t.id = tenant_id
                    WHERE token_hash = $1 AND expires_at > now() AND NOT erasing";
@@ -55,7 +55,7 @@ impl Store {
         self.management.query_opt(sql, &[&token.as_bytes()]).await?.map(read).transpose()
     }
 
-    pub async fn end_portal_token(&self, token: KeyHash, audit: &NewAuditEntry) -> Result<(), Error> {
+    pub async fn end_portal_token(self, token: KeyHash, audit: &NewAuditEntry) -> Result<(), Error> {
         let sql = "DELETE FROM carteiro.portal_tokens WHERE token_hash = $1 RETURNING tenant_id";
         self.change(audit, sql, &[&token.as_bytes()]).await.map(drop)
     }

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use carteiro_api::Fault;
+use carteiro_api::model::{App, NotedEndpoint, Target};
 use carteiro_core::limits::ENDPOINTS_PER_TENANT;
 use carteiro_core::svix::Origin;
 use carteiro_core::{EndpointKey, Secrets};
-use carteiro_store::Target;
-use carteiro_store::svix::{App, NotedEndpoint};
 use serde_json::{Value, json};
 
 use super::merge::{Merge, field, is_as_imported};

@@ -5,9 +5,9 @@ mod endpoints;
 mod merge;
 
 use carteiro_api::Fault;
+use carteiro_api::model::App;
 use carteiro_core::TenantKey;
 use carteiro_core::svix::Ksuid;
-use carteiro_store::svix::App;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

@@ -4,10 +4,9 @@ use std::collections::HashMap;
 
 use askama::Template;
 use axum::Extension;
+use carteiro_api::model::{AuditEntry, EndpointLabel, FormerUrl};
 use carteiro_api::{AuditFilters, Filters, Permission};
 use carteiro_core::{EndpointKey, TenantKey};
-use carteiro_store::history::{EndpointLabel, FormerUrl};
-use carteiro_store::management::AuditEntry;
 
 use self::words::ACTIONS;
 use super::paging::Pages;

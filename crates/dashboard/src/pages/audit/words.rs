@@ -1,7 +1,7 @@
 //! An audit entry, as a person reads it.
 
+use carteiro_api::model::AuditEntry;
 use carteiro_core::{ActorType, Role};
-use carteiro_store::management::AuditEntry;
 use serde_json::{Value, json};
 
 use crate::visit::Visit;

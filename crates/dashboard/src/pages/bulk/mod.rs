@@ -5,8 +5,8 @@ mod work;
 use askama::Template;
 use axum::Extension;
 use axum::extract::Path;
+use carteiro_api::model::Endpoint;
 use carteiro_api::{BulkInput, NewBackfill, Started};
-use carteiro_store::management::Endpoint;
 use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 
 use self::work::Work;

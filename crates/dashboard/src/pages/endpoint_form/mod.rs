@@ -7,8 +7,7 @@ use askama::Template;
 use axum::Extension;
 use axum::extract::Path;
 use carteiro_api::Permission;
-use carteiro_store::history::Paging;
-use carteiro_store::management::Endpoint;
+use carteiro_api::model::{Endpoint, Paging};
 
 use self::values::{as_fields, changes, new_endpoint};
 use super::{Outcome, SignedIn, endpoint, redirect, refused, render, require};

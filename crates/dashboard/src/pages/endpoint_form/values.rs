@@ -1,8 +1,8 @@
 //! Between the form's fields and the API's.
 
+use carteiro_api::model::Endpoint;
 use carteiro_api::{EndpointInput, EndpointPatch};
 use carteiro_core::{Invalid, event_type};
-use carteiro_store::management::Endpoint;
 
 use crate::fields::Fields;
 use crate::names;

@@ -3,9 +3,8 @@
 use std::collections::HashSet;
 
 use carteiro_api::EndpointFilters;
+use carteiro_api::model::{Endpoint, Paging};
 use carteiro_core::event_type;
-use carteiro_store::history::Paging;
-use carteiro_store::management::Endpoint;
 use url::Url;
 
 use crate::problem::Problem;

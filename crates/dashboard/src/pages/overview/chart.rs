@@ -2,7 +2,7 @@
 
 use std::borrow::Borrow;
 
-use carteiro_store::history::tally::{ANSWER_CLASSES_MS, Sums};
+use carteiro_api::model::{ANSWER_CLASSES_MS, Sums};
 use chrono::{DateTime, Offset, TimeDelta, Utc};
 
 use crate::clock::Clock;

@@ -2,7 +2,7 @@ mod chart;
 
 use askama::Template;
 use axum::Extension;
-use carteiro_store::history::{EndpointLabel, Rate};
+use carteiro_api::model::{EndpointLabel, Rate};
 
 use self::chart::{Bar, Chart, PERIODS, Period};
 use super::{Outcome, SignedIn, render};

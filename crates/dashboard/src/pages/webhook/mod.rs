@@ -5,9 +5,9 @@ use askama::Template;
 use axum::Extension;
 use axum::extract::Path;
 use axum::response::IntoResponse;
+use carteiro_api::model::EndpointLabel;
 use carteiro_api::{Fault, Permission};
 use carteiro_core::{Attempt, Stage, Webhook};
-use carteiro_store::history::EndpointLabel;
 
 use super::{Outcome, SignedIn, redirect_telling, refused, render};
 use crate::json;

@@ -1,0 +1,54 @@
+use carteiro_core::TenantRef;
+use carteiro_store::audit::{AuditEntry, AuditFilter};
+use carteiro_store::history::{Page, Paging};
+use uuid::fmt::Hyphenated;
+
+use crate::actions::scan_error;
+use crate::history::filters::{created_range, given, text};
+use crate::{Api, Caller, Error, Permission};
+
+/// An empty value is no filter.
+#[derive(Debug, Clone, Default)]
+pub struct AuditFilters {
+    pub tenant_key: Option<String>,
+    pub action: Option<String>,
+    pub target: Option<String>,
+    pub actor: Option<String>,
+    pub created_after: Option<String>,
+    pub created_before: Option<String>,
+}
+
+impl Api {
+    pub async fn audit_trail(
+        &self,
+        caller: &Caller,
+        filters: &AuditFilters,
+        paging: Paging,
+    ) -> Result<Page<AuditEntry>, Error> {
+        caller.require(Permission::Audit)?;
+        let (from, until) = created_range(&filters.created_after, &filters.created_before)?;
+        let filter = AuditFilter {
+            action: text("action", given(&filters.action))?,
+            targets: self.targets_named(caller, text("target", given(&filters.target))?).await?,
+            tenant: self.list_scope(caller, filters.tenant_key.as_deref()).await?,
+
+            actor: text("actor", given(&filters.actor))?,
+            from,
+            until,
+        };
+        Ok(caller.masked(self.store().audit().list(&filter, paging).await.map_err(scan_error)?))
+    }
+
+    /// The target itself, and the key of the tenant that has it as its alias.
+    async fn targets_named(&self, caller: &Caller, target: Option<String>) -> Result<Vec<String>, Error> {
+        let Some(target) = target else { return Ok(Vec::new()) };
+        let tenant = self.store().tenants().find(&TenantRef::parse(&target)?).await?;
+        let key = tenant.filter(|tenant| caller.reaches(tenant.id)).map(|tenant| tenant.tenant_key.to_string());
+        Ok([as_stored(target)].into_iter().chain(key).collect())
+    }
+}
+
+/// Entries hold keys in lower case. A key that is pasted in capitals must not read as one that nobody has touched.
+fn as_stored(target: String) -> String {
+    if target.parse::<Hyphenated>().is_ok() { target.to_ascii_lowercase() } else { target }
+}

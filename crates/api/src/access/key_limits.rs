@@ -1,0 +1,98 @@
+//! What makes a new key less than its role.
+
+use carteiro_core::limits::too_many;
+use carteiro_core::{Invalid, Role, TenantId, TenantRef, event_type};
+use carteiro_store::access::KeyLimits;
+use chrono::Datelike;
+use serde_json::{Value, json};
+
+use super::keys::NewKey;
+use crate::history::time;
+use crate::{Api, Caller, Error, Fault};
+
+const MOST_TENANTS: usize = 1000;
+const MOST_EVENT_TYPES: usize = 500;
+
+impl Api {
+    pub(crate) async fn check_limits(&self, caller: &Caller, new: &NewKey) -> Result<KeyLimits, Error> {
+        let support = new.support.unwrap_or_default();
+        for (field, is_given, role) in [
+            ("support", support, Role::Operator),
+            ("tenant_keys", new.tenant_keys.is_some(), Role::Publisher),
+            ("event_types", new.event_types.is_some(), Role::Publisher),
+        ] {
+            if is_given && new.role != role {
+                return Err(Error::invalid(
+                    field,
+                    format!("is only for the role {role}"),
+                    format!("só vale para o papel {role}"),
+                ));
+            }
+        }
+        let wanted = new.expires_at.as_deref().map(|text| time::period("expires_at", text)).transpose()?;
+        let wanted = wanted.map(|period| period.start);
+        if wanted.is_some_and(|end| end <= self.store().now()) {
+            return Err(Error::invalid("expires_at", "must be in the future", "deve estar no futuro"));
+        }
+        // An offset can carry 9999-12-31 into a year that RFC 3339 cannot write, and clients could then not read the keys.
+        if wanted.is_some_and(|end| end.year() > 9999) {
+            return Err(Error::invalid(
+                "expires_at",
+                "must be before the year 10000 in UTC",
+                "deve ser anterior ao ano 10000 em UTC",
+            ));
+        }
+        let event_types = new.event_types.as_deref().map(|patterns| {
+            check_length("event_types", patterns, MOST_EVENT_TYPES)?;
+            let parse = |(index, pattern): (usize, &String)| {
+                event_type::parse_pattern(&format!("event_types[{index}]"), pattern)
+            };
+            patterns.iter().enumerate().map(parse).collect::<Result<Vec<_>, _>>()
+        });
+        let tenant_ids = match &new.tenant_keys {
+            Some(names) => Some(self.tenant_ids(names).await?),
+            None => None,
+        };
+        let expires_at = wanted.into_iter().chain(caller.expires_at()).min();
+        Ok(KeyLimits { expires_at, support, tenant_ids, event_types: event_types.transpose()? })
+    }
+
+    async fn tenant_ids(&self, names: &[String]) -> Result<Vec<TenantId>, Error> {
+        check_length("tenant_keys", names, MOST_TENANTS)?;
+        let names = names.iter().map(|name| TenantRef::parse(name.trim())).collect::<Result<Vec<_>, _>>()?;
+        let tenants = self.store().tenants().named(&Vec::from_iter(&names)).await?;
+        let id = |(index, name)| {
+            let found = tenants.iter().find(|tenant| tenant.is_named(name));
+            found
+                .map(|tenant| tenant.id)
+                .ok_or_else(|| Error::from(Fault::TenantNotFound).about(&format!("tenant_keys[{index}]")))
+        };
+        names.iter().enumerate().map(id).collect()
+    }
+}
+
+/// An empty list could be read as all or as none.
+fn check_length(field: &str, list: &[String], most: usize) -> Result<(), Invalid> {
+    match list.len() {
+        0 => Err(Invalid::new(
+            field,
+            "must not be empty; leave it out to allow all",
+            "não pode ficar vazio; omita-o para permitir todos",
+        )),
+        length if length > most => Err(too_many(field, most)),
+        _ => Ok(()),
+    }
+}
+
+/// Tenants are only counted, since the entry would outlive their erasure.
+pub(crate) fn note_limits(limits: &KeyLimits, details: &mut Value) {
+    let given = [
+        ("expires_at", json!(limits.expires_at)),
+        ("support", json!(limits.support.then_some(true))),
+        ("tenants", json!(limits.tenant_ids.as_ref().map(Vec::len))),
+        ("event_types", json!(limits.event_types)),
+    ];
+    for (name, value) in given.into_iter().filter(|(_, value)| !value.is_null()) {
+        details[name] = value;
+    }
+}

@@ -1,0 +1,90 @@
+use carteiro_core::Role;
+use carteiro_store::access::{Key, KeyHash};
+use carteiro_store::history::{Page, Paging};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::key_limits::note_limits;
+use crate::actions::{new_credential, scan_error};
+use crate::history::filters;
+use crate::{Api, Caller, Error, Fault, Permission};
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct NewKey {
+    pub role: Role,
+    /// A key or an alias, for a member, an admin or an owner. A tenant's own key implies it.
+    pub tenant_key: Option<String>,
+    /// Who or what uses it, for the audit trail.
+    #[schema(min_length = 1, max_length = 255)]
+    pub name: Option<String>,
+    /// A time, or a date, as whose day begins in UTC. It is never later than that of the key that asks.
+    #[schema(format = DateTime)]
+    pub expires_at: Option<String>,
+    /// For an operator: the key may only read, resend, redeliver and replay.
+    pub support: Option<bool>,
+    /// For a publisher: the keys or aliases of the only tenants that it may publish for.
+    #[schema(min_items = 1, max_items = 1000)]
+    pub tenant_keys: Option<Vec<String>>,
+    /// For a publisher: the only types that it may publish, as names or as prefixes such as `payment.*`.
+    #[schema(min_items = 1, max_items = 500)]
+    pub event_types: Option<Vec<String>>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct CreatedKey {
+    #[serde(flatten)]
+    pub details: Key,
+    /// Shown only this once.
+    pub key: String,
+}
+
+impl Api {
+    pub async fn keys(&self, caller: &Caller, tenant_key: Option<&str>, paging: Paging) -> Result<Page<Key>, Error> {
+        caller.require(Permission::ReadKeys)?;
+        self.store().keys().list(self.list_scope(caller, tenant_key).await?, paging).await.map_err(scan_error)
+    }
+
+    pub(crate) async fn key(&self, caller: &Caller, key_id: &str) -> Result<Key, Error> {
+        caller.require(Permission::ReadKeys)?;
+        let found = self.store().keys().find(key_id.trim().parse().map_err(|_| Fault::KeyNotFound)?).await?;
+        Ok(found
+            .filter(|key| caller.tenant.is_none() || key.tenant_id == caller.tenant_id())
+            .ok_or(Fault::KeyNotFound)?)
+    }
+
+    pub(crate) async fn create_key(&self, caller: &Caller, new: NewKey) -> Result<CreatedKey, Error> {
+        let for_all_tenants = matches!(new.role, Role::Operator | Role::Publisher);
+        caller.require(if for_all_tenants { Permission::Operate } else { Permission::Own })?;
+        let tenant = match (for_all_tenants, new.tenant_key.as_deref()) {
+            (false, named) => Some(self.one_tenant(caller, named).await?),
+            (true, None) => None,
+            (true, Some(_)) => {
+                return Err(Error::invalid(
+                    "tenant_key",
+                    "cannot be given for an operator or a publisher, which reach all tenants",
+                    "não pode ser informado para operator ou publisher, que alcançam todos os tenants",
+                ));
+            }
+        };
+        let name = filters::text("name", new.name.as_deref())?;
+        let (key_id, key) = (Uuid::new_v4(), new_credential("crt_"));
+        let limits = self.check_limits(caller, &new).await?;
+        let mut audit = caller.did("key.create", key_id, json!({"role": new.role, "name": name}));
+        note_limits(&limits, &mut audit.details);
+        let ids = (key_id, KeyHash::of(&key));
+        let created = self.store().keys().create(ids, new.role, tenant, name.as_deref(), &limits, &audit).await?;
+        Ok(CreatedKey { details: created.ok_or(Fault::TenantNotFound)?, key })
+    }
+
+    pub(crate) async fn revoke_key(&self, caller: &Caller, key_id: &str) -> Result<(), Error> {
+        caller.require(Permission::Own)?;
+        let key = self.key(caller, key_id).await?;
+        let audit = caller.did("key.revoke", key.key_id, json!({"role": key.role, "name": key.name}));
+        self.store().keys().revoke(key.key_id, &audit).await?;
+        self.0.known_keys.forget_all();
+        Ok(())
+    }
+}

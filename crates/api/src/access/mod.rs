@@ -1,0 +1,12 @@
+//! Who is calling, and the keys, sessions and audit trail behind that.
+
+pub(crate) mod audit;
+pub(crate) mod authentication;
+pub(crate) mod caller;
+pub(crate) mod key_limits;
+pub(crate) mod keys;
+pub(crate) mod link_routes;
+pub(crate) mod masking;
+pub(crate) mod narrowing;
+pub(crate) mod routes;
+pub(crate) mod sessions;

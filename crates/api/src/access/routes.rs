@@ -1,0 +1,76 @@
+use carteiro_store::access::Key;
+use carteiro_store::audit::AuditEntry;
+use http::Method;
+
+use super::keys::{CreatedKey, NewKey};
+use crate::Fault::KeyNotFound;
+use crate::Permission::{Audit, Own, ReadKeys};
+use crate::http_layer::call::{Answer, Call, created, deleted, ok};
+use crate::http_layer::operation::Operation;
+use crate::http_layer::query::{CREATED_AFTER, CREATED_BEFORE, Kind, TENANT};
+use crate::{AuditFilters, Caller};
+
+const ALL: &str = "/v1/keys";
+const ONE: &str = "/v1/keys/{key_id}";
+
+pub(crate) fn operations() -> Vec<Operation> {
+    vec![
+        Operation::new(Method::POST, ALL, "createKey", Own, create)
+            .summary("Create an API key")
+            .description("Only an operator creates an operator's or a publisher's.")
+            .takes::<NewKey>()
+            .gives::<CreatedKey>(201, "The key, this once. Only its hash is stored."),
+        Operation::new(Method::GET, ALL, "listKeys", ReadKeys, list)
+            .summary("List API keys")
+            .parameters(&[TENANT])
+            .lists::<Key>("Newest first."),
+        Operation::new(Method::GET, ONE, "getKey", ReadKeys, get)
+            .summary("Get an API key's details")
+            .gives::<Key>(200, "All but the key itself.")
+            .fails(&[KeyNotFound]),
+        Operation::new(Method::DELETE, ONE, "revokeKey", Own, revoke)
+            .summary("Revoke an API key")
+            .gives_nothing(204, "It stops working on every replica within 2 seconds.")
+            .fails(&[KeyNotFound]),
+        Operation::new(Method::GET, "/v1/audit", "listAuditEntries", Audit, audit)
+            .summary("List who changed or resent what")
+            .parameters(&[
+                TENANT,
+                Kind::Text.named("action", "Such as `endpoint.update` or `webhook.resend`."),
+                Kind::Text.named("target", "An object's key or name."),
+                Kind::Text.named("actor", "The name of a key, of a dashboard's user or of an application."),
+                CREATED_AFTER,
+                CREATED_BEFORE,
+            ])
+            .lists::<AuditEntry>("Newest first."),
+    ]
+}
+
+async fn create(caller: Caller, mut call: Call) -> Answer {
+    let new = call.json().await?;
+    created(call.api.create_key(&caller, new).await?)
+}
+
+async fn list(caller: Caller, call: Call) -> Answer {
+    ok(call.api.keys(&caller, call.query.get("tenant_key"), call.query.paging()?).await?)
+}
+
+async fn get(caller: Caller, call: Call) -> Answer {
+    ok(call.api.key(&caller, &call.key).await?)
+}
+
+async fn revoke(caller: Caller, call: Call) -> Answer {
+    deleted(call.api.revoke_key(&caller, &call.key).await?)
+}
+
+async fn audit(caller: Caller, Call { api, query, .. }: Call) -> Answer {
+    let filters = AuditFilters {
+        tenant_key: query.text("tenant_key"),
+        action: query.text("action"),
+        target: query.text("target"),
+        actor: query.text("actor"),
+        created_after: query.text("created_after"),
+        created_before: query.text("created_before"),
+    };
+    ok(api.audit_trail(&caller, &filters, query.paging()?).await?)
+}

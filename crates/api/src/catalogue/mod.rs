@@ -1,0 +1,5 @@
+//! Profiles and event types.
+
+pub(crate) mod event_types;
+pub(crate) mod profiles;
+pub(crate) mod routes;

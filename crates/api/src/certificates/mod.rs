@@ -1,0 +1,4 @@
+//! The platform's client certificates.
+
+pub(crate) mod actions;
+pub(crate) mod routes;

@@ -1,0 +1,214 @@
+use carteiro_core::limits::{ENDPOINTS_PER_TENANT, check_range};
+use carteiro_core::{CustomHeaders, EndpointKey, Secrets, Template, WakeUp};
+use carteiro_store::endpoints::{Endpoint, EndpointFields, EndpointFilter, EndpointRefusal};
+use carteiro_store::history::{Page, Paging};
+use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::checks::check_template_headers;
+use super::input::{EndpointInput, EndpointPatch};
+use crate::actions::scan_error;
+use crate::history::filters::{given, optional_uuid};
+use crate::{Api, Caller, Error, Fault, Permission};
+
+const DAY: i64 = 24 * 3600;
+const LONGEST_OVERLAP: i64 = 365 * DAY;
+
+/// An empty value is no filter.
+#[derive(Debug, Clone, Default)]
+pub struct EndpointFilters {
+    pub tenant_key: Option<String>,
+    pub client_id: Option<String>,
+    pub failing: Option<bool>,
+    pub disabled: Option<bool>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct CreatedEndpoint {
+    #[serde(flatten)]
+    pub endpoint: Endpoint,
+    /// Shown only this once.
+    pub secret: String,
+}
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Rotation {
+    /// How long the old secret goes on signing beside the new one. One day by default.
+    #[schema(minimum = 0, maximum = 31536000)]
+    pub overlap_seconds: Option<i64>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct NewSecret {
+    /// Shown only this once.
+    pub secret: String,
+}
+
+impl Api {
+    pub async fn endpoints(
+        &self,
+        caller: &Caller,
+        filters: &EndpointFilters,
+        paging: Paging,
+    ) -> Result<Page<Endpoint>, Error> {
+        caller.require(Permission::Read)?;
+        let filter = EndpointFilter {
+            client_id: optional_uuid("client_id", given(&filters.client_id))?,
+            failing: filters.failing,
+            disabled: filters.disabled,
+            tenant: self.list_scope(caller, filters.tenant_key.as_deref()).await?,
+        };
+        Ok(caller.masked(self.store().endpoints().list(&filter, paging).await.map_err(scan_error)?))
+    }
+
+    pub async fn endpoint(&self, caller: &Caller, key: &str) -> Result<Endpoint, Error> {
+        caller.require(Permission::Read)?;
+        let found = self.store().endpoints().find(key.parse().map_err(|_| Fault::EndpointNotFound)?).await?;
+        Ok(caller.masked(found.filter(|endpoint| caller.reaches(endpoint.tenant_id)).ok_or(Fault::EndpointNotFound)?))
+    }
+
+    /// Where attempts come from, for a receiver's firewall.
+    pub fn egress_addresses(&self, caller: &Caller) -> Result<&[String], Error> {
+        caller.require(Permission::Read)?;
+        Ok(&self.0.settings.egress_addresses)
+    }
+
+    pub async fn add_endpoint(&self, caller: &Caller, new: EndpointInput) -> Result<CreatedEndpoint, Error> {
+        self.add_endpoint_within(caller, new, None).await
+    }
+
+    /// `most_alike` limits the application's endpoints that have the same event types.
+    pub(crate) async fn add_endpoint_within(
+        &self,
+        caller: &Caller,
+        new: EndpointInput,
+        most_alike: Option<i64>,
+    ) -> Result<CreatedEndpoint, Error> {
+        caller.require(Permission::Administer)?;
+        let named = new.tenant_key.clone().or(caller.tenant_key().map(|key| key.to_string()));
+        let tenant = self.named_tenant(caller, &named.ok_or_else(|| Error::required("tenant_key"))?).await?;
+        let key = new.svix.as_ref().and_then(|svix| svix.key).unwrap_or_else(EndpointKey::random);
+        let mut fields = new.into_patch(tenant.profile.clone()).check(&self.0.http)?;
+        self.check_choice(caller, fields.profile.as_deref(), &tenant.profile).await?;
+        fields.most_alike = most_alike;
+        self.check_headers(&fields, None).await?;
+        let secret = fields.secrets.get_or_insert_with(Secrets::generate).current().to_owned();
+        let saved = self
+            .store()
+            .endpoints()
+            .create(tenant.id, key, &fields, &caller.did("endpoint.create", key, json!({})))
+            .await?;
+        Ok(CreatedEndpoint {
+            endpoint: saved.map_err(|refusal| refused(refusal, &fields, Fault::TenantNotFound))?,
+            secret,
+        })
+    }
+
+    pub async fn patch_endpoint(&self, caller: &Caller, key: &str, change: EndpointPatch) -> Result<Endpoint, Error> {
+        self.patch_endpoint_within(caller, key, change, None).await
+    }
+
+    pub(crate) async fn patch_endpoint_within(
+        &self,
+        caller: &Caller,
+        key: &str,
+        change: EndpointPatch,
+        most_alike: Option<i64>,
+    ) -> Result<Endpoint, Error> {
+        caller.require(Permission::Administer)?;
+        let endpoint = self.endpoint(caller, key).await?;
+        let audit = caller.did("endpoint.update", endpoint.endpoint_key, change.audit_details());
+        let mut fields = change.check(&self.0.http)?;
+        self.check_choice(caller, fields.profile.as_deref(), &endpoint.profile).await?;
+        fields.most_alike = most_alike;
+        self.check_headers(&fields, Some(&endpoint)).await?;
+        let saved = self.store().endpoints().update(&endpoint, &fields, &audit).await?;
+        let saved = saved.map_err(|refusal| refused(refusal, &fields, Fault::EndpointNotFound))?;
+        // Enabling it, a looser limit or new credentials may have freed webhooks that were held.
+        self.0.sender.wake(WakeUp::for_all(saved.id));
+        Ok(saved)
+    }
+
+    /// Fails its unfinished webhooks, and keeps its history.
+    pub async fn delete_endpoint(&self, caller: &Caller, key: &str) -> Result<(), Error> {
+        caller.require(Permission::Administer)?;
+        let endpoint = self.endpoint(caller, key).await?;
+        let (api, audit) = (self.clone(), caller.did("endpoint.delete", endpoint.endpoint_key, json!({})));
+        self.detached(async move {
+            if !api.store().endpoints().delete(endpoint.id, &audit).await? {
+                return Err(Fault::EndpointNotFound.into());
+            }
+            api.0.sender.count_failed(api.store().endpoints().fail_webhooks(endpoint.id).await?);
+            Ok(())
+        })
+        .await
+    }
+
+    pub async fn rotate_secret(&self, caller: &Caller, key: &str, rotation: Rotation) -> Result<NewSecret, Error> {
+        caller.require(Permission::Administer)?;
+        let endpoint = self.endpoint(caller, key).await?;
+        let overlap = rotation.overlap_seconds.unwrap_or(DAY);
+        check_range("overlap_seconds", overlap, 0, LONGEST_OVERLAP)?;
+        self.rotate(caller, &endpoint, &Secrets::generate(), TimeDelta::seconds(overlap)).await
+    }
+
+    pub(crate) async fn rotate(
+        &self,
+        caller: &Caller,
+        endpoint: &Endpoint,
+        next: &Secrets,
+        overlap: TimeDelta,
+    ) -> Result<NewSecret, Error> {
+        let details = json!({"overlap_seconds": overlap.num_seconds()});
+        let audit = caller.did("endpoint.rotate_secret", endpoint.endpoint_key, details);
+        let secrets = self.store().endpoints().rotate_secret(endpoint, next, overlap, &audit).await?;
+        self.0.sender.wake(WakeUp::for_all(endpoint.id));
+        Ok(NewSecret { secret: secrets.ok_or(Fault::EndpointNotFound)?.current().to_owned() })
+    }
+
+    /// The profile must exist, and no header may be set in two ways. `saved` is the endpoint before the change.
+    async fn check_headers(&self, fields: &EndpointFields, saved: Option<&Endpoint>) -> Result<(), Error> {
+        let profile = fields.profile.as_ref().or(saved.map(|saved| &saved.profile));
+        let rules = &self.named_profile(profile.map_or("", String::as_str)).await?.rules;
+        let names = fields
+            .headers
+            .as_ref()
+            .map(CustomHeaders::names)
+            .or_else(|| Some(saved?.header_names.clone()))
+            .unwrap_or_default();
+        CustomHeaders::check_names(&names, rules)?;
+        let has_oauth2 =
+            fields.oauth2.as_ref().map_or(saved.is_some_and(|saved| saved.oauth2.is_some()), Option::is_some);
+        if has_oauth2 && names.iter().any(|name| name.eq_ignore_ascii_case("authorization")) {
+            return Err(Error::invalid(
+                "headers",
+                "must not hold Authorization beside oauth2, whose token is sent in that header",
+                "não pode conter Authorization junto com oauth2, cujo token é enviado nesse header",
+            ));
+        }
+        let template = match &fields.template {
+            Some(given) => given.as_ref().map(Template::source),
+            None => saved.and_then(|saved| saved.template.as_ref()),
+        };
+        Ok(template.map_or(Ok(()), |template| check_template_headers(template, &names, has_oauth2, rules))?)
+    }
+}
+
+fn refused(refusal: EndpointRefusal, fields: &EndpointFields, gone: Fault) -> Error {
+    match refusal {
+        EndpointRefusal::Gone => gone.into(),
+        EndpointRefusal::UnknownApplication => Fault::ApplicationNotFound.into(),
+        EndpointRefusal::TooMany => Fault::TooManyEndpoints.with(&[&ENDPOINTS_PER_TENANT]),
+        EndpointRefusal::TooManyAlike => {
+            let most = fields.most_alike.unwrap_or_default();
+            Error::invalid(
+                "event",
+                format!("may have at most {most} webhooks"),
+                format!("pode ter no máximo {most} webhooks"),
+            )
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! A tenant's endpoints.
+
+pub(crate) mod actions;
+pub(crate) mod checks;
+pub(crate) mod input;
+pub(crate) mod preview;
+pub(crate) mod routes;

@@ -1,0 +1,158 @@
+pub(crate) mod catalogue;
+
+use std::fmt::Display;
+
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use carteiro_core::Invalid;
+use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
+use http::{HeaderValue, StatusCode};
+use serde::Serialize;
+
+use crate::Fault;
+
+/// An error can quote what the caller sent, which can be megabytes.
+const LONGEST_QUOTE: usize = 300;
+
+/// An entry of the catalogue, with its blanks filled in.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{description}")]
+pub struct Error {
+    pub fault: Fault,
+    /// English.
+    pub description: String,
+    /// Brazilian Portuguese.
+    pub translation: String,
+}
+
+/// The shape of every error.
+#[derive(Serialize, utoipa::ToSchema)]
+#[schema(as = Error)]
+pub(crate) struct ErrorBody<'a> {
+    /// The name of the HTTP status.
+    title: &'a str,
+    /// English.
+    description: &'a str,
+    /// Brazilian Portuguese.
+    translation: &'a str,
+    /// Stable: match on this.
+    code: &'a str,
+}
+
+impl Error {
+    pub fn status(&self) -> StatusCode {
+        self.fault.status()
+    }
+
+    pub(crate) fn invalid(field: impl Into<String>, english: impl Into<String>, portuguese: impl Into<String>) -> Self {
+        Invalid::new(field, english, portuguese).into()
+    }
+
+    pub(crate) fn required(field: &str) -> Self {
+        Self::invalid(field, "is required", "é obrigatório")
+    }
+
+    pub(crate) fn internal(cause: impl Display) -> Self {
+        tracing::error!(%cause, "a request failed");
+        Fault::Internal.into()
+    }
+
+    /// Says which event of a batch is at fault.
+    pub(crate) fn at_index(self, index: usize) -> Self {
+        self.about(&format!("events[{index}]"))
+    }
+
+    pub(crate) fn about(self, field: &str) -> Self {
+        let [description, translation] = [self.description, self.translation].map(|text| format!("{field}: {text}"));
+        Self { description, translation, ..self }
+    }
+
+    pub(crate) fn body(&self) -> ErrorBody<'_> {
+        let title = self.status().canonical_reason().unwrap_or_default();
+        ErrorBody { title, description: &self.description, translation: &self.translation, code: self.fault.code() }
+    }
+
+    /// The status and headers of this error, around a body.
+    pub(crate) fn respond_with(&self, body: impl Serialize) -> Response {
+        let mut response = (self.status(), Json(body)).into_response();
+        let header = match self.fault {
+            Fault::NoValidKey => Some((WWW_AUTHENTICATE, "Bearer")),
+            _ if [429, 503].contains(&self.status().as_u16()) => Some((RETRY_AFTER, "1")),
+            _ => None,
+        };
+        response.headers_mut().extend(header.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        response
+    }
+}
+
+impl Fault {
+    /// Fills in the blanks, in order, with the same words in both languages.
+    pub(crate) fn with(self, values: &[&dyn Display]) -> Error {
+        let values: Vec<_> = values.iter().map(ToString::to_string).collect();
+        self.translated([&values, &values])
+    }
+
+    pub(crate) fn translated(self, [english, portuguese]: [&[String]; 2]) -> Error {
+        let [description, translation] = self.texts();
+        Error { fault: self, description: fill(description, english), translation: fill(translation, portuguese) }
+    }
+}
+
+fn fill(template: &str, values: &[String]) -> String {
+    let mut values = values.iter();
+    let piece = |(index, piece): (usize, &str)| match (index % 2 == 1).then(|| values.next()) {
+        None => piece.to_owned(),
+        Some(Some(value)) => value.chars().take(LONGEST_QUOTE).collect(),
+        Some(None) => format!("{{{piece}}}"),
+    };
+    template.split(['{', '}']).enumerate().map(piece).collect()
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        fault.with(&[])
+    }
+}
+
+impl From<Invalid> for Error {
+    fn from(invalid: Invalid) -> Self {
+        let fault = if invalid.too_large { Fault::TooLarge } else { Fault::Invalid };
+        fault.translated([&[invalid.field.clone(), invalid.english], &[invalid.field, invalid.portuguese]])
+    }
+}
+
+impl From<carteiro_store::Error> for Error {
+    fn from(error: carteiro_store::Error) -> Self {
+        if let Some(feature) = carteiro_store::features::awaiting_upgrade(&error) {
+            return Fault::UpgradeUnfinished.with(&[&feature]);
+        }
+        match error {
+            carteiro_store::Error::Undecryptable => Fault::Undecryptable.into(),
+            carteiro_store::Error::Busy => Fault::Busy.into(),
+            error if carteiro_store::tenants::is_about_a_closed_tenant(&error) => Fault::TenantClosed.into(),
+            error if carteiro_store::svix::is_about_a_uid(&error) => Fault::Taken.with(&[&"uid"]),
+            // Not logged: in an outage there would be a line for every request.
+            error if error.is_unavailable() => Fault::Unavailable.into(),
+            error => Self::internal(error),
+        }
+    }
+}
+
+impl From<carteiro_archive::Error> for Error {
+    fn from(error: carteiro_archive::Error) -> Self {
+        match error {
+            carteiro_archive::Error::Postgres(error) => error.into(),
+            carteiro_archive::Error::TooBroad => Fault::ArchiveTooBroad.into(),
+            error => {
+                tracing::warn!(%error, "a request could not read the archive");
+                Fault::ArchiveUnavailable.into()
+            }
+        }
+    }
+}
+
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        self.respond_with(self.body())
+    }
+}

@@ -1,0 +1,4 @@
+//! Pulling events in order.
+
+pub(crate) mod readers;
+pub(crate) mod routes;

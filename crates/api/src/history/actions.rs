@@ -1,0 +1,153 @@
+use std::collections::HashMap;
+
+use carteiro_core::{Attempt, EventId, Webhook, WebhookId};
+use carteiro_store::Store;
+use carteiro_store::history::{HistoryExtent, Page, Paging, RecordedEvent, Stored};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::actions::scan_error;
+use crate::{Api, Caller, Error, Fault, Filters, Permission};
+
+#[derive(Debug, Serialize, utoipa::ToSchema)]
+pub(crate) struct EventWithWebhooks {
+    #[serde(flatten)]
+    pub event: RecordedEvent,
+    /// Each without its `webhook_data`.
+    pub webhooks: Vec<Webhook>,
+}
+
+impl EventWithWebhooks {
+    /// Leaves out any that was erased since it was listed.
+    pub async fn load(store: Store, listed: Vec<Stored<RecordedEvent>>) -> Result<Vec<Self>, carteiro_store::Error> {
+        if listed.is_empty() {
+            return Ok(Vec::new());
+        }
+        let ids: HashMap<_, _> = listed.iter().map(|event| (event.event_id, event.id)).collect();
+        let mut webhooks = store.webhooks().of_events(&Vec::from_iter(ids.values().copied())).await?;
+        let whole = |event: RecordedEvent| {
+            let webhooks = ids.get(&event.event_id).and_then(|id| webhooks.remove(id)).unwrap_or_default();
+            Self { event, webhooks }
+        };
+        Ok(store.events().with_data(listed).await?.into_iter().map(whole).collect())
+    }
+}
+
+impl Api {
+    /// What retention has moved or deleted of the events since `created_after`. It uses no other filter but the tenant.
+    pub(crate) async fn history_extent(&self, caller: &Caller, filters: &Filters) -> Result<HistoryExtent, Error> {
+        caller.require(Permission::Read)?;
+        let filter = self.filter(caller, filters).await?;
+        Ok(self.store().events().extent(filter.tenant, filter.created_from).await?)
+    }
+
+    /// Newest first, without their `webhook_data`.
+    pub async fn webhooks(
+        &self,
+        caller: &Caller,
+        filters: &Filters,
+        paging: Paging,
+    ) -> Result<Page<Stored<Webhook>>, Error> {
+        caller.require(Permission::Read)?;
+        self.store().webhooks().list(&self.filter(caller, filters).await?, paging).await.map_err(scan_error)
+    }
+
+    /// With its `webhook_data`.
+    pub async fn webhook(&self, caller: &Caller, key: &str) -> Result<Webhook, Error> {
+        let stored = self.stored_webhook(caller, key).await?;
+        Ok(self.store().webhooks().with_data(vec![stored]).await?.pop().ok_or(Fault::WebhookNotFound)?)
+    }
+
+    /// The head of its series, without its `webhook_data`, if this webhook is behind that.
+    pub async fn awaited(&self, caller: &Caller, key: &str) -> Result<Option<Webhook>, Error> {
+        let stored = self.stored_webhook(caller, key).await?;
+        Ok(self.store().webhooks().head_before(WebhookId(stored.id)).await?.map(|head| head.value))
+    }
+
+    /// Oldest first, without their `request_body`.
+    pub(crate) async fn attempts(
+        &self,
+        caller: &Caller,
+        key: &str,
+        paging: Paging,
+    ) -> Result<Page<Stored<Attempt>>, Error> {
+        let stored = self.stored_webhook(caller, key).await?;
+        Ok(caller.masked(self.store().attempts().list(&stored, paging).await?))
+    }
+
+    /// Newest first, without their `event_data`.
+    pub async fn events(
+        &self,
+        caller: &Caller,
+        filters: &Filters,
+        paging: Paging,
+    ) -> Result<Page<Stored<RecordedEvent>>, Error> {
+        caller.require(Permission::Read)?;
+        self.store().events().list(&self.filter(caller, filters).await?, paging).await.map_err(scan_error)
+    }
+
+    pub(crate) async fn event(
+        &self,
+        caller: &Caller,
+        tenant_key: Option<&str>,
+        event_id: &str,
+    ) -> Result<EventWithWebhooks, Error> {
+        let stored = self.stored_event(caller, tenant_key, event_id).await?;
+        Ok(EventWithWebhooks::load(self.store().clone(), vec![stored]).await?.pop().ok_or(Fault::EventNotFound)?)
+    }
+
+    pub async fn event_with_data(
+        &self,
+        caller: &Caller,
+        tenant_key: &str,
+        event_id: &str,
+    ) -> Result<RecordedEvent, Error> {
+        Ok(self.event(caller, Some(tenant_key), event_id).await?.event)
+    }
+
+    /// With its webhooks and their attempts.
+    pub(crate) async fn erase_event(
+        &self,
+        caller: &Caller,
+        tenant_key: Option<&str>,
+        event_id: &str,
+    ) -> Result<(), Error> {
+        caller.require(Permission::Operate)?;
+        let audit = |event_id: EventId| caller.did("event.erase", event_id, json!({}));
+        match (self.stored_event(caller, tenant_key, event_id).await, tenant_key, event_id.parse()) {
+            (Ok(event), ..) => {
+                self.store().erasures().erase_event(&event, &audit(event.event_id)).await?;
+                self.finish_in_archive(event.tenant_id).await
+            }
+            (Err(error), Some(named), Ok(event_id)) if error.fault == Fault::EventNotFound => {
+                self.erase_archived_event(&self.named_tenant(caller, named).await?, event_id, &audit(event_id)).await
+            }
+            (Err(error), ..) => Err(error),
+        }
+    }
+
+    pub(crate) async fn stored_webhook(&self, caller: &Caller, key: &str) -> Result<Stored<Webhook>, Error> {
+        caller.require(Permission::Read)?;
+        let found = self.store().webhooks().find(key.parse().map_err(|_| Fault::WebhookNotFound)?).await?;
+        let stored = found.ok_or(Fault::WebhookNotFound)?;
+        if caller.reaches(stored.tenant_id) { Ok(stored) } else { Err(Fault::OtherTenant.into()) }
+    }
+
+    async fn stored_event(
+        &self,
+        caller: &Caller,
+        tenant_key: Option<&str>,
+        event_id: &str,
+    ) -> Result<Stored<RecordedEvent>, Error> {
+        caller.require(Permission::Read)?;
+        let tenant = self.list_scope(caller, tenant_key).await?.ok_or_else(|| {
+            Error::invalid(
+                "tenant_key",
+                "is required, since an event_id is unique only within a tenant",
+                "é obrigatório, pois um event_id só é único dentro de um tenant",
+            )
+        })?;
+        let event_id = event_id.parse().map_err(|_| Fault::EventNotFound)?;
+        Ok(self.store().events().find(tenant, event_id).await?.ok_or(Fault::EventNotFound)?)
+    }
+}

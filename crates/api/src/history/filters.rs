@@ -1,0 +1,126 @@
+//! The history's filters, from the text that a caller wrote.
+
+use std::ops::Range;
+use std::str::FromStr;
+
+use carteiro_core::limits::check_name;
+use carteiro_core::{Invalid, Status, event_type};
+use carteiro_store::history::Filter;
+use chrono::{DateTime, Utc};
+
+use super::time;
+use crate::{Api, Caller, Error};
+
+/// An empty value is no filter.
+#[derive(Debug, Clone, Default)]
+pub struct Filters {
+    pub tenant_key: Option<String>,
+    /// One, or several with commas.
+    pub status: Option<String>,
+    pub event_type: Option<String>,
+    pub created_after: Option<String>,
+    pub created_before: Option<String>,
+    pub endpoint_key: Option<String>,
+    pub event_id: Option<String>,
+    pub client_id: Option<String>,
+    pub item_id: Option<String>,
+    pub q: Option<String>,
+    /// Only a list of webhooks takes these two.
+    pub ordering_key: Option<String>,
+    pub sequence: Option<String>,
+}
+
+impl Filters {
+    /// The first that was given with no value.
+    pub(crate) fn empty_field(&self) -> Option<&'static str> {
+        let fields = [
+            ("status", &self.status),
+            ("event_type", &self.event_type),
+            ("created_after", &self.created_after),
+            ("created_before", &self.created_before),
+            ("endpoint_key", &self.endpoint_key),
+            ("event_id", &self.event_id),
+            ("client_id", &self.client_id),
+            ("item_id", &self.item_id),
+            ("q", &self.q),
+        ];
+        fields.into_iter().find(|(_, value)| value.is_some() && given(value).is_none()).map(|(name, _)| name)
+    }
+}
+
+impl Api {
+    pub(crate) async fn filter(&self, caller: &Caller, filters: &Filters) -> Result<Filter, Error> {
+        let (created_from, created_until) = created_range(&filters.created_after, &filters.created_before)?;
+        Ok(Filter {
+            statuses: statuses(given(&filters.status).unwrap_or_default())?,
+            event_type: event_type::parse_filter("event_type", given(&filters.event_type))?,
+            created_from,
+            created_until,
+            endpoint_key: optional_uuid("endpoint_key", given(&filters.endpoint_key))?,
+            event_id: optional_uuid("event_id", given(&filters.event_id))?,
+            client_id: optional_uuid("client_id", given(&filters.client_id))?,
+            // The publisher's own id, whose spaces may be part of it.
+            item_id: text("item_id", given(&filters.item_id).and(filters.item_id.as_deref()))?,
+            text: text("q", given(&filters.q))?,
+            webhook_keys: None,
+            ordering_key: text("ordering_key", given(&filters.ordering_key).and(filters.ordering_key.as_deref()))?,
+            sequence: given(&filters.sequence).map(sequence).transpose()?,
+            tenant: self.list_scope(caller, filters.tenant_key.as_deref()).await?,
+        })
+    }
+}
+
+pub(crate) fn given(value: &Option<String>) -> Option<&str> {
+    value.as_deref().map(str::trim).filter(|value| !value.is_empty())
+}
+
+/// Absent for a range that is open at that end.
+type Bound = Option<DateTime<Utc>>;
+
+/// The start, which is included, and the end, which is not. A range that is backwards is refused, since it would look like
+/// one in which nothing happened.
+pub(crate) fn created_range(after: &Option<String>, before: &Option<String>) -> Result<(Bound, Bound), Invalid> {
+    let start = period("created_after", after)?.map(|period| period.start);
+    let end = period("created_before", before)?.map(|period| period.end);
+    if start.zip(end).is_some_and(|(start, end)| start >= end) {
+        return Err(Invalid::new(
+            "created_before",
+            "is earlier than the start of the range, so nothing can match. Swap the two dates",
+            "é anterior ao início do intervalo, então nada pode ser encontrado. Inverta as duas datas",
+        ));
+    }
+    Ok((start, end))
+}
+
+pub(crate) fn period(field: &str, value: &Option<String>) -> Result<Option<Range<DateTime<Utc>>>, Invalid> {
+    given(value).map(|text| time::period(field, text)).transpose()
+}
+
+pub(crate) fn text(field: &str, value: Option<&str>) -> Result<Option<String>, Invalid> {
+    value.map(|value| check_name(field, value).map(|()| value.to_owned())).transpose()
+}
+
+pub(crate) fn uuid<Key: FromStr>(field: &str, value: &str) -> Result<Key, Invalid> {
+    value.trim().parse().map_err(|_| Invalid::new(field, "must be a UUID", "deve ser um UUID"))
+}
+
+pub(crate) fn optional_uuid<Key: FromStr>(field: &str, value: Option<&str>) -> Result<Option<Key>, Invalid> {
+    value.map(|value| uuid(field, value)).transpose()
+}
+
+fn sequence(text: &str) -> Result<i64, Invalid> {
+    let wrong =
+        || Invalid::new("sequence", "must be a whole number, 1 or more", "deve ser um número inteiro, 1 ou mais");
+    text.parse().ok().filter(|number| *number > 0).ok_or_else(wrong)
+}
+
+fn statuses(list: &str) -> Result<Vec<Status>, Invalid> {
+    let unknown = |_| {
+        Invalid::new(
+            "status",
+            "must be on_queue, pending_shipment, sent or failed, or several with commas",
+            "deve ser on_queue, pending_shipment, sent ou failed, ou vários separados por vírgula",
+        )
+    };
+    list.split(',').map(str::trim).filter(|word| !word.is_empty()).map(|word| word.parse().map_err(unknown)).collect()
+}

@@ -1,0 +1,115 @@
+//! A request as a handler gets it, and the plain answers.
+
+use axum::Json;
+use axum::extract::{FromRequestParts, Path, Request};
+use axum::response::{IntoResponse, Response};
+use http::header::AUTHORIZATION;
+use http::{HeaderMap, HeaderValue, StatusCode};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::body::RequestBody;
+use super::json;
+use super::query::{Parameter, Query};
+use crate::{Api, Caller, Error, Fault, Repeatable};
+
+/// For every body but a publisher's.
+const BODY_KIB: usize = 256;
+
+pub(crate) type Answer = Result<Response, Error>;
+
+pub(crate) struct Call {
+    pub api: Api,
+    /// The parameter in the path. Empty, which names nothing, if it is not UTF-8.
+    pub key: String,
+    pub query: Query,
+    pub headers: HeaderMap,
+    pub body: RequestBody,
+    path: String,
+}
+
+impl Call {
+    pub async fn new(api: Api, request: Request, parameters: &[Parameter], has_key: bool) -> Self {
+        let (mut parts, body) = request.into_parts();
+        let key = if has_key { Path::<String>::from_request_parts(&mut parts, &()).await.ok() } else { None };
+        Self {
+            api,
+            key: key.map(|Path(key)| key).unwrap_or_default(),
+            query: Query::parse(parts.uri.query().unwrap_or_default(), parameters),
+            body: RequestBody::new(&parts.headers, body),
+            headers: parts.headers,
+            path: parts.uri.path().to_owned(),
+        }
+    }
+
+    pub fn bearer(&self) -> Result<&str, Error> {
+        let header = self.headers.get(AUTHORIZATION).and_then(|value| str::from_utf8(value.as_bytes()).ok());
+        let bearer =
+            header.and_then(|value| value.split_once(' ')).filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        Ok(bearer.ok_or(Fault::NoValidKey)?.1)
+    }
+
+    pub async fn caller(&mut self) -> Result<Caller, Error> {
+        let mut caller = self.api.authenticate(self.bearer()?).await?;
+        // An empty one is refused: a gateway that failed to fill it in must not act as the operator.
+        if let Some(tenant) = self.header("Carteiro-Tenant")? {
+            let tenant = str::from_utf8(tenant.as_bytes()).map_err(|_| Fault::TenantNotFound)?;
+            caller = self.api.acting_for(caller, tenant).await?;
+        }
+        self.api.admit(&caller)?;
+        caller.claiming(self.headers.get("carteiro-actor"))
+    }
+
+    /// Hands the call on, unless its `Idempotency-Key` shows it to be a repeat.
+    pub async fn once<Work>(mut self, caller: Caller, handler: impl FnOnce(Caller, Self) -> Work) -> Answer
+    where
+        Work: Future<Output = Answer> + Send + 'static,
+    {
+        let Some(key) = Repeatable::key_in(&self.headers) else { return handler(caller, self).await };
+        let body = self.read_body().await?;
+        self.body = RequestBody::new(&HeaderMap::new(), body.clone().into());
+        // A key in the path may have been written with escapes.
+        let path =
+            self.path.split('/').map(|it| if it.contains('%') { &*self.key } else { it }).collect::<Vec<_>>().join("/");
+        let (api, request) = (self.api.clone(), Repeatable { key: Some(key), path, body });
+        api.once(caller, request, |caller| handler(caller, self)).await
+    }
+
+    /// A header that, if it is sent, must be sent once and with a value.
+    pub fn header(&self, name: &'static str) -> Result<Option<&HeaderValue>, Error> {
+        let mut values = self.headers.get_all(name).iter();
+        match (values.next(), values.next()) {
+            (_, Some(_)) => Err(Error::invalid(name, "is given twice", "foi informado duas vezes")),
+            (Some(value), _) if value.is_empty() => {
+                Err(Error::invalid(name, "must not be empty", "não pode ficar vazio"))
+            }
+            (value, _) => Ok(value),
+        }
+    }
+
+    pub async fn json<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
+        json::parse(&self.read_body().await?)
+    }
+
+    /// For a route whose body may be left out.
+    pub async fn json_or_default<T: DeserializeOwned + Default>(&mut self) -> Result<T, Error> {
+        let body = self.read_body().await?;
+        if body.is_empty() { Ok(T::default()) } else { json::parse(&body) }
+    }
+
+    pub async fn read_body(&mut self) -> Result<Vec<u8>, Error> {
+        self.body.read(BODY_KIB << 10, || json::too_large("body", &format!("{BODY_KIB} KiB"))).await
+    }
+}
+
+pub(crate) fn ok(body: impl Serialize) -> Answer {
+    Ok(Json(body).into_response())
+}
+
+pub(crate) fn created(body: impl Serialize) -> Answer {
+    Ok((StatusCode::CREATED, Json(body)).into_response())
+}
+
+pub(crate) fn deleted((): ()) -> Answer {
+    Ok(StatusCode::NO_CONTENT.into_response())
+}

@@ -1,0 +1,5 @@
+//! Replays, cancellations and backfills.
+
+pub(crate) mod actions;
+pub(crate) mod bulk;
+pub(crate) mod routes;

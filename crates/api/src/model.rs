@@ -1,0 +1,17 @@
+//! What the actions take and give, for the crates that are layers over them.
+
+pub use carteiro_store::Error as StoreError;
+pub use carteiro_store::Target;
+pub use carteiro_store::access::Guest;
+pub use carteiro_store::audit::AuditEntry;
+pub use carteiro_store::catalogue::{Certificate, EventType, EventTypeFields};
+pub use carteiro_store::endpoints::Endpoint;
+pub use carteiro_store::history::tally::{ANSWER_CLASSES_MS, Sums};
+pub use carteiro_store::history::{ArchivedRow, EndpointLabel, FormerUrl, Match, Pagination, Paging, Rate};
+pub use carteiro_store::jobs::Job;
+pub use carteiro_store::pauses::Pause;
+pub use carteiro_store::svix::{
+    App, EndpointNotes, Message, MessageAttempt, Narrowing, NotedEndpoint, NotedEventType, PortalRights, Standing,
+    Stretch, TypeFilter,
+};
+pub use carteiro_store::tenants::{Tenant, TenantFields};

@@ -1,0 +1,89 @@
+//! Reading the archive, and erasing there.
+
+use carteiro_archive::Search;
+use carteiro_core::{EventId, TenantId, event_type};
+use carteiro_store::archive::Erasure;
+use carteiro_store::audit::NewAuditEntry;
+use carteiro_store::history::{ArchivedRow, Page, Paging};
+use carteiro_store::tenants::Tenant;
+
+use crate::history::filters::{created_range, given, optional_uuid, text};
+use crate::{Api, Caller, Error, Fault, Permission};
+
+/// Where to look in the archive. An empty value is no filter.
+#[derive(Debug, Clone, Default)]
+pub struct ArchiveFilters {
+    pub tenant_key: Option<String>,
+    pub created_after: Option<String>,
+    pub created_before: Option<String>,
+    pub event_id: Option<String>,
+    pub item_id: Option<String>,
+    pub webhook_key: Option<String>,
+    pub event_type: Option<String>,
+}
+
+impl Api {
+    pub fn has_archive(&self) -> bool {
+        self.0.archive.is_set()
+    }
+
+    /// Newest first. Both dates are required.
+    pub async fn archived(
+        &self,
+        caller: &Caller,
+        filters: &ArchiveFilters,
+        paging: Paging,
+    ) -> Result<Page<ArchivedRow>, Error> {
+        caller.require(Permission::Read)?;
+        given(&filters.created_after).ok_or_else(|| Error::required("created_after"))?;
+        given(&filters.created_before).ok_or_else(|| Error::required("created_before"))?;
+        self.search_archive(caller, filters, paging).await
+    }
+
+    pub(crate) async fn search_archive(
+        &self,
+        caller: &Caller,
+        filters: &ArchiveFilters,
+        paging: Paging,
+    ) -> Result<Page<ArchivedRow>, Error> {
+        let (from, until) = created_range(&filters.created_after, &filters.created_before)?;
+        let search = Search {
+            from,
+            until,
+            event_id: optional_uuid("event_id", given(&filters.event_id))?,
+            webhook_key: optional_uuid("webhook_key", given(&filters.webhook_key))?,
+            item_id: text("item_id", given(&filters.item_id).and(filters.item_id.as_deref()))?,
+            event_type: event_type::parse_filter("event_type", given(&filters.event_type))?,
+            tenant: match given(&filters.tenant_key) {
+                Some(named) => Some(self.named_tenant(caller, named).await?.tenant_key),
+                None => caller.tenant_key(),
+            },
+        };
+        Ok(caller.masked(self.0.archive.list(&search, paging).await?))
+    }
+
+    /// If the archive cannot say whether it has the event, the erasure is recorded all the same.
+    pub(crate) async fn erase_archived_event(
+        &self,
+        tenant: &Tenant,
+        event_id: EventId,
+        audit: &NewAuditEntry,
+    ) -> Result<(), Error> {
+        if matches!(self.0.archive.has_event(tenant.tenant_key, event_id).await, Ok(false)) {
+            return Err(Fault::EventNotFound.into());
+        }
+        self.store().archive().note_erasure(tenant.id, &Erasure::Event(event_id), audit).await?;
+        self.finish_in_archive(tenant.id).await
+    }
+
+    pub(crate) async fn finish_in_archive(&self, tenant: TenantId) -> Result<(), Error> {
+        let archive = self.0.archive.clone();
+        self.detached(async move {
+            archive.finish_erasures(tenant).await.map_err(|error| {
+                tracing::warn!(%error, "an erasure has not reached the archive yet");
+                Fault::ErasureUnfinished.into()
+            })
+        })
+        .await
+    }
+}

@@ -1,0 +1,119 @@
+//! What a publisher sends. The data is borrowed from the request's bytes, and copied once.
+
+use std::fmt;
+
+use carteiro_core::limits::BATCH_EVENTS;
+use carteiro_core::{Event, EventData, EventId, Invalid, NewEvent, TenantRef, channels};
+use chrono::{DateTime, Utc};
+use serde::de::{Error as _, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+use crate::history::filters::optional_uuid;
+use crate::history::time;
+use crate::http_layer::json::Object;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = NewEvent)]
+pub(crate) struct EventInput<'a> {
+    /// A key or an alias.
+    #[schema(min_length = 1, max_length = 255)]
+    tenant_key: String,
+    #[schema(min_length = 1, max_length = 255)]
+    event_type: String,
+    /// An object or an array, up to 1 MiB and 64 levels deep. Receivers get these very bytes.
+    #[serde(borrow)]
+    #[schema(value_type = Object)]
+    event_data: &'a RawValue,
+    /// Unique within the tenant, so that publishing twice sends once. Random by default.
+    #[schema(format = Uuid)]
+    event_id: Option<String>,
+    /// Now by default. Receivers get whole seconds.
+    #[schema(format = DateTime)]
+    event_datetime: Option<String>,
+    /// Also sends it to this application's endpoints.
+    #[schema(format = Uuid)]
+    client_id: Option<String>,
+    /// For the history's filter. By default `event_data.itemId`, if that is a number, or a string that fits.
+    #[schema(min_length = 1, max_length = 255)]
+    item_id: Option<String>,
+    /// An endpoint that has channels gets it only if they share one.
+    #[schema(max_items = 10)]
+    channels: Option<Vec<String>>,
+    /// An ordered endpoint gets the events of one key in order. The `item_id` by default.
+    #[schema(min_length = 1, max_length = 255)]
+    ordering_key: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = NewBatch)]
+pub(crate) struct Batch<'a> {
+    /// Up to 16 MiB in all.
+    #[serde(borrow, deserialize_with = "within_limit")]
+    #[schema(max_items = 1000)]
+    events: Vec<EventInput<'a>>,
+}
+
+impl EventInput<'_> {
+    /// `derived_id` comes from an `Idempotency-Key`.
+    pub fn check(self, derived_id: Option<EventId>, now: DateTime<Utc>) -> Result<NewEvent, Invalid> {
+        let given_id = optional_uuid("event_id", self.event_id.as_deref())?;
+        if given_id.is_some() && derived_id.is_some() {
+            return Err(Invalid::new(
+                "event_id",
+                "cannot be given together with an Idempotency-Key header",
+                "não pode ser informado junto com o header Idempotency-Key",
+            ));
+        }
+        let period = self.event_datetime.map(|text| time::period("event_datetime", &text)).transpose()?;
+        let event = Event {
+            event_id: given_id.or(derived_id).unwrap_or_else(EventId::random),
+            event_type: self.event_type,
+            event_datetime: period.map_or(now, |period| period.start),
+            data: EventData::parse(self.event_data)?,
+        };
+        let client_id = optional_uuid("client_id", self.client_id.as_deref())?;
+        let mut new = NewEvent::new(TenantRef::parse(self.tenant_key)?, event, client_id, self.item_id)?;
+        new.channels = channels::parse(&self.channels.unwrap_or_default())?;
+        new.with_ordering_key(self.ordering_key)
+    }
+}
+
+impl Batch<'_> {
+    pub fn check(self, idempotency_key: Option<&[u8]>, now: DateTime<Utc>) -> Result<Vec<NewEvent>, Invalid> {
+        let check = |(index, event): (usize, EventInput<'_>)| {
+            let derived_id = idempotency_key.map(|key| EventId::from_idempotency_key(key, Some(index)));
+            event.check(derived_id, now).map_err(|invalid| invalid.within(&format!("events[{index}]")))
+        };
+        self.events.into_iter().enumerate().map(check).collect()
+    }
+}
+
+/// Stops at the first event past the limit, however many follow.
+fn within_limit<'de: 'a, 'a, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<EventInput<'a>>, D::Error> {
+    struct Events;
+
+    impl<'de> Visitor<'de> for Events {
+        type Value = Vec<EventInput<'de>>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("an array")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Self::Value, A::Error> {
+            let mut events = Vec::new();
+            while let Some(Object(event)) = array.next_element()? {
+                if events.len() == BATCH_EVENTS {
+                    return Err(A::Error::custom(format_args!("expected at most {BATCH_EVENTS} events")));
+                }
+                events.push(event);
+            }
+            Ok(events)
+        }
+    }
+
+    deserializer.deserialize_seq(Events)
+}

@@ -1,0 +1,150 @@
+//! Publishing: the hot path. It asks the database nothing itself, and parses a body once.
+
+use axum::Json;
+use axum::response::IntoResponse;
+use carteiro_core::limits::{BATCH_BYTES, DATA_BYTES};
+use carteiro_core::{EventId, Webhook};
+use carteiro_producer::{Mode, PublishError, Published, Rejection, publish_span};
+use chrono::{DateTime, Utc};
+use http::{HeaderMap, Method, StatusCode};
+use serde::Serialize;
+use tracing::{Instrument, Span};
+use utoipa::ToSchema;
+
+use super::body::read;
+use super::input::{Batch, EventInput};
+use crate::http_layer::call::{Answer, Call};
+use crate::http_layer::operation::Operation;
+use crate::http_layer::query::{Kind, Parameter};
+use crate::http_layer::{json, streaming};
+use crate::{Caller, Error, Fault, Permission};
+
+/// The largest `event_data`, and room for the other fields however they are escaped.
+pub(crate) const EVENT_BYTES: usize = DATA_BYTES + (64 << 10);
+/// About 1 MiB of answer. A batch's can reach 50 MiB.
+const WEBHOOKS_IN_ONE_PIECE: usize = 2000;
+
+const IDEMPOTENCY_KEY: Parameter =
+    Kind::Header.named("Idempotency-Key", "Any text, from which the `event_id` is derived. Not with `event_id`.");
+const TRACEPARENT: Parameter = Kind::Hint.named("traceparent", "The W3C trace that the attempts belong to.");
+const CONTENT_ENCODING: Parameter =
+    Kind::Hint.named("Content-Encoding", "`gzip`. The limits count the inflated bytes.");
+const PREFER: Parameter = Kind::Hint.named("Prefer", "`respond-async` answers before the first attempts.");
+
+const FAULTS: &[Fault] = &[
+    Fault::TenantNotFound,
+    Fault::ApplicationNotFound,
+    Fault::KeyNarrowed,
+    Fault::EventIdTaken,
+    Fault::UpgradeUnfinished,
+    Fault::Busy,
+];
+
+#[derive(Serialize, ToSchema)]
+struct PublishedEvent {
+    event_id: EventId,
+    event_datetime: DateTime<Utc>,
+    /// One for each endpoint that wants the event, without its `webhook_data`.
+    webhooks: Vec<Webhook>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct PublishedBatch {
+    /// In the order of the request.
+    data: Vec<PublishedEvent>,
+}
+
+pub(crate) fn operations() -> Vec<Operation> {
+    vec![
+        Operation::new(Method::POST, "/v1/events", "publishEvent", Permission::Publish, publish)
+            .summary("Publish an event")
+            .description(
+                "Records the event, with one webhook for each endpoint that wants its type, and makes the first \
+                 attempts. Once it is committed the answer is never an error, and hanging up cancels nothing.",
+            )
+            .parameters(&[IDEMPOTENCY_KEY, PREFER, TRACEPARENT, CONTENT_ENCODING])
+            .takes::<EventInput<'static>>()
+            .gives::<PublishedEvent>(201, "Committed, and the first attempts have ended or were left to a worker.")
+            .gives::<PublishedEvent>(202, "Committed. Workers make the first attempts.")
+            .gives::<PublishedEvent>(200, "The tenant already has this event. Nothing is sent again.")
+            .fails(FAULTS),
+        Operation::new(Method::POST, "/v1/events/batch", "publishBatch", Permission::Publish, publish_batch)
+            .summary("Publish up to 1,000 events")
+            .description("Records all or none. A refusal names the index at fault.")
+            .parameters(&[IDEMPOTENCY_KEY, TRACEPARENT, CONTENT_ENCODING])
+            .takes::<Batch<'static>>()
+            .gives::<PublishedBatch>(202, "Committed. Workers make the first attempts.")
+            .fails(FAULTS),
+    ]
+}
+
+async fn publish(caller: Caller, mut call: Call) -> Answer {
+    let too_large = || json::too_large("body", "1 MiB of event_data + 64 KiB");
+    let (room, body) = read(&mut call, EVENT_BYTES, too_large).await?;
+    let derived_id = call.header(IDEMPOTENCY_KEY.name)?.map(|key| EventId::from_idempotency_key(key.as_bytes(), None));
+    let mut event = json::parse::<EventInput<'_>>(&body)?.check(derived_id, Utc::now())?;
+    drop(body);
+    call.api.check_publisher(&caller, std::slice::from_mut(&mut event)).await?;
+    let (mode, status) = if prefers_async(&call.headers) {
+        (Mode::Async, StatusCode::ACCEPTED)
+    } else {
+        (Mode::Sync, StatusCode::CREATED)
+    };
+    let published = call.api.0.producer.publish(event, mode, room).instrument(span(&call.headers)).await;
+    let published = published.map_err(|error| refused(error).0)?;
+    let status = if published.duplicate { StatusCode::OK } else { status };
+    let applied = (status == StatusCode::ACCEPTED).then_some([("preference-applied", "respond-async")]);
+    Ok((status, applied, Json(PublishedEvent::from(published))).into_response())
+}
+
+async fn publish_batch(caller: Caller, mut call: Call) -> Answer {
+    let (room, body) = read(&mut call, BATCH_BYTES, || json::too_large("body", "16 MiB")).await?;
+    let key = call.header(IDEMPOTENCY_KEY.name)?.map(|key| key.as_bytes());
+    let mut events = json::parse::<Batch<'_>>(&body)?.check(key, Utc::now())?;
+    drop(body);
+    call.api.check_publisher(&caller, &mut events).await?;
+    let published = call.api.0.producer.publish_batch(events, room).instrument(span(&call.headers)).await;
+    let published = published.map_err(|error| match refused(error) {
+        (error, Some(index)) => error.at_index(index),
+        (error, None) => error,
+    })?;
+    let data: Vec<_> = published.into_iter().map(PublishedEvent::from).collect();
+    if data.iter().map(|event| event.webhooks.len()).sum::<usize>() > WEBHOOKS_IN_ONE_PIECE {
+        return Ok((StatusCode::ACCEPTED, streaming::row_by_row(data)).into_response());
+    }
+    Ok((StatusCode::ACCEPTED, Json(PublishedBatch { data })).into_response())
+}
+
+pub(crate) fn prefers_async(headers: &HeaderMap) -> bool {
+    let lists = headers.get_all("prefer").iter().filter_map(|value| value.to_str().ok());
+    lists
+        .flat_map(|list| list.split([',', ';']))
+        .any(|preference| preference.trim().eq_ignore_ascii_case("respond-async"))
+}
+
+pub(crate) fn span(headers: &HeaderMap) -> Span {
+    publish_span(headers.get(TRACEPARENT.name).and_then(|value| value.to_str().ok()))
+}
+
+/// With the index of the event at fault.
+pub(crate) fn refused(error: PublishError) -> (Error, Option<usize>) {
+    match error {
+        PublishError::Refused { index, reason } => {
+            let fault = match reason {
+                Rejection::UnknownTenant => Fault::TenantNotFound,
+                Rejection::ClosedTenant => Fault::TenantClosed,
+                Rejection::UnknownApplication => Fault::ApplicationNotFound,
+                Rejection::Conflict => Fault::EventIdTaken,
+            };
+            (fault.into(), Some(index))
+        }
+        PublishError::Busy => (Fault::Busy.into(), None),
+        PublishError::Store(error) => (error.into(), None),
+    }
+}
+
+impl From<Published> for PublishedEvent {
+    fn from(published: Published) -> Self {
+        Self { event_id: published.event_id, event_datetime: published.event_datetime, webhooks: published.webhooks }
+    }
+}

@@ -1,0 +1,78 @@
+use carteiro_core::svix::Ksuid;
+use carteiro_core::{TenantKey, TenantRef};
+use carteiro_store::svix::{App, MessageAttempt, Stretch};
+use carteiro_store::tenants::TenantFields;
+use serde_json::{Value, json};
+
+use crate::actions::scan_error;
+use crate::tenants::actions::{TenantChange, erased_target};
+use crate::{Api, Caller, Error, Fault, Permission};
+
+impl Api {
+    /// Whoever has it may read the tenant's endpoints and history. Another tenant is not found.
+    pub async fn app(&self, caller: &Caller, tenant: &TenantRef) -> Result<App, Error> {
+        caller.require(Permission::Read)?;
+        Ok(self.store().svix().app(tenant).await?.filter(|app| caller.reaches(app.id)).ok_or(Fault::TenantNotFound)?)
+    }
+
+    /// For a publisher that repeats a request, and is owed the first answer.
+    pub async fn app_of_publisher(&self, caller: &Caller, tenant: &TenantRef) -> Result<App, Error> {
+        caller.require(Permission::Publish)?;
+        Ok(self.store().svix().app(tenant).await?.ok_or(Fault::TenantNotFound)?)
+    }
+
+    pub async fn apps(
+        &self,
+        caller: &Caller,
+        only_imported: bool,
+        stretch: &Stretch<Ksuid>,
+    ) -> Result<Vec<App>, Error> {
+        caller.require(Permission::Oversee)?;
+        self.store().svix().apps(only_imported, stretch).await.map_err(scan_error)
+    }
+
+    /// Refuses what saving these fields would refuse.
+    pub async fn check_app(&self, caller: &Caller, fields: &TenantFields, saved: Option<&App>) -> Result<(), Error> {
+        caller.require(Permission::Operate)?;
+        self.check_tenant(fields, saved.map(|app| app.id)).await
+    }
+
+    pub async fn create_app(
+        &self,
+        caller: &Caller,
+        id: Ksuid,
+        fields: TenantFields,
+        mut notes: Value,
+    ) -> Result<App, Error> {
+        self.check_app(caller, &fields, None).await?;
+        notes["second"] = id.second.into();
+        let audit = caller.did("tenant.create", id.key, json!({}));
+        let created = self.store().svix().create_app(TenantKey(id.key), &fields, &notes, &audit).await?;
+        created.ok_or_else(|| Fault::Taken.with(&[&"alias"]))
+    }
+
+    pub async fn update_app(
+        &self,
+        caller: &Caller,
+        app: &App,
+        fields: TenantFields,
+        notes: Value,
+    ) -> Result<App, Error> {
+        let change = TenantChange { name: fields.name, alias: fields.alias, ..TenantChange::default() };
+        self.update_tenant(caller, &app.key.to_string(), change).await?;
+        Ok(self.store().svix().note_app(app.id, &notes).await?.ok_or(Fault::TenantNotFound)?)
+    }
+
+    pub async fn was_closed_or_erased(&self, caller: &Caller, key: TenantKey) -> Result<bool, Error> {
+        caller.require(Permission::Operate)?;
+        let is_closed =
+            self.store().tenants().find(&key.into()).await?.is_some_and(|tenant| tenant.closed_at.is_some());
+        Ok(is_closed || self.store().svix().was_done("tenant.erase", &erased_target(key)).await?)
+    }
+
+    pub async fn expunge_response(&self, caller: &Caller, attempt: &MessageAttempt) -> Result<(), Error> {
+        caller.require(Permission::Operate)?;
+        let audit = caller.did("webhook.expunge_response", attempt.webhook_key, json!({"attempt": attempt.number}));
+        Ok(self.store().svix().expunge_response(attempt, &audit).await?)
+    }
+}

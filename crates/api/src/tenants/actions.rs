@@ -1,0 +1,243 @@
+use std::time::Duration;
+
+use carteiro_core::limits::{check_name, check_trimmed};
+use carteiro_core::{TenantId, TenantKey, TenantRef};
+use carteiro_store::access::KeyHash;
+use carteiro_store::history::{Page, Paging};
+use carteiro_store::tenants::{Tenant, TenantFields};
+use serde::Deserialize;
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::contact::{check_emails, check_language};
+use crate::actions::{changed, present, scan_error};
+use crate::history::filters;
+use crate::{Api, Caller, Error, Fault, Permission};
+
+const DEFAULT_PROFILE: &str = "qitech";
+const LONGEST_RETENTION: Duration = Duration::from_secs(36_525 * 24 * 3600);
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct NewTenant {
+    #[schema(min_length = 1, max_length = 255)]
+    pub name: String,
+    /// To keep the key that it has elsewhere. Random by default.
+    #[schema(format = Uuid)]
+    pub tenant_key: Option<String>,
+    /// Any text, such as the platform's own id for this customer. Accepted wherever the `tenant_key` is.
+    #[schema(min_length = 1, max_length = 255)]
+    pub alias: Option<String>,
+    /// `qitech` by default.
+    #[schema(min_length = 1, max_length = 255)]
+    pub profile: Option<String>,
+    /// The name of one of the platform's certificates, for its endpoints that have none of their own.
+    pub certificate: Option<String>,
+    /// Given with `certificate`: the prefixes of the only URLs to which it is presented.
+    #[schema(min_items = 1, max_items = 100)]
+    pub certificate_urls: Option<Vec<String>>,
+    /// How long its events are kept, such as `30d`, in place of the setting. From `1s` to `100y`.
+    pub retention: Option<String>,
+    /// They get an e-mail when an endpoint is announced failing, recovers, or is disabled by its rules.
+    #[schema(max_items = 10)]
+    pub notice_emails: Option<Vec<String>>,
+    /// Of that e-mail: `en`, the default, or `pt-BR`.
+    pub language: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TenantChange {
+    #[schema(min_length = 1, max_length = 255)]
+    pub name: Option<String>,
+    /// Null removes it.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<String>, min_length = 1, max_length = 255)]
+    pub alias: Option<Option<String>>,
+    /// For endpoints created from now on.
+    #[schema(min_length = 1, max_length = 255)]
+    pub profile: Option<String>,
+    /// The name of one of the platform's certificates. Null removes it, and `certificate_urls` with it.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<String>)]
+    pub certificate: Option<Option<String>>,
+    /// The prefixes of the only URLs to which the certificate is presented.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<Vec<String>>, min_items = 1, max_items = 100)]
+    pub certificate_urls: Option<Option<Vec<String>>>,
+    /// How long its events are kept, such as `30d`, those already recorded included. Null goes back to the setting.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<String>)]
+    pub retention: Option<Option<String>>,
+    /// They get an e-mail when an endpoint is announced failing, recovers, or is disabled by its rules.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<Vec<String>>, max_items = 10)]
+    pub notice_emails: Option<Option<Vec<String>>>,
+    /// Of that e-mail: `en` or `pt-BR`.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<String>)]
+    pub language: Option<Option<String>>,
+}
+
+impl Api {
+    /// `q` is looked for in the name, the alias and the key. A tenant's key lists its own tenant alone.
+    pub async fn tenants(&self, caller: &Caller, q: Option<&str>, paging: Paging) -> Result<Page<Tenant>, Error> {
+        caller.require(Permission::Read)?;
+        let text = filters::text("q", q.map(str::trim).filter(|q| !q.is_empty()))?;
+        Ok(caller.masked(
+            self.store().tenants().list(caller.tenant_id(), text.as_deref(), paging).await.map_err(scan_error)?,
+        ))
+    }
+
+    pub async fn tenant(&self, caller: &Caller, key_or_alias: &str) -> Result<Tenant, Error> {
+        caller.require(Permission::Read)?;
+        check_name("tenant_key", key_or_alias).map_err(|_| Fault::TenantNotFound)?;
+        Ok(caller.masked(self.named_tenant(caller, key_or_alias).await?))
+    }
+
+    pub(crate) async fn create_tenant(&self, caller: &Caller, new: NewTenant) -> Result<Tenant, Error> {
+        caller.require(Permission::Operate)?;
+        let given = filters::optional_uuid("tenant_key", new.tenant_key.as_deref())?;
+        let fields = TenantFields {
+            name: Some(new.name),
+            alias: Some(new.alias),
+            profile: Some(new.profile.unwrap_or_else(|| DEFAULT_PROFILE.to_owned())),
+            loan: self.check_loan(Some(new.certificate), Some(new.certificate_urls), None).await?,
+            retention: Some(check_retention(new.retention)?),
+            notice_emails: Some(check_emails(new.notice_emails)?),
+            language: Some(check_language(new.language)?),
+        };
+        self.check_tenant(&fields, None).await?;
+        if let Some(key) = given {
+            self.check_free("tenant_key", TenantRef::from(key), None).await?;
+            if self.store().tenants().is_an_alias(key).await? {
+                return Err(Fault::Taken.with(&[&"tenant_key"]));
+            }
+        }
+        let key = given.unwrap_or_else(TenantKey::random);
+        let audit = caller.did("tenant.create", key, json!({}));
+        let created = self.store().tenants().create(key, &fields, &audit).await?;
+        created.ok_or_else(|| Fault::Taken.with(&[&"tenant_key/alias"]))
+    }
+
+    pub(crate) async fn update_tenant(
+        &self,
+        caller: &Caller,
+        key_or_alias: &str,
+        change: TenantChange,
+    ) -> Result<Tenant, Error> {
+        let TenantChange { name, alias, profile, certificate, certificate_urls, retention, notice_emails, language } =
+            change;
+        let of_operators = [
+            ("name", name.is_some()),
+            ("alias", alias.is_some()),
+            ("profile", profile.is_some()),
+            ("certificate", certificate.is_some()),
+            ("certificate_urls", certificate_urls.is_some()),
+            ("retention", retention.is_some()),
+        ];
+        caller.require(if of_operators.iter().any(|(_, given)| *given) {
+            Permission::Operate
+        } else {
+            Permission::Own
+        })?;
+        let tenant = self.tenant(caller, key_or_alias).await?;
+        let of_owners = [("notice_emails", notice_emails.is_some()), ("language", language.is_some())];
+        let details = changed(&[&of_operators[..], &of_owners].concat());
+        let fields = TenantFields {
+            name,
+            alias,
+            profile,
+            loan: self.check_loan(certificate, certificate_urls, Some(&tenant)).await?,
+            retention: retention.map(check_retention).transpose()?,
+            notice_emails: notice_emails.map(check_emails).transpose()?,
+            language: language.map(check_language).transpose()?,
+        };
+        self.check_tenant(&fields, Some(tenant.id)).await?;
+        let audit = caller.did("tenant.update", tenant.tenant_key, details);
+        let updated = self.store().tenants().update(tenant.id, &fields, &audit).await?;
+        updated.ok_or_else(|| Fault::Taken.with(&[&"alias"]))
+    }
+
+    /// Changes what an owner may.
+    pub async fn update_contact(
+        &self,
+        caller: &Caller,
+        tenant: &str,
+        emails: Vec<String>,
+        language: String,
+    ) -> Result<Tenant, Error> {
+        let (notice_emails, language) = (Some(Some(emails)), Some(Some(language)));
+        self.update_tenant(caller, tenant, TenantChange { notice_emails, language, ..TenantChange::default() }).await
+    }
+
+    /// Ends all that it has but its history, and returns once its unfinished webhooks have failed.
+    pub async fn close_tenant(&self, caller: &Caller, key_or_alias: &str) -> Result<Tenant, Error> {
+        caller.require(Permission::Operate)?;
+        let Tenant { id, tenant_key, .. } = self.tenant(caller, key_or_alias).await?;
+        let (api, audit) = (self.clone(), caller.did("tenant.close", tenant_key, json!({})));
+        self.detached(async move {
+            api.store().tenants().close(id, &audit).await?;
+            api.0.known_keys.forget_all();
+            api.0.sender.count_failed(api.store().tenants().fail_webhooks(id).await?);
+            Ok(api.store().tenants().find(&tenant_key.into()).await?.ok_or(Fault::TenantNotFound)?)
+        })
+        .await
+    }
+
+    /// Erases all its data, and returns once that is done.
+    pub(crate) async fn erase_tenant(&self, caller: &Caller, key_or_alias: &str) -> Result<(), Error> {
+        caller.require(Permission::Operate)?;
+        let tenant = self.tenant(caller, key_or_alias).await?;
+        let (api, audit) = (self.clone(), caller.did("tenant.erase", erased_target(tenant.tenant_key), json!({})));
+        self.detached(async move {
+            api.store().erasures().begin(tenant.id, &audit).await?;
+            api.0.known_keys.forget_all();
+            api.store().erasures().finish(tenant.id, tenant.tenant_key).await?;
+            api.finish_in_archive(tenant.id).await?;
+            Ok(api.store().erasures().forget_erased_tenant(tenant.tenant_key).await?)
+        })
+        .await
+    }
+
+    pub(crate) async fn check_tenant(&self, fields: &TenantFields, own: Option<TenantId>) -> Result<(), Error> {
+        filters::text("name", fields.name.as_deref())?;
+        if let Some(profile) = &fields.profile {
+            self.named_profile(profile).await?;
+        }
+        match filters::text("alias", fields.alias.as_ref().and_then(Option::as_deref))? {
+            Some(alias) => {
+                // HTTP drops such spaces from `Carteiro-Tenant`, which could then name another tenant.
+                check_trimmed("alias", &alias)?;
+                self.check_free("alias", TenantRef::parse(alias)?, own).await
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Keys and aliases share one space: were one tenant's alias another's key, its events would go to the other.
+    async fn check_free(&self, field: &str, name: TenantRef, own: Option<TenantId>) -> Result<(), Error> {
+        match self.store().tenants().find(&name).await? {
+            Some(other) if Some(other.id) != own => Err(Fault::Taken.with(&[&field])),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn check_retention(given: Option<String>) -> Result<Option<(String, Duration)>, Error> {
+    let Some(text) = filters::text("retention", given.as_deref().map(str::trim))? else { return Ok(None) };
+    carteiro_core::limits::check_retention_units(&text)?;
+    match humantime::parse_duration(&text) {
+        Ok(age) if (Duration::from_secs(1)..=LONGEST_RETENTION).contains(&age) => Ok(Some((text, age))),
+        _ => Err(Error::invalid(
+            "retention",
+            "must be a duration with a unit, such as 12h or 30d, from 1s to 100y",
+            "deve ser uma duração com unidade, como 12h ou 30d, de 1s a 100y",
+        )),
+    }
+}
+
+/// Whoever knows the key can find the audit entry of an erasure, and the entry tells nobody the key.
+pub(crate) fn erased_target(key: TenantKey) -> String {
+    format!("sha256:{}", hex::encode(KeyHash::of(&key.to_string()).as_bytes()))
+}

@@ -1,0 +1,6 @@
+//! Tenants and their applications.
+
+pub(crate) mod actions;
+pub(crate) mod applications;
+pub(crate) mod contact;
+pub(crate) mod routes;

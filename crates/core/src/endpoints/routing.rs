@@ -1,0 +1,137 @@
+//! Which endpoints an event goes to.
+
+use crate::{
+    ClientId, DataFilter, Document, EndpointId, EndpointKey, NewEvent, Saved, TenantId, TenantKey, channels, event_type,
+};
+
+/// Why a well-formed event is not accepted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Rejection {
+    #[error("tenant_key names no tenant")]
+    UnknownTenant,
+    #[error("tenant_key names a tenant that is closed")]
+    ClosedTenant,
+    #[error("client_id names no application of this tenant")]
+    UnknownApplication,
+    #[error("the tenant already has this event_id with another type or other data")]
+    Conflict,
+}
+
+/// All that routing needs to know of a tenant.
+pub struct Subscriptions {
+    pub tenant: TenantId,
+    pub tenant_key: TenantKey,
+    pub is_closed: bool,
+    pub applications: Vec<ClientId>,
+    /// In order of id.
+    pub endpoints: Vec<Subscription>,
+}
+
+/// What one endpoint wants.
+#[derive(Clone)]
+pub struct Subscription {
+    pub id: EndpointId,
+    pub key: EndpointKey,
+    pub profile: String,
+    pub client_id: Option<ClientId>,
+    /// Patterns, sorted.
+    pub event_types: Vec<String>,
+    pub channels: Vec<String>,
+    pub filter: Option<Saved<DataFilter>>,
+    pub disabled: bool,
+    /// It is disabled, under a profile that then makes no webhooks.
+    pub skipped: bool,
+    pub ordered: bool,
+}
+
+impl Subscriptions {
+    /// The endpoints that get a webhook for the event.
+    pub fn route<'a>(&'a self, new: &'a NewEvent) -> Result<Vec<&'a Subscription>, Rejection> {
+        if self.is_closed {
+            return Err(Rejection::ClosedTenant);
+        }
+        if new.client_id.is_some_and(|client_id| !self.applications.contains(&client_id)) {
+            return Err(Rejection::UnknownApplication);
+        }
+        let mut document = None;
+        Ok(self.candidates(new).filter(|endpoint| endpoint.passes(new, &mut document)).collect())
+    }
+
+    /// The endpoints that want the event, unless their filters say otherwise.
+    pub fn candidates<'a>(&'a self, new: &'a NewEvent) -> impl Iterator<Item = &'a Subscription> {
+        let patterns: Vec<_> = event_type::patterns_matching(&new.event.event_type).collect();
+        self.endpoints.iter().filter(|endpoint| !endpoint.skipped).filter(move |endpoint| match new.only_endpoint {
+            Some(only) => endpoint.id == only,
+            None => endpoint.wants(new.client_id, &patterns, &new.channels),
+        })
+    }
+}
+
+impl Subscription {
+    /// Whether it wants an event, unless its filter says otherwise. `patterns` are those that match the event's type.
+    pub fn wants(&self, client_id: Option<ClientId>, patterns: &[String], channels: &[String]) -> bool {
+        (self.client_id.is_none() || self.client_id == client_id)
+            && patterns.iter().any(|pattern| self.event_types.binary_search(pattern).is_ok())
+            && channels::admit(&self.channels, channels)
+    }
+
+    /// A filter that has given no verdict beforehand, as one that has just changed, is run here.
+    fn passes<'a>(&self, new: &'a NewEvent, document: &mut Option<Document<'a>>) -> bool {
+        let Some(filter) = &self.filter else { return true };
+        match new.verdicts.iter().find(|verdict| verdict.endpoint == self.id && verdict.filter == filter.json) {
+            Some(verdict) => verdict.matches,
+            None => filter.matches(document.get_or_insert_with(|| Document::of(&new.event.data))),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn endpoint(id: i32, pattern: &str) -> Subscription {
+        Subscription {
+            id: EndpointId(id),
+            key: EndpointKey::random(),
+            profile: String::new(),
+            client_id: None,
+            event_types: vec![pattern.to_owned()],
+            channels: Vec::new(),
+            filter: None,
+            disabled: false,
+            skipped: false,
+            ordered: false,
+        }
+    }
+
+    #[test]
+    fn an_event_goes_to_the_endpoints_that_want_it_and_to_no_other() {
+        let application = ClientId::random();
+        let endpoints = vec![
+            endpoint(1, "all"),
+            endpoint(2, "pix.*"),
+            endpoint(3, "boleto.paid"),
+            Subscription { client_id: Some(application), ..endpoint(4, "all") },
+            Subscription { channels: vec!["north".to_owned()], ..endpoint(5, "all") },
+            Subscription { filter: Some(r#"{"valor":{"$gt":10}}"#.into()), ..endpoint(6, "all") },
+            Subscription { disabled: true, ..endpoint(7, "all") },
+            Subscription { disabled: true, skipped: true, ..endpoint(8, "all") },
+        ];
+        let tenant_key = TenantKey::random();
+        let tenant = Subscriptions {
+            tenant: TenantId(1),
+            tenant_key,
+            is_closed: false,
+            applications: vec![application],
+            endpoints,
+        };
+        let ids = |new: &NewEvent| tenant.route(new).map(|route| route.iter().map(|it| it.id.0).collect::<Vec<_>>());
+
+        let plain = NewEvent::own(tenant_key, None, "pix.paid", r#"{"valor":5}"#);
+        assert_eq!(ids(&plain), Ok(vec![1, 2, 7]));
+        let large = NewEvent::own(tenant_key, Some(application), "boleto.paid", r#"{"valor":50}"#);
+        assert_eq!(ids(&NewEvent { channels: vec!["north".to_owned()], ..large }), Ok(vec![1, 3, 4, 5, 6, 7]));
+        assert_eq!(ids(&NewEvent { only_endpoint: Some(EndpointId(3)), ..plain.clone() }), Ok(vec![3]));
+        assert_eq!(ids(&NewEvent { client_id: Some(ClientId::random()), ..plain }), Err(Rejection::UnknownApplication));
+    }
+}

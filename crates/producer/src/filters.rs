@@ -1,0 +1,70 @@
+//! Running filters. Events of all tenants are routed together, so each publisher first runs its own tenant's filters,
+//! and routing finds the verdicts ready.
+
+use carteiro_core::{DataFilter, Document, NewEvent, Saved, Verdict};
+use carteiro_store::{Error, TenantCopy};
+
+use crate::publish::Recorder;
+
+/// Costs are in bytes of data walked. This much takes under a millisecond.
+const LIGHT: usize = 16 << 10;
+/// The most for one turn, unless a single filter costs more.
+const TURN: usize = 1 << 20;
+/// What parsing a byte of a filter costs.
+const PARSING: usize = 8;
+
+impl Recorder {
+    /// It asks Postgres nothing, but for a large event whose tenant is not in memory, which routing would read anyway.
+    pub async fn run_filters(&self, events: &mut [NewEvent]) -> Result<(), Error> {
+        let (mut bytes, mut since_yield) = (events.iter().map(|new| new.event.data.as_str().len()).sum::<usize>(), 0);
+        for new in events {
+            let tenant = match self.cache.get(&new.tenant) {
+                None if bytes > LIGHT => {
+                    let mut copies = self.read_tenants([&new.tenant]).await?;
+                    // One read only: routing reads the other tenants of a batch all at once.
+                    bytes = 0;
+                    copies.remove(&new.tenant)
+                }
+                known => known,
+            };
+            if let Some(tenant) =
+                tenant.filter(|tenant| tenant.subscriptions.endpoints.iter().any(|one| one.filter.is_some()))
+            {
+                since_yield += self.judge(&tenant, new).await?;
+            }
+            if since_yield > LIGHT {
+                since_yield = 0;
+                tokio::task::yield_now().await;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the cost.
+    async fn judge(&self, tenant: &TenantCopy, new: &mut NewEvent) -> Result<usize, Error> {
+        let filters: Vec<_> =
+            tenant.subscriptions.candidates(new).filter_map(|one| Some((one.id, one.filter.clone()?))).collect();
+        let each = new.event.data.as_str().len()
+            + filters.iter().map(|(_, it)| it.unparsed_bytes()).max().unwrap_or(0) * PARSING;
+        let cost = each * filters.len();
+        new.verdicts.clear();
+        for some in filters.chunks((TURN / each.max(1)).max(1)) {
+            let (some, data) = (some.to_vec(), new.event.data.clone());
+            let run = move || {
+                let document = Document::of(&data);
+                let verdict = |(endpoint, filter): (_, Saved<DataFilter>)| Verdict {
+                    endpoint,
+                    matches: filter.matches(&document),
+                    filter: filter.json,
+                };
+                some.into_iter().map(verdict).collect::<Vec<_>>()
+            };
+            new.verdicts.extend(if cost <= LIGHT {
+                run()
+            } else {
+                self.store.in_turn(tenant.subscriptions.tenant, run).await?
+            });
+        }
+        Ok(cost)
+    }
+}

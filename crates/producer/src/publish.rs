@@ -1,0 +1,187 @@
+//! One publish, from top to bottom:
+//!
+//! 1. **Filter.** The publisher's own task runs its tenant's filters, and then joins a group of concurrent publishes.
+//! 2. **Route.** Each event's endpoints are found in the cache of tenants.
+//! 3. **Reserve.** A webhook that can be attempted at once gets its slot and its lock.
+//! 4. **Record.** One statement commits the whole group.
+//! 5. **Accept.** The workers are woken for each webhook that has no reservation.
+//! 6. **Attempt.** The publisher's task makes the first attempts, and answers.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use carteiro_core::{EndpointId, NewEvent, Rejection, TenantRef, WakeUp, WebhookKey};
+use carteiro_sender::{FirstAttempt, Reservation, Sender, trace};
+use carteiro_store::{Draft, Error, NewRow, Recorded, Route, Store, TenantCopies};
+use prometheus::IntCounter;
+use tokio::time::{Instant, timeout};
+use tracing::{Instrument, Span};
+
+use crate::cache::TenantCache;
+use crate::{ANSWER_WITHIN, BodyRoom, Mode, Producer, PublishError, Published, commit_span};
+
+impl Producer {
+    /// Once the event is committed, the answer is never an error. Dropping the future cancels nothing.
+    pub async fn publish(&self, mut new: NewEvent, mode: Mode, room: BodyRoom) -> Result<Published, PublishError> {
+        new.traceparent = trace::traceparent(&Span::current());
+        let (producer, commit) = (self.clone(), commit_span());
+        self.detached(async move {
+            let recorded = timeout(ANSWER_WITHIN, producer.record(new, mode).instrument(commit));
+            let Accepted { mut published, first_attempts } = recorded.await.map_err(Error::from)??;
+            // From here on the slots bound the memory, and a slow receiver must not hold up other publishers.
+            drop(room);
+            producer.0.recorder.sender.attempt_first(first_attempts, &mut published.webhooks).await;
+            Ok(published)
+        })
+        .await
+    }
+
+    /// Filters the event, and waits for [`Recorder::record_group`]. A stale route is forgotten there, so the next try
+    /// reads it afresh.
+    pub(crate) async fn record(&self, mut new: NewEvent, mode: Mode) -> Result<Accepted, PublishError> {
+        loop {
+            self.0.recorder.run_filters(std::slice::from_mut(&mut new)).await?;
+            let bytes = new.event.data.as_str().len();
+            let member = Arc::new((new, mode));
+            match self.0.group.submit(member.clone(), bytes).await? {
+                Err(PublishError::Store(Error::Stale)) => new = member.0.clone(),
+                accepted => return accepted,
+            }
+        }
+    }
+}
+
+/// What the steps of a group work with.
+#[derive(Clone)]
+pub(crate) struct Recorder {
+    pub store: Store,
+    pub sender: Sender,
+    pub cache: Arc<TenantCache>,
+    pub events: IntCounter,
+}
+
+/// A committed event, with those of its webhooks that this process holds for a first attempt.
+pub(crate) struct Accepted {
+    pub published: Published,
+    pub first_attempts: Vec<FirstAttempt>,
+}
+
+impl Recorder {
+    /// One commit for all, in which each event stands or falls alone.
+    pub async fn record_group(
+        &self,
+        group: &[Arc<(NewEvent, Mode)>],
+    ) -> Result<Vec<Result<Accepted, PublishError>>, Error> {
+        let routes = self.route(&Vec::from_iter(group.iter().map(|member| &member.0))).await?;
+        let rejections: Vec<_> = routes.iter().map(|route| route.as_ref().err().copied()).collect();
+        let routed = group.iter().zip(routes).filter_map(|(member, route)| Some((&member.0, member.1, route.ok()?)));
+
+        let (drafts, reservations) = self.reserve(routed.collect()).await;
+
+        let recorded = self.store.events().record_each(&drafts).await?;
+        self.forget_stale(&drafts, &recorded);
+
+        let mut outcomes = drafts.iter().zip(recorded).zip(reservations);
+        let mut woken = HashSet::new();
+        let answer = |rejection| match rejection {
+            Some(reason) => Err(PublishError::Refused { index: 0, reason }),
+            None => {
+                let ((draft, recorded), reservations) = outcomes.next().ok_or(PublishError::Busy)?;
+                self.accept(0, draft, recorded, reservations, &mut woken)
+            }
+        };
+        Ok(rejections.into_iter().map(answer).collect())
+    }
+
+    /// The route of each event: from the cache where it can be, and otherwise as the endpoints stand now. No event is
+    /// refused on the word of the cache.
+    pub async fn route(&self, events: &[&NewEvent]) -> Result<Vec<Result<Route, Rejection>>, Error> {
+        let now = Instant::now();
+        let from_cache = |new: &&NewEvent| {
+            let tenant = self.cache.get(&new.tenant)?;
+            Some(Route { version: Some(tenant.version), ..tenant.route(new, now).ok()? })
+        };
+        let cached: Vec<_> = events.iter().map(from_cache).collect();
+        let missing = events.iter().zip(&cached).filter(|(_, route)| route.is_none()).map(|(new, _)| &new.tenant);
+        let tenants = self.read_tenants(Vec::from_iter(missing)).await?;
+        let afresh = |new: &NewEvent| tenants.get(&new.tenant).ok_or(Rejection::UnknownTenant)?.route(new, now);
+        Ok(events.iter().zip(cached).map(|(new, route)| route.map_or_else(|| afresh(new), Ok)).collect())
+    }
+
+    /// Reads them from Postgres, and keeps them in the cache.
+    pub async fn read_tenants<'a>(
+        &self,
+        names: impl IntoIterator<Item = &'a TenantRef>,
+    ) -> Result<TenantCopies, Error> {
+        let names = Vec::from_iter(names.into_iter().collect::<HashSet<_>>());
+        if names.is_empty() {
+            return Ok(TenantCopies::new());
+        }
+        let tenants = self.store.endpoints().tenant_copies(&names).await?;
+        self.cache.keep(&tenants);
+        Ok(tenants)
+    }
+
+    /// Drafts the events, in the order given. Only those whose publisher waits for the first attempts get reservations.
+    async fn reserve<'a>(
+        &self,
+        routed: Vec<(&'a NewEvent, Mode, Route)>,
+    ) -> (Vec<Draft<'a>>, Vec<Vec<Option<Reservation>>>) {
+        let (mut synchronous, mut drafts) = (Vec::new(), Vec::new());
+        for (new, mode, route) in routed {
+            match mode {
+                Mode::Sync => {
+                    synchronous.push((new, route));
+                    drafts.push(None);
+                }
+                Mode::Async => drafts.push(Some((Draft::new(new, route, WebhookKey::random), Vec::new()))),
+            }
+        }
+        let mut reserved = self.sender.reserve(synchronous).await.into_iter();
+        drafts.into_iter().filter_map(|draft| draft.or_else(|| reserved.next())).unzip()
+    }
+
+    pub fn forget_stale(&self, drafts: &[Draft<'_>], recorded: &[Recorded]) {
+        for (draft, recorded) in drafts.iter().zip(recorded) {
+            if matches!(recorded, Recorded::Failed(Error::Stale)) {
+                self.cache.forget(&draft.new.tenant);
+            }
+        }
+    }
+
+    /// Wakes the workers for each new webhook that gets no first attempt here. One wake-up serves all of an endpoint's
+    /// webhooks in a commit. `index` is the event's place in its request.
+    pub fn accept(
+        &self,
+        index: usize,
+        draft: &Draft<'_>,
+        recorded: Recorded,
+        reservations: Vec<Option<Reservation>>,
+        woken: &mut HashSet<EndpointId>,
+    ) -> Result<Accepted, PublishError> {
+        let (tenant_key, event_id) = (draft.route.tenant_key, draft.new.event.event_id);
+        let (created_at, rows) = match recorded {
+            Recorded::New { created_at, rows } => (created_at, rows),
+            Recorded::Duplicate { event_datetime, webhooks } => {
+                let published = Published { tenant_key, event_id, event_datetime, webhooks, duplicate: true };
+                return Ok(Accepted { published, first_attempts: Vec::new() });
+            }
+            Recorded::Rejected(reason) => return Err(PublishError::Refused { index, reason }),
+            Recorded::Failed(error) => return Err(error.into()),
+        };
+        self.events.inc();
+        let (mut reservations, mut first_attempts) = (reservations.into_iter(), Vec::new());
+        for ((_, subscriber), &NewRow { id, place }) in draft.webhooks().zip(&rows) {
+            if let Some(reservation) = reservations.next().flatten() {
+                first_attempts.push(reservation.redeem(id, created_at, draft.new, place));
+            } else if place.is_none_or(|place| !place.behind) && woken.insert(subscriber.id) {
+                self.sender.wake(WakeUp { endpoint: subscriber.id, due: created_at });
+            }
+        }
+        let (event_datetime, webhooks) = (draft.new.event.event_datetime, draft.queued(created_at, &rows));
+        Ok(Accepted {
+            published: Published { tenant_key, event_id, event_datetime, webhooks, duplicate: false },
+            first_attempts,
+        })
+    }
+}

@@ -1,0 +1,157 @@
+use carteiro_core::{Role, TenantId, TenantKey};
+use carteiro_postgres::{Binds, Params, all};
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+use tokio_postgres::Row;
+use uuid::Uuid;
+
+use crate::audit::entries::NewAuditEntry;
+use crate::history::{Listing, Page, Paging};
+use crate::{Error, subjects};
+
+const COLUMNS: &str = "
+    k.*, (SELECT tenant_key FROM carteiro.tenants WHERE id = k.tenant_id),
+    CASE WHEN tenant_ids IS NOT NULL THEN
+        ARRAY(SELECT tenant_key FROM carteiro.tenants WHERE id = ANY (tenant_ids) AND NOT erasing
+              ORDER BY array_position(tenant_ids, id)) END AS tenant_keys,
+    EXISTS (TABLE carteiro.restore_hold) AS restored";
+/// A limited key's hash is stored with this byte in front.
+const LIMITED: u8 = 1;
+
+/// An API key, without the key itself.
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
+pub struct Key {
+    #[serde(skip)]
+    pub tenant_id: Option<TenantId>,
+    /// It is in a restored copy that is held, and so may have been revoked since the backup.
+    #[serde(skip)]
+    pub restored: bool,
+    pub key_id: Uuid,
+    pub role: Role,
+    /// Null for an operator or a publisher.
+    pub tenant_key: Option<TenantKey>,
+    pub name: Option<String>,
+    pub created_at: DateTime<Utc>,
+    pub expires_at: Option<DateTime<Utc>>,
+    /// To the minute.
+    pub last_used_at: Option<DateTime<Utc>>,
+    /// An operator's key that only reads, resends, redelivers and replays.
+    pub support: bool,
+    /// The only tenants that this publisher may publish for.
+    pub tenant_keys: Option<Vec<TenantKey>>,
+    /// The only types that this publisher may publish.
+    pub event_types: Option<Vec<String>>,
+}
+
+/// What makes a key less than its role.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct KeyLimits {
+    pub expires_at: Option<DateTime<Utc>>,
+    pub support: bool,
+    pub tenant_ids: Option<Vec<TenantId>>,
+    pub event_types: Option<Vec<String>>,
+}
+
+/// All that is kept of a key or a client secret. How long a comparison takes tells nothing of the text behind it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct KeyHash([u8; 32]);
+
+impl KeyHash {
+    pub fn of(key: &str) -> Self {
+        Self(Sha256::digest(key).into())
+    }
+
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        bytes.try_into().map(Self).map_err(|_| Error::Unexpected("a hash that is not SHA-256"))
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    fn of_limited_key(&self) -> Vec<u8> {
+        [&[LIMITED], self.as_bytes()].concat()
+    }
+}
+
+fn read(row: &Row) -> Result<Key, Error> {
+    Ok(Key {
+        tenant_id: row.try_get("tenant_id")?,
+        restored: row.try_get("restored")?,
+        key_id: row.try_get("key_id")?,
+        role: row.try_get("role")?,
+        tenant_key: row.try_get("tenant_key")?,
+        name: row.try_get("name")?,
+        created_at: row.try_get("created_at")?,
+        expires_at: row.try_get("expires_at")?,
+        last_used_at: row.try_get("last_used_at")?,
+        support: row.try_get("support")?,
+        tenant_keys: row.try_get("tenant_keys")?,
+        event_types: row.try_get("event_types")?,
+    })
+}
+
+impl subjects::Keys<'_> {
+    pub async fn find(self, key_id: Uuid) -> Result<Option<Key>, Error> {
+        let sql = format!("SELECT {COLUMNS} FROM carteiro.keys k WHERE key_id = $1");
+        self.management.query_opt(&sql, &[&key_id]).await?.as_ref().map(read).transpose()
+    }
+
+    /// Any key, even an expired one. It notes the use of one that has not expired.
+    pub async fn authenticate(self, hash: KeyHash) -> Result<Option<Key>, Error> {
+        let find = format!(
+            "SELECT {COLUMNS}, (last_used_at >= date_trunc('minute', now()) OR expires_at <= now()) IS TRUE AS is_noted
+             FROM carteiro.keys k WHERE key_hash IN ($1, $2)"
+        );
+        // It waits for no disk, standby or lock, and its failure must not keep the caller out.
+        let note = "UPDATE carteiro.keys SET last_used_at = date_trunc('minute', now())
+                    WHERE id = (SELECT id FROM carteiro.keys WHERE key_id = $1 FOR NO KEY UPDATE SKIP LOCKED)
+                    RETURNING set_config('synchronous_commit', 'off', true)";
+        let found = self.management.query_opt(&find, &[&hash.as_bytes(), &hash.of_limited_key()]).await?;
+        let Some(row) = found else { return Ok(None) };
+        let key = read(&row)?;
+        if !row.try_get::<_, bool>("is_noted")?
+            && let Err(error) = self.management.query(note, &[&key.key_id]).await
+        {
+            tracing::debug!(%error, "could not note a key's use");
+        }
+        Ok(Some(key))
+    }
+
+    pub async fn list(self, tenant: Option<TenantId>, paging: Paging) -> Result<Page<Key>, Error> {
+        let mut binds = Binds::default();
+        let condition = all([binds.equal("k.tenant_id", tenant)]);
+        let listing = Listing { columns: COLUMNS, from: "carteiro.keys k", condition, id: "k.id" };
+        paging.list(&self.history, listing, &binds, read).await
+    }
+
+    /// `None` if the tenant is gone.
+    pub async fn create(
+        self,
+        (key_id, hash): (Uuid, KeyHash),
+        role: Role,
+        tenant: Option<TenantId>,
+        name: Option<&str>,
+        limits: &KeyLimits,
+        audit: &NewAuditEntry,
+    ) -> Result<Option<Key>, Error> {
+        let sql = format!(
+            "INSERT INTO carteiro.keys AS k
+                 (tenant_id, key_id, key_hash, role, name, expires_at, support, tenant_ids, event_types)
+             SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9
+             WHERE $1::int IS NULL OR EXISTS (SELECT FROM carteiro.tenants WHERE id = $1 AND NOT erasing FOR KEY SHARE)
+             RETURNING {COLUMNS}"
+        );
+        let hash = if *limits == KeyLimits::default() { hash.as_bytes().to_vec() } else { hash.of_limited_key() };
+        let KeyLimits { expires_at, support, tenant_ids, event_types } = limits;
+        let params: Params<'_> = &[&tenant, &key_id, &hash, &role, &name, expires_at, support, tenant_ids, event_types];
+        self.change(audit, &sql, params).await?.as_ref().map(read).transpose()
+    }
+
+    pub async fn revoke(self, key_id: Uuid, audit: &NewAuditEntry) -> Result<(), Error> {
+        let sql = "WITH ended AS (UPDATE carteiro.applications SET expires_at = least(expires_at, now()) WHERE ends_with_key = $1)
+                   DELETE FROM carteiro.keys WHERE key_id = $1 RETURNING tenant_id";
+        self.change(audit, sql, &[&key_id]).await.map(drop)
+    }
+}

@@ -1,0 +1,11 @@
+//! Keys, dashboard sessions, and the answers that are kept for repeated requests.
+
+pub(crate) mod answers;
+pub(crate) mod idempotency_keys;
+pub(crate) mod keys;
+pub(crate) mod sessions;
+
+pub use answers::{StoredAnswer, Subject};
+pub use idempotency_keys::KeyUse;
+pub use keys::{Key, KeyHash, KeyLimits};
+pub use sessions::{Grant, Guest};

@@ -1,0 +1,178 @@
+use carteiro_core::{ActorType, Fingerprint, Role, TenantId, TenantKey};
+use carteiro_postgres::{Binds, Connection, Params, all};
+use chrono::{DateTime, Utc};
+use deadpool_postgres::GenericClient;
+use serde::Serialize;
+use serde_json::{Value, json};
+use tokio_postgres::Row;
+use uuid::Uuid;
+
+use crate::access::idempotency_keys::note_action;
+use crate::history::{Listing, Page, Paging};
+use crate::{Error, Store, subjects};
+
+const SHOWN_ACTOR: &str = "carteiro.shown_actor(a.actor, a.actor_type, a.key_id)";
+
+/// Who acts.
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
+pub struct Actor {
+    /// The name of the key, of the dashboard's user or of the application. A name that was chosen to look like
+    /// another kind's is followed by `(key KEY_ID)` or `(user)`.
+    #[serde(rename = "actor")]
+    pub name: String,
+    /// Null in an entry from before 0.2.0.
+    pub actor_type: Option<ActorType>,
+    pub role: Role,
+    /// Null for the operator key of the settings, and for an application.
+    pub key_id: Option<Uuid>,
+}
+
+#[derive(Debug, Clone)]
+pub struct NewAuditEntry {
+    pub actor: Actor,
+    pub action: &'static str,
+    pub target: Option<String>,
+    /// An object. Never a payload or a secret. Its members `changes` and `on_behalf_of` become fields of the entry.
+    pub details: Value,
+    /// The request's `Idempotency-Key`, which is spent once this entry is committed.
+    pub idempotency_key: Option<Fingerprint>,
+}
+
+/// Who changed or resent what.
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
+pub struct AuditEntry {
+    pub created_at: DateTime<Utc>,
+    pub tenant_key: Option<TenantKey>,
+    #[serde(flatten)]
+    #[schema(inline)]
+    pub actor: Actor,
+    /// The kind of object and what was done, as in `endpoint.update` or `webhook.resend`.
+    pub action: String,
+    /// The object's key or name.
+    pub target: Option<String>,
+    #[schema(value_type = Object)]
+    pub details: Value,
+    /// For each field that an update changed, `{from, to}`. A URL loses its query, and what is secret reads `***`.
+    #[schema(value_type = Object)]
+    pub changes: Value,
+    /// The request's `Carteiro-Actor` header: the caller's own claim, which Carteiro does not check.
+    pub on_behalf_of: Option<String>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct AuditFilter {
+    pub tenant: Option<TenantId>,
+    pub action: Option<String>,
+    /// Any of these.
+    pub targets: Vec<String>,
+    pub actor: Option<String>,
+    /// Included.
+    pub from: Option<DateTime<Utc>>,
+    /// Not included.
+    pub until: Option<DateTime<Utc>>,
+}
+
+impl NewAuditEntry {
+    /// Nothing is written about a tenant that has just been erased.
+    pub(crate) async fn insert(&self, db: &impl GenericClient, tenant: Option<TenantId>) -> Result<(), Error> {
+        let sql = "INSERT INTO carteiro.audit
+                       (tenant_id, actor, role, key_id, action, target, details, changes, on_behalf_of, actor_type)
+                   SELECT $1, $2, $3, $4, $5, $6, $7::jsonb - 'changes' - 'on_behalf_of', $7 -> 'changes', $7 ->> 'on_behalf_of', $8
+                   WHERE $1::int IS NULL OR EXISTS (SELECT FROM carteiro.tenants WHERE id = $1 FOR KEY SHARE)";
+        let Self { actor, action, target, details, idempotency_key } = self;
+        let statement = db.prepare_cached(sql).await?;
+        let Actor { name, actor_type, role, key_id } = actor;
+        db.execute(&statement, &[&tenant, name, role, key_id, action, target, details, actor_type]).await?;
+        if let Some(key) = idempotency_key {
+            note_action(db, *key).await?;
+        }
+        Ok(())
+    }
+}
+
+impl subjects::Audit<'_> {
+    /// For an action that is no single transaction.
+    pub async fn record(self, tenant: Option<TenantId>, entry: &NewAuditEntry) -> Result<(), Error> {
+        self.management.run(|db| async move { entry.insert(&*db, tenant).await }).await
+    }
+
+    pub async fn list(self, filter: &AuditFilter, paging: Paging) -> Result<Page<AuditEntry>, Error> {
+        let mut binds = Binds::default();
+        let condition = all([
+            binds.equal("a.action", filter.action.clone()),
+            (!filter.targets.is_empty()).then(|| format!("a.target = ANY ({})", binds.add(filter.targets.clone()))),
+            binds.given(&filter.actor).map(|name| format!("starts_with({name}, a.actor) AND {SHOWN_ACTOR} = {name}")),
+            binds.given(&filter.from).map(|from| format!("a.created_at >= {from}")),
+            binds.given(&filter.until).map(|until| format!("a.created_at < {until}")),
+        ]);
+        let columns = &format!("a.*, {SHOWN_ACTOR}, (SELECT tenant_key FROM carteiro.tenants WHERE id = a.tenant_id)");
+        paging
+            .list_of_tenant(
+                &self.history,
+                filter.tenant,
+                Listing { columns, from: "carteiro.audit a", condition, id: "a.id" },
+                &binds,
+                read,
+            )
+            .await
+    }
+}
+
+fn read(row: &Row) -> Result<AuditEntry, Error> {
+    Ok(AuditEntry {
+        created_at: row.try_get("created_at")?,
+        tenant_key: row.try_get("tenant_key")?,
+        actor: Actor {
+            name: row.try_get("shown_actor")?,
+            actor_type: row.try_get("actor_type")?,
+            role: row.try_get("role")?,
+            key_id: row.try_get("key_id")?,
+        },
+        action: row.try_get("action")?,
+        target: row.try_get("target")?,
+        details: row.try_get("details")?,
+        changes: row.try_get::<_, Option<Value>>("changes")?.unwrap_or_else(|| json!({})),
+        on_behalf_of: row.try_get("on_behalf_of")?,
+    })
+}
+
+impl Store {
+    /// Runs a statement that returns the row it changed, if any, with a `tenant_id`, and records `entry` with it.
+    pub(crate) async fn change(
+        &self,
+        entry: &NewAuditEntry,
+        sql: &str,
+        params: Params<'_>,
+    ) -> Result<Option<Row>, Error> {
+        let change = |mut db: Connection| async move {
+            let tx = db.transaction().await?;
+            let Some(row) = tx.query_opt(sql, params).await? else { return Ok(None) };
+            entry.insert(&tx, row.try_get("tenant_id")?).await?;
+            tx.commit().await?;
+            Ok(Some(row))
+        };
+        self.management.run(change).await
+    }
+
+    /// The same, for an update, whose entry shows its changes. `current` selects the row whose key is the first of
+    /// `params`.
+    pub(crate) async fn revise<T: Serialize>(
+        &self,
+        entry: &NewAuditEntry,
+        [current, update]: [&str; 2],
+        params: Params<'_>,
+        read: fn(&Row) -> Result<T, Error>,
+    ) -> Result<Option<T>, Error> {
+        let current = &format!("{current} FOR NO KEY UPDATE");
+        let revise = |mut db: Connection| async move {
+            let tx = db.transaction().await?;
+            let Some(before) = tx.query_opt(current, &params[..1]).await? else { return Ok(None) };
+            let after = tx.query_one(update, params).await?;
+            let entry = entry.showing(&read(&before)?, &read(&after)?);
+            entry.insert(&tx, after.try_get("tenant_id")?).await?;
+            tx.commit().await?;
+            Ok(Some(after))
+        };
+        self.management.run(revise).await?.as_ref().map(read).transpose()
+    }
+}

@@ -1,0 +1,87 @@
+use carteiro_core::{Rules, TenantId};
+use carteiro_postgres::Binds;
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use tokio_postgres::Row;
+use tokio_postgres::types::Json;
+
+use crate::audit::entries::NewAuditEntry;
+use crate::history::{Listing, Page, Paging};
+use crate::{Error, subjects};
+
+/// Delivery rules with a name. They never change once it is made.
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
+#[schema(as = Profile)]
+pub struct SavedProfile {
+    pub name: String,
+    #[serde(flatten)]
+    #[schema(inline)]
+    pub rules: Rules,
+    /// Only the tenants that an operator has put on it can see or choose it.
+    pub private: bool,
+    /// True for the one built-in profile that also sends Svix's headers, and makes no webhook for a disabled endpoint.
+    pub svix: bool,
+    pub created_at: DateTime<Utc>,
+}
+
+fn read(row: &Row) -> Result<SavedProfile, Error> {
+    let Json(rules) = row.try_get("rules")?;
+    Ok(SavedProfile {
+        name: row.try_get("name")?,
+        rules,
+        private: row.try_get("private")?,
+        svix: row.try_get::<_, serde_json::Value>("rules")?["svix"] == true,
+        created_at: row.try_get("created_at")?,
+    })
+}
+
+/// Whether `tenant`, a placeholder, may see a row of `profiles`. Null is an operator.
+fn is_visible(tenant: &str) -> String {
+    format!(
+        "(NOT private OR {tenant}::int IS NULL OR profiles.name IN (
+             SELECT profile FROM carteiro.tenants WHERE id = {tenant}
+             UNION SELECT profile FROM carteiro.endpoints WHERE tenant_id = {tenant} AND deleted_at IS NULL))"
+    )
+}
+
+impl subjects::Profiles<'_> {
+    pub async fn find_for(self, tenant: Option<TenantId>, name: &str) -> Result<Option<SavedProfile>, Error> {
+        let sql = format!("SELECT * FROM carteiro.profiles WHERE name = $1 AND {}", is_visible("$2"));
+        self.management.query_opt(&sql, &[&name, &tenant]).await?.as_ref().map(read).transpose()
+    }
+
+    pub async fn list_for(self, tenant: Option<TenantId>, paging: Paging) -> Result<Page<SavedProfile>, Error> {
+        let mut binds = Binds::default();
+        // None is ever deleted, so a profile keeps its place.
+        let from = "(SELECT *, row_number() OVER (ORDER BY created_at, name) AS place FROM carteiro.profiles) profiles";
+        let listing = Listing { columns: "*", from, condition: is_visible(&binds.add(tenant)), id: "place" };
+        paging.list(&self.history, listing, &binds, read).await
+    }
+
+    /// `None` if the name is taken.
+    pub async fn create(
+        self,
+        name: &str,
+        rules: &Rules,
+        private: bool,
+        audit: &NewAuditEntry,
+    ) -> Result<Option<SavedProfile>, Error> {
+        let sql = "INSERT INTO carteiro.profiles (name, rules, private) VALUES ($1, $2, $3)
+                   ON CONFLICT DO NOTHING RETURNING *, NULL::int AS tenant_id";
+        let created = self.change(audit, sql, &[&name, &Json(rules), &private]).await?;
+        created.as_ref().map(read).transpose()
+    }
+
+    pub async fn set_private(
+        self,
+        name: &str,
+        private: bool,
+        audit: &NewAuditEntry,
+    ) -> Result<Option<SavedProfile>, Error> {
+        let statements = [
+            "SELECT * FROM carteiro.profiles WHERE name = $1",
+            "UPDATE carteiro.profiles SET private = $2 WHERE name = $1 RETURNING *, NULL::int AS tenant_id",
+        ];
+        self.revise(audit, statements, &[&name, &private], read).await
+    }
+}

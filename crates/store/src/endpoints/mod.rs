@@ -1,0 +1,15 @@
+//! Endpoints as users see them, as attempts need them, and their health.
+
+pub(crate) mod changes;
+pub(crate) mod columns;
+pub(crate) mod credentials;
+pub(crate) mod deletion;
+pub(crate) mod outages;
+pub(crate) mod routes;
+pub(crate) mod settings;
+pub(crate) mod shown;
+pub(crate) mod targets;
+
+pub use changes::EndpointRefusal;
+pub use columns::EndpointFields;
+pub use shown::{Endpoint, EndpointFilter};

@@ -1,0 +1,124 @@
+//! Reading endpoints. A deleted one is not found, and no secret is ever shown.
+
+use carteiro_core::x509::Facts;
+use carteiro_core::{
+    ClientCertificate, ClientId, EndpointId, EndpointKey, OAuth2, ShownOAuth2, TemplateSource, TenantId, TenantKey,
+    with_endpoint_settings,
+};
+use carteiro_postgres::{Binds, all};
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use serde_json::value::RawValue;
+use tokio_postgres::Row;
+
+use super::credentials::open_column;
+use super::settings::{read_settings, settings_columns};
+use crate::history::{Listing, Page, Paging};
+use crate::{Error, Keyring, subjects};
+
+pub(crate) const COLUMNS: &str = concat!(
+    settings_columns!(),
+    "p.id, p.tenant_id, p.endpoint_key, p.client_id, p.url, p.description, p.event_types, p.profile, p.header_names,
+     p.client_certificate IS NOT NULL AS has_client_certificate, p.client_certificate, p.oauth2, p.filter, p.template,
+     p.failing_since, p.disabled_at, p.created_at, p.updated_at,
+     (SELECT tenant_key FROM carteiro.tenants WHERE id = p.tenant_id)"
+);
+
+macro_rules! define_endpoint {
+    ($($(#[$doc:meta])* $name:ident: $type:ty,)*) => {
+        /// A tenant's URL, with the event types that it wants.
+        #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
+        pub struct Endpoint {
+            #[serde(skip)]
+            pub id: EndpointId,
+            #[serde(skip)]
+            pub tenant_id: TenantId,
+            pub endpoint_key: EndpointKey,
+            pub tenant_key: TenantKey,
+            pub client_id: Option<ClientId>,
+            pub url: String,
+            pub description: Option<String>,
+            pub event_types: Vec<String>,
+            pub profile: String,
+            /// The values of custom headers are never shown.
+            pub header_names: Vec<String>,
+            pub has_client_certificate: bool,
+            /// When its own client certificate expires.
+            pub client_certificate_not_after: Option<DateTime<Utc>>,
+            pub oauth2: Option<ShownOAuth2>,
+            /// As its author wrote it.
+            #[schema(value_type = Option<Object>)]
+            pub filter: Option<Box<RawValue>>,
+            pub template: Option<TemplateSource>,
+            $($(#[$doc])* pub $name: $type,)*
+            pub disabled: bool,
+            pub disabled_at: Option<DateTime<Utc>>,
+            /// The start of its present run of failures.
+            pub failing_since: Option<DateTime<Utc>>,
+            pub created_at: DateTime<Utc>,
+            pub updated_at: DateTime<Utc>,
+        }
+
+        pub(crate) fn read(keyring: &Keyring, row: &Row) -> Result<Endpoint, Error> {
+            let disabled_at: Option<_> = row.try_get("disabled_at")?;
+            // An endpoint whose secrets no key decrypts must still be readable, so that they can be replaced.
+            let certificate = open_column::<ClientCertificate>(keyring, row).unwrap_or_default();
+            let facts = certificate.and_then(|certificate| Facts::of(&certificate.certificate_pem));
+            let oauth2 = open_column::<OAuth2>(keyring, row).unwrap_or_default();
+            let settings = read_settings(row)?;
+            Ok(Endpoint {
+                id: row.try_get("id")?,
+                tenant_id: row.try_get("tenant_id")?,
+                endpoint_key: row.try_get("endpoint_key")?,
+                tenant_key: row.try_get("tenant_key")?,
+                client_id: row.try_get("client_id")?,
+                url: row.try_get("url")?,
+                description: row.try_get("description")?,
+                event_types: row.try_get("event_types")?,
+                profile: row.try_get("profile")?,
+                header_names: row.try_get("header_names")?,
+                has_client_certificate: row.try_get("has_client_certificate")?,
+                client_certificate_not_after: facts.map(|facts| facts.not_after),
+                oauth2: oauth2.map(OAuth2::shown),
+                filter: row.try_get::<_, Option<&str>>("filter")?.and_then(|json| serde_json::from_str(json).ok()),
+                template: row.try_get::<_, Option<&str>>("template")?.and_then(|json| serde_json::from_str(json).ok()),
+                $($name: settings.$name,)*
+                disabled: disabled_at.is_some(),
+                disabled_at,
+                failing_since: row.try_get("failing_since")?,
+                created_at: row.try_get("created_at")?,
+                updated_at: row.try_get("updated_at")?,
+            })
+        }
+    };
+}
+
+with_endpoint_settings!(define_endpoint);
+
+#[derive(Debug, Clone, Default)]
+pub struct EndpointFilter {
+    pub tenant: Option<TenantId>,
+    pub client_id: Option<ClientId>,
+    pub failing: Option<bool>,
+    pub disabled: Option<bool>,
+}
+
+impl subjects::Endpoints<'_> {
+    pub async fn find(self, key: EndpointKey) -> Result<Option<Endpoint>, Error> {
+        let sql = format!("SELECT {COLUMNS} FROM carteiro.endpoints p WHERE endpoint_key = $1 AND deleted_at IS NULL");
+        self.management.query_opt(&sql, &[&key]).await?.map(|row| read(&self.keyring, &row)).transpose()
+    }
+
+    pub async fn list(self, filter: &EndpointFilter, paging: Paging) -> Result<Page<Endpoint>, Error> {
+        let mut binds = Binds::default();
+        let condition = all([
+            Some("p.deleted_at IS NULL".to_owned()),
+            binds.equal("p.tenant_id", filter.tenant),
+            binds.equal("p.client_id", filter.client_id),
+            binds.equal("(p.failing_since IS NOT NULL)", filter.failing),
+            binds.equal("(p.disabled_at IS NOT NULL)", filter.disabled),
+        ]);
+        let listing = Listing { columns: COLUMNS, from: "carteiro.endpoints p", condition, id: "p.id" };
+        paging.list(&self.history, listing, &binds, |row| read(&self.keyring, row)).await
+    }
+}

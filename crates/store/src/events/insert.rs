@@ -1,0 +1,167 @@
+//! The one statement that records events with their webhooks.
+
+use std::collections::BTreeSet;
+
+use carteiro_core::redaction::HashKey;
+use carteiro_core::{LockKey, Place, SeriesId, TenantId, WebhookId};
+use carteiro_postgres::{Named, Sql, row};
+use chrono::{DateTime, Utc};
+use deadpool_postgres::GenericClient;
+use uuid::Uuid;
+
+use super::draft::Draft;
+use crate::queue::writes::insert_into_queue;
+use crate::{Error, column};
+
+/// - A *check* is a tenant, with the version that it must still have, if any. The lock on it holds off its erasure.
+/// - Events go in by (tenant, `event_id`), so that two groups never wait for each other, but take their ids by `place`,
+///   the order in which they were given.
+/// - A `fan` is an event's range in the arrays of webhooks, so that its type and item are sent once for all of those.
+/// - `(… IN …) IS TRUE` is a hashed look-up, where a join would be a nested loop.
+/// - `numbers` has a row only if some endpoint is ordered. A webhook that is behind another is queued as parked.
+/// - `replaced_id` and `keyed_hash` are what a redaction may have left of an event's id and of its ordering key.
+static INSERT: Sql = Sql::new(concat!(
+    "WITH clock AS (
+         SELECT date_trunc('milliseconds', now()) AS now, carteiro.announce(carteiro.first_id_at(now())) AS first_id),
+     ids AS (SELECT array_agg(carteiro.next_id(first_id)) AS of_event FROM clock, unnest(@place::int[])),
+     passed AS MATERIALIZED (
+         SELECT c.n::int FROM unnest(@check_tenant::int[], @check_version::uuid[]) WITH ORDINALITY AS c (id, version, n)
+         CROSS JOIN LATERAL (SELECT FROM carteiro.tenants
+                             WHERE id = c.id AND NOT erasing AND closed_at IS NULL FOR KEY SHARE) tenant
+         WHERE c.version IS NULL
+            OR c.version = coalesce((SELECT version FROM carteiro.tenant_versions WHERE tenant_id = c.id), @no_version)),
+     event AS (
+         INSERT INTO carteiro.events (id, created_at, tenant_id, event_id, event_datetime, client_id, event_type, item_id,
+                                      traceparent, data, channels, ordering_key, svix_claim, redact_at)
+         SELECT (SELECT of_event FROM ids)[place], (SELECT now FROM clock), (@check_tenant)[checked], event_id,
+                event_datetime, client_id, event_type, item_id, traceparent, data, string_to_array(channels, chr(10)),
+                ordering_key, svix_claim, (SELECT now FROM clock) + redact_after * interval '1 second'
+         FROM (SELECT unnest(@place) AS place, unnest(@checked::int[]) AS checked, unnest(@event_id::uuid[]) AS event_id,
+                      unnest(@event_datetime::timestamptz[]) AS event_datetime, unnest(@client_id::uuid[]) AS client_id,
+                      unnest(@event_type::text[]) AS event_type, unnest(@item_id::text[]) AS item_id,
+                      unnest(@traceparent::text[]) AS traceparent, unnest(@data::bytea[]) AS data,
+                      unnest(@channels::text[]) AS channels, unnest(@ordering_key::text[]) AS ordering_key,
+                      unnest(@redact_after::float8[]) AS redact_after,
+                      unnest(@svix_claim::text[]) AS svix_claim, unnest(@replaced_id::uuid[]) AS replaced_id) given
+         WHERE (checked IN (TABLE passed)) IS TRUE
+           AND NOT EXISTS (SELECT FROM carteiro.redacted_events
+                           WHERE tenant_id = (@check_tenant)[checked] AND event_id = given.event_id OFFSET 0)
+           AND carteiro.is_redacted((@check_tenant)[checked], replaced_id) IS NOT TRUE
+         ON CONFLICT (event_id, tenant_id) DO NOTHING
+         RETURNING id),
+     made AS (
+         SELECT carteiro.next_id((SELECT first_id FROM clock)) AS id, *
+         FROM (SELECT generate_series(first, last) AS n, * FROM (
+                   SELECT unnest((SELECT of_event FROM ids)) AS event, unnest(@fan_first::int[]) AS first,
+                          unnest(@fan_last::int[]) AS last, unnest(@fan_tenant::int[]) AS tenant_id,
+                          unnest(@fan_event_type::text[]) AS event_type, unnest(@fan_item_id::text[]) AS item_id,
+                          unnest(@fan_client_id::uuid[]) AS client_id, unnest(@fan_size::int[]) AS size,
+                          unnest(@fan_ordering_key::text[]) AS ordering_key OFFSET 0) fan
+               WHERE (event IN (TABLE event)) IS TRUE OFFSET 0) given),
+     numbers AS (
+         SELECT *, (SELECT epoch FROM carteiro.origin WHERE only_row)
+         FROM carteiro.take_numbers(ARRAY(SELECT n FROM made), @endpoint::int[],
+                                    carteiro.series_hashes(@endpoint, @key_hash::uuid[], @keyed_hash::uuid[]))
+         WHERE cardinality(@key_hash) > 0),
+     webhook AS (
+         INSERT INTO carteiro.webhooks (id, event, created_at, webhook_key, tenant_id, endpoint_id, profile, event_type,
+                                        item_id, client_id, ordering_key, epoch, series, sequence)
+         SELECT id, event, (SELECT now FROM clock), (@webhook_key::uuid[])[n], tenant_id, (@endpoint::int[])[n],
+                (@profiles::text[])[(@profile::int[])[n]], event_type, item_id, client_id, ordering_key,
+                (SELECT epoch FROM numbers),
+                nullif((SELECT series FROM numbers)[n], 0), nullif((SELECT sequences FROM numbers)[n], 0)
+         FROM made),
+     queued AS (",
+    insert_into_queue!(
+        "SELECT id, (@lock_key::bigint[])[n], (@endpoint)[n], size, nullif((SELECT series FROM numbers)[n], 0),
+                nullif((SELECT sequences FROM numbers)[n], 0), false, (SELECT behind FROM numbers)[n]
+         FROM made"
+    ),
+    ")
+     SELECT now AS created_at, of_event, ARRAY(TABLE passed) AS passed, ARRAY(TABLE event) AS events,
+            ARRAY(SELECT n FROM made) AS webhook_numbers, ARRAY(SELECT id FROM made) AS webhook_ids, numbers.*
+     FROM clock, ids LEFT JOIN numbers ON true",
+));
+
+row! {
+    pub(crate) struct Inserted {
+        pub created_at: DateTime<Utc>, pub of_event: Vec<i64>, pub passed: Vec<i32>, pub events: Vec<i64>,
+        pub webhook_numbers: Vec<i32>, pub webhook_ids: Vec<WebhookId>,
+        series: Option<Vec<SeriesId>>, sequences: Option<Vec<i64>>, behind: Option<Vec<bool>>, epoch: Option<i64>,
+    }
+}
+
+impl Inserted {
+    pub fn place(&self, webhook: i32) -> Option<Place> {
+        let index = webhook as usize - 1;
+        let sequence = *self.sequences.as_ref()?.get(index).filter(|sequence| **sequence > 0)?;
+        let (series, behind) = (*self.series.as_ref()?.get(index)?, *self.behind.as_ref()?.get(index)?);
+        Some(Place { series, epoch: self.epoch?, sequence, behind })
+    }
+}
+
+/// A draft, with its numbers in the statement's arrays. These count from 1.
+pub(crate) struct Numbered<'a> {
+    pub draft: &'a Draft<'a>,
+    pub place: i32,
+    pub checked: i32,
+    pub first_webhook: i32,
+    pub last_webhook: i32,
+}
+
+/// One for each webhook, or none at all if no endpoint is ordered.
+fn key_hashes(fans: &[Numbered<'_>]) -> Vec<Uuid> {
+    if fans.iter().all(|one| one.draft.key_hashes.is_empty()) {
+        return Vec::new();
+    }
+    let hash = |draft: &Draft<'_>, index: usize| draft.key_hashes.get(index).copied().unwrap_or_default();
+    fans.iter().flat_map(|one| (0..one.draft.keys.len()).map(move |index| hash(one.draft, index))).collect()
+}
+
+pub(crate) async fn send(
+    db: &impl GenericClient,
+    checks: &[(TenantId, Option<Uuid>)],
+    fans: &[Numbered<'_>],
+    hash_key: Option<&HashKey>,
+) -> Result<Inserted, Error> {
+    let mut events = Vec::from_iter(fans);
+    events.sort_by_key(|one| (one.draft.route.tenant, one.draft.new.event.event_id));
+    let webhooks: Vec<_> = fans.iter().flat_map(|one| one.draft.webhooks()).collect();
+    let profiles = Vec::from_iter(webhooks.iter().map(|(_, subscriber)| &subscriber.profile).collect::<BTreeSet<_>>());
+    let key_hashes = key_hashes(fans);
+    let named: Named<'_> = &[
+        ("check_tenant", &column(checks, |(tenant, _)| *tenant)),
+        ("check_version", &column(checks, |(_, version)| *version)),
+        ("no_version", &Uuid::nil()),
+        ("place", &column(&events, |one| one.place)),
+        ("checked", &column(&events, |one| one.checked)),
+        ("event_id", &column(&events, |one| one.draft.new.event.event_id)),
+        ("event_datetime", &column(&events, |one| one.draft.new.event.event_datetime)),
+        ("client_id", &column(&events, |one| one.draft.new.client_id)),
+        ("event_type", &column(&events, |one| &one.draft.new.event.event_type)),
+        ("item_id", &column(&events, |one| &one.draft.new.item_id)),
+        ("traceparent", &column(&events, |one| &one.draft.new.traceparent)),
+        ("data", &column(&events, |one| one.draft.new.event.data.as_str().as_bytes())),
+        ("channels", &column(&events, |one| Some(one.draft.new.channels.join("\n")).filter(|all| !all.is_empty()))),
+        ("ordering_key", &column(&events, |one| &one.draft.new.ordering_key)),
+        ("svix_claim", &column(&events, |one| &one.draft.new.svix_claim)),
+        ("redact_after", &column(&events, |one| one.draft.new.redact_after.map(|after| after.as_secs_f64()))),
+        ("fan_ordering_key", &column(fans, |one| &one.draft.new.ordering_key)),
+        ("fan_first", &column(fans, |one| one.first_webhook)),
+        ("fan_last", &column(fans, |one| one.last_webhook)),
+        ("fan_tenant", &column(fans, |one| one.draft.route.tenant)),
+        ("fan_event_type", &column(fans, |one| &one.draft.new.event.event_type)),
+        ("fan_item_id", &column(fans, |one| &one.draft.new.item_id)),
+        ("fan_client_id", &column(fans, |one| one.draft.new.client_id)),
+        ("fan_size", &column(fans, |one| one.draft.new.event.data.as_str().len() as i32)),
+        ("webhook_key", &column(&webhooks, |(key, _)| *key)),
+        ("lock_key", &column(&webhooks, |(key, _)| LockKey::Webhook(*key).number())),
+        ("endpoint", &column(&webhooks, |(_, subscriber)| subscriber.id)),
+        ("profile", &column(&webhooks, |(_, one)| profiles.partition_point(|name| **name <= one.profile) as i32)),
+        ("profiles", &profiles),
+        ("key_hash", &key_hashes),
+        ("keyed_hash", &column(&key_hashes, |plain| hash_key.map(|key| key.hash(plain)))),
+        ("replaced_id", &column(&events, |one| hash_key?.replacement(one.draft.new.event.event_id))),
+    ];
+    INSERT.one(db, named).await
+}

@@ -1,0 +1,187 @@
+//! Reading locked webhooks, just before they are sent.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use carteiro_core::{
+    EndpointId, Event, FailureReason, NewEvent, Place, Profile, Progress, SeriesId, Situation, State, Status,
+    WebhookId, WebhookKey,
+};
+use carteiro_postgres::{FromRow, Sql, row};
+use chrono::{DateTime, Utc};
+use deadpool_postgres::GenericClient;
+use tokio::time::Instant;
+use tokio_postgres::Row;
+
+use crate::endpoints::targets::{Target, Targets};
+use crate::history::columns as rows;
+use crate::{Error, subjects};
+
+/// A webhook with all that its next attempt needs.
+#[derive(Clone)]
+pub struct Delivery {
+    pub id: WebhookId,
+    pub key: WebhookKey,
+    pub progress: Progress,
+    pub status: Status,
+    pub total_attempts: i32,
+    pub created_at: DateTime<Utc>,
+    pub due_at: Option<DateTime<Utc>>,
+    pub replayed: bool,
+    pub profile: Arc<Profile>,
+    pub event: Event,
+    pub traceparent: Option<String>,
+    pub target: Arc<Target>,
+    /// `target` holds every change to the endpoint that was made before this.
+    pub target_as_of: Instant,
+    pub place: Option<Place>,
+    pub ordering_key: Option<String>,
+    pub(crate) version: i32,
+    /// What was read of the webhook itself, for [`Self::situation`] to complete.
+    marks: Situation,
+}
+
+static LOAD: Sql = Sql::new(
+    "SELECT w.*, e.*, q.due_at, q.replayed IS TRUE AS replayed, q.due_at > now() IS TRUE AS pending,
+            q.pulled IS TRUE AS pulled, q.not_before > now() IS TRUE AS asked_to_wait
+     FROM unnest(@ids::bigint[]) wanted
+     CROSS JOIN LATERAL (
+         SELECT id, event, webhook_key, endpoint_id, version, state = 'sent' AS sent, failure_reason, step,
+                failed_attempts, total_attempts, created_at, profile, cancelling IS TRUE AS cancelling, series, sequence, epoch,
+                CASE WHEN series IS NOT NULL THEN coalesce(ordering_key, item_id) END AS ordering_key
+         FROM carteiro.webhooks WHERE id = wanted OFFSET 0) w
+     CROSS JOIN LATERAL (
+         SELECT event_id, event_type, event_datetime, traceparent, data, withdrawn IS TRUE AS withdrawn
+         FROM carteiro.events WHERE id = w.event OFFSET 0) e
+     LEFT JOIN LATERAL (
+         SELECT due_at, replayed, pulled, not_before FROM carteiro.queue WHERE webhook_id = w.id OFFSET 0) q ON true",
+);
+
+row! {
+    struct WebhookRow {
+        id: WebhookId, webhook_key: WebhookKey, endpoint_id: EndpointId, version: i32, sent: bool,
+        failure_reason: Option<FailureReason>, step: i16, failed_attempts: i32, total_attempts: i32,
+        created_at: DateTime<Utc>, due_at: Option<DateTime<Utc>>, replayed: bool, pending: bool,
+        traceparent: Option<String>, withdrawn: bool, cancelling: bool, pulled: bool, asked_to_wait: bool,
+        series: Option<SeriesId>, sequence: Option<i64>, epoch: Option<i64>, ordering_key: Option<String>,
+    }
+}
+
+impl subjects::Queue<'_> {
+    /// Those that still exist, in the order given.
+    pub async fn load(self, ids: &[WebhookId]) -> Result<Vec<Delivery>, Error> {
+        let mut loaded = self.load_each(ids, &[]).await?;
+        ids.iter().filter_map(|id| loaded.remove(id)).collect()
+    }
+
+    /// Those that still exist. One that cannot be decoded is an error of its own, and fails no other. Naming their
+    /// `endpoints` saves a round trip.
+    pub async fn load_each(
+        self,
+        ids: &[WebhookId],
+        endpoints: &[EndpointId],
+    ) -> Result<HashMap<WebhookId, Result<Delivery, Error>>, Error> {
+        let work = |db: carteiro_postgres::Connection| async move {
+            let as_of = Instant::now();
+            let named: carteiro_postgres::Named<'_> = &[("ids", &ids)];
+            let (rows, mut targets) =
+                tokio::try_join!(LOAD.rows(&*db, named), self.endpoints().targets(&*db, endpoints.to_vec()))?;
+            if endpoints.is_empty() {
+                let endpoints = rows.iter().map(|row| row.try_get("endpoint_id")).collect::<Result<_, _>>()?;
+                targets = self.endpoints().targets(&*db, endpoints).await?;
+            }
+            let mut loaded = HashMap::with_capacity(rows.len());
+            for row in rows {
+                match self.delivery_of(&*db, &row, &targets, as_of).await {
+                    Err(error) if error.is_unavailable() => return Err(error),
+                    delivery => loaded.insert(row.try_get("id")?, delivery),
+                };
+            }
+            Ok(loaded)
+        };
+        self.delivery.run(work).await
+    }
+
+    async fn delivery_of(
+        self,
+        db: &impl GenericClient,
+        row: &Row,
+        targets: &Targets,
+        target_as_of: Instant,
+    ) -> Result<Delivery, Error> {
+        let webhook = WebhookRow::from_row(row)?;
+        let (state, status) = match webhook {
+            WebhookRow { failure_reason: Some(reason), .. } => (State::Failed(reason), Status::Failed),
+            WebhookRow { sent: true, .. } => (State::Sent, Status::Sent),
+            WebhookRow { pending: true, .. } => (State::Unfinished, Status::PendingShipment),
+            _ => (State::Unfinished, Status::OnQueue),
+        };
+        let target = targets.get(&webhook.endpoint_id).ok_or(Error::Unexpected("an endpoint that cannot be read"))?;
+        let WebhookRow { withdrawn, cancelling, pulled, asked_to_wait, .. } = webhook;
+        Ok(Delivery {
+            id: webhook.id,
+            key: webhook.webhook_key,
+            progress: Progress { state, step: webhook.step, failed_attempts: webhook.failed_attempts },
+            status,
+            total_attempts: webhook.total_attempts,
+            created_at: webhook.created_at,
+            due_at: webhook.due_at,
+            replayed: webhook.replayed,
+            profile: self.profiles.of_row(db, row.try_get("profile")?).await?,
+            event: rows::event(row)?,
+            traceparent: webhook.traceparent,
+            target: target.clone(),
+            target_as_of,
+            // Whether it is behind can be known only under the lock of its series.
+            place: webhook.series.zip(webhook.sequence).map(|(series, sequence)| Place {
+                series,
+                epoch: webhook.epoch.unwrap_or_default(),
+                sequence,
+                behind: false,
+            }),
+            ordering_key: webhook.ordering_key,
+            version: webhook.version,
+            marks: Situation { withdrawn, cancelling, pulled, asked_to_wait, ..Situation::DUE },
+        })
+    }
+}
+
+impl Delivery {
+    /// A webhook that this process has just recorded, and so need not read.
+    pub fn first(
+        id: WebhookId,
+        key: WebhookKey,
+        created_at: DateTime<Utc>,
+        new: &NewEvent,
+        target: Arc<Target>,
+    ) -> Self {
+        Self {
+            id,
+            key,
+            progress: Progress::NEW,
+            status: Status::OnQueue,
+            total_attempts: 0,
+            created_at,
+            due_at: Some(created_at),
+            replayed: false,
+            profile: target.profile.clone(),
+            event: new.event.clone(),
+            traceparent: new.traceparent.clone(),
+            target,
+            target_as_of: Instant::now(),
+            place: None,
+            ordering_key: None,
+            version: 0,
+            marks: Situation::DUE,
+        }
+    }
+
+    pub fn situation(&self) -> Situation {
+        let schedule = self.profile.rules.schedule(&self.event.event_type);
+        let expired = schedule.has_expired(self.created_at, self.target.now());
+        let (Situation { withdrawn, cancelling, pulled, asked_to_wait, .. }, status) = (self.marks, self.status);
+        let (behind, of_endpoint) =
+            (self.place.is_some_and(|it| it.behind), self.target.situation(&self.event.event_type));
+        Situation { status, expired, withdrawn, cancelling, pulled, asked_to_wait, behind, ..of_endpoint }
+    }
+}

@@ -1,0 +1,145 @@
+//! The one statement that records attempts, and the transitions that they cause.
+
+use std::collections::HashMap;
+
+use carteiro_core::{EndpointId, Health, Stage, State, WebhookId};
+use carteiro_postgres::{Named, Sql, row};
+use chrono::{DateTime, Utc};
+use deadpool_postgres::GenericClient;
+
+use super::report::{Report, Written};
+use crate::history::{header_lines, peer};
+use crate::{Error, column};
+
+/// An attempt is always logged, but changes the webhook only if that is still the version that it read. A probe or a pull
+/// that fails has no transition, and so no version. An attempt that is in the log already
+/// is from a write that was given up on, and arrived all the same. `= ANY (ARRAY[…])` cannot be a merge
+/// clause, which leaves the planner no plan but a look-up for each result.
+static WRITE: Sql = Sql::new(
+    "WITH result AS (
+         SELECT unnest(@id::bigint[]) AS id, unnest(@version::int[]) AS version, unnest(@state::text[]) AS state,
+                unnest(@failure_reason::text[]) AS failure_reason, unnest(@step::smallint[]) AS step,
+                unnest(@failed_attempts::int[]) AS failed_attempts,
+                now() + unnest(@wait::float8[]) * interval '1 second' AS due_at,
+                unnest(@started_at::timestamptz[]) AS started_at, unnest(@duration_ms::int[]) AS duration_ms,
+                unnest(@http_status::smallint[]) AS http_status, unnest(@trigger::text[]) AS trigger,
+                unnest(@outcome::text[]) AS outcome, unnest(@url::text[]) AS url,
+                unnest(@request_headers::text[]) AS request_headers, unnest(@error::text[]) AS error,
+                unnest(@response_excerpt::text[]) AS response_excerpt, unnest(@stage::text[]) AS stage,
+                unnest(@request_body::bytea[]) AS request_body, unnest(@catch_up::boolean[]) AS catch_up,
+                unnest(@pulled::boolean[]) AS pulled, unnest(@peer::bytea[]) AS peer,
+                now() + unnest(@retry_after::float8[]) * interval '1 second' AS not_before),
+     applied AS (
+         UPDATE carteiro.webhooks w
+         SET version = w.version + 1, state = r.state, failure_reason = r.failure_reason, step = r.step,
+             failed_attempts = r.failed_attempts, total_attempts = w.total_attempts + (r.outcome IS NOT NULL)::int,
+             last_http_status = CASE WHEN r.outcome IS NULL THEN w.last_http_status ELSE r.http_status END
+         FROM result r WHERE w.id = ANY (ARRAY[r.id]) AND w.version = r.version
+         RETURNING r.*, w.redacted_at IS NULL AS whole, w.total_attempts, true AS applied),
+     overtaken AS (
+         UPDATE carteiro.webhooks w SET total_attempts = w.total_attempts + 1
+         FROM (SELECT * FROM result WHERE outcome IS NOT NULL AND id NOT IN (SELECT id FROM applied) OFFSET 0) r
+         WHERE w.id = ANY (ARRAY[r.id])
+           AND NOT EXISTS (SELECT FROM carteiro.attempts WHERE webhook_id = r.id AND started_at = r.started_at OFFSET 0)
+         RETURNING r.*, w.redacted_at IS NULL AS whole, w.total_attempts, false AS applied),
+     written AS (TABLE applied UNION ALL TABLE overtaken),
+     finished AS (
+         DELETE FROM carteiro.queue WHERE webhook_id = ANY (ARRAY(SELECT id FROM applied WHERE due_at IS NULL))
+         RETURNING series),
+     postponed AS (
+         UPDATE carteiro.queue q
+         SET due_at = CASE WHEN w.applied THEN w.due_at ELSE q.due_at END, replayed = q.replayed AND NOT w.applied,
+             pulled = CASE WHEN NOT w.applied THEN coalesce(w.pulled, q.pulled) END, not_before = w.not_before
+         FROM written w
+         WHERE q.webhook_id = ANY (ARRAY[w.id]) AND CASE WHEN w.applied THEN w.due_at IS NOT NULL ELSE w.catch_up END),
+     logged AS (
+         INSERT INTO carteiro.attempts (webhook_id, number, started_at, duration_ms, http_status, trigger, outcome, url,
+                                        request_headers, error, response_excerpt, stage, request_body, catch_up, peer)
+         SELECT id, total_attempts, started_at, duration_ms, http_status, trigger, outcome,
+                CASE WHEN whole THEN url ELSE carteiro.redacted_url(url, request_headers, request_body) END,
+                CASE WHEN whole THEN request_headers ELSE '' END, error, CASE WHEN whole THEN response_excerpt END, stage,
+                CASE WHEN whole THEN request_body END, catch_up, peer
+         FROM written WHERE outcome IS NOT NULL)
+     SELECT *, carteiro.promote((SELECT array_agg(series) FROM finished WHERE series IS NOT NULL)) FROM (
+         SELECT array_agg(id) AS ids, array_agg(total_attempts) AS totals, array_agg(applied) AS applied,
+                array_agg(due_at) AS due_at
+         FROM written) written, (
+         SELECT array_agg(id) AS failing, array_agg(failing_since) AS failing_since, array_agg(timing_out) AS timing_out,
+                array_agg(disabled_at IS NOT NULL) AS disabled
+         FROM (SELECT * FROM carteiro.endpoints WHERE id = ANY (@endpoints) OFFSET 0) p
+         WHERE failing_since IS NOT NULL) endpoints",
+);
+
+type List<T> = Option<Vec<T>>;
+
+row! {
+    struct Answer {
+        ids: List<WebhookId>, totals: List<i32>, applied: List<bool>, due_at: List<Option<DateTime<Utc>>>,
+        failing: List<EndpointId>, failing_since: List<DateTime<Utc>>, timing_out: List<bool>, disabled: List<bool>,
+    }
+}
+
+pub(crate) struct Rows {
+    pub written: HashMap<WebhookId, Written>,
+    /// The health of those of the reports' endpoints that were failing.
+    pub failing: HashMap<EndpointId, Health>,
+}
+
+/// `reports` are in order of id, as every writer locks these rows.
+pub(crate) async fn write(db: &impl GenericClient, reports: &[&Report]) -> Result<Rows, Error> {
+    let progress = column(reports, |report| report.transition.map(|transition| transition.to));
+    let attempts = column(reports, |report| report.attempt.as_ref());
+    let (states, reasons): (Vec<_>, Vec<_>) = progress
+        .iter()
+        .map(|progress| match progress.map(|progress| progress.state) {
+            None | Some(State::Unfinished) => ("unfinished", None),
+            Some(State::Sent) => ("sent", None),
+            Some(State::Failed(reason)) => ("failed", Some(reason)),
+        })
+        .unzip();
+    let named: Named<'_> = &[
+        ("id", &column(reports, |report| report.delivery.id)),
+        ("version", &column(reports, |report| report.transition.map(|_| report.delivery.version))),
+        ("state", &states),
+        ("failure_reason", &reasons),
+        ("step", &column(&progress, |progress| progress.map(|progress| progress.step))),
+        ("failed_attempts", &column(&progress, |progress| progress.map(|progress| progress.failed_attempts))),
+        ("wait", &column(reports, |report| Some(report.transition?.wait?.actual.as_secs_f64()))),
+        ("started_at", &column(&attempts, |attempt| attempt.map(|attempt| attempt.started_at))),
+        ("duration_ms", &column(&attempts, |attempt| attempt.map(|attempt| attempt.duration_ms))),
+        ("http_status", &column(&attempts, |attempt| attempt.and_then(|attempt| attempt.http_status))),
+        ("trigger", &column(&attempts, |attempt| attempt.map(|attempt| attempt.trigger))),
+        ("outcome", &column(&attempts, |attempt| attempt.map(|attempt| attempt.outcome))),
+        ("url", &column(&attempts, |attempt| attempt.map(|attempt| &attempt.url))),
+        ("request_headers", &column(&attempts, |attempt| attempt.map(|one| header_lines::write(&one.request_headers)))),
+        ("error", &column(&attempts, |attempt| attempt.and_then(|attempt| attempt.error.as_ref()))),
+        ("response_excerpt", &column(&attempts, |attempt| attempt.and_then(|one| one.response_excerpt.as_ref()))),
+        ("stage", &column(&attempts, |attempt| attempt.map(|one| one.stage).filter(|stage| *stage != Stage::Request))),
+        ("request_body", &column(&attempts, |attempt| attempt.and_then(|one| one.request_body.as_deref()))),
+        ("peer", &column(&attempts, |attempt| attempt.and_then(|one| Some(peer::write(one.peer_address?, one.tls))))),
+        ("catch_up", &column(&attempts, |attempt| attempt.filter(|one| one.catch_up).map(|_| true))),
+        ("pulled", &column(reports, |report| report.pulled.then_some(true))),
+        ("retry_after", &column(reports, |report| report.retry_after.map(|wait| wait.as_secs_f64()))),
+        ("endpoints", &column(reports, |report| report.delivery.target.id)),
+    ];
+    let Answer { ids, totals, applied, due_at, failing, failing_since, timing_out, disabled } =
+        WRITE.one(db, named).await?;
+    let written = zip(totals, applied, due_at).map(|(total_attempts, applied, due_at)| Written {
+        total_attempts,
+        applied,
+        due_at,
+    });
+    let health = zip(failing_since, timing_out, disabled).map(|(since, timing_out, disabled)| Health {
+        failing_since: Some(since),
+        timing_out,
+        disabled,
+    });
+    Ok(Rows {
+        written: ids.into_iter().flatten().zip(written).collect(),
+        failing: failing.into_iter().flatten().zip(health).collect(),
+    })
+}
+
+fn zip<A, B, C>(a: List<A>, b: List<B>, c: List<C>) -> impl Iterator<Item = (A, B, C)> {
+    a.into_iter().flatten().zip(b.into_iter().flatten()).zip(c.into_iter().flatten()).map(|((a, b), c)| (a, b, c))
+}

@@ -1,0 +1,141 @@
+//! Deleting old events, a small batch at a time.
+
+use std::collections::HashSet;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use carteiro_postgres::{FromRow, row};
+use deadpool_postgres::Transaction;
+
+use super::old_events::{OldEvent, old_events};
+use crate::history::{delete_events, lock_events};
+use crate::{Error, RetentionSetting, column, subjects};
+
+const BATCH: i64 = 500;
+/// An event may have a hundred webhooks, so a batch also ends with the event that takes it past this many.
+const BATCH_WEBHOOKS: i64 = 1000;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Pruned {
+    pub events: usize,
+    /// Webhooks that a disabled endpoint still held.
+    pub expired: usize,
+    /// Where the next batch goes on from, if there may be more.
+    pub next: Option<i64>,
+}
+
+/// One worker at a time, and none while there is an archive.
+const MAY_PRUNE: &str =
+    "SELECT NOT EXISTS (SELECT FROM carteiro.archive) AND pg_try_advisory_xact_lock(hashtext('carteiro'), 2)";
+
+const OLD_EVENTS: &str = "
+    WITH bound AS MATERIALIZED (
+        SELECT young, (SELECT event FROM carteiro.webhooks WHERE event > $1 AND event < young
+                       ORDER BY event OFFSET $4 LIMIT 1) AS last
+        FROM carteiro.first_id_at(now() - $2::float8 * interval '1 second') young)
+    SELECT last IS NOT NULL AS cut_short,
+           ARRAY(SELECT id FROM carteiro.events WHERE id > $1 AND id < coalesce(last + 1, young)
+                   AND tenant_id <> ALL (ARRAY(SELECT id FROM carteiro.tenants WHERE retention IS NOT NULL))
+                 ORDER BY id LIMIT $3) AS ids
+    FROM bound";
+
+/// A webhook is `held` if only its disabled endpoint keeps it from being finished, and no pause.
+fn unfinished(locking: &str) -> String {
+    format!(
+        "WITH own AS MATERIALIZED (
+             SELECT id, event, tenant_id, endpoint_id, event_type, state FROM carteiro.webhooks WHERE event = ANY ($1) {locking})
+         SELECT w.event, EXISTS (
+             SELECT FROM carteiro.queue q
+             WHERE q.webhook_id = w.id AND q.due_at <= now() AND q.lock_key NOT IN (TABLE carteiro.held_locks)
+               AND (SELECT disabled_at IS NOT NULL FROM carteiro.endpoints WHERE id = w.endpoint_id)
+               AND NOT EXISTS (SELECT FROM carteiro.tenant_pauses h
+                               WHERE h.tenant_id = w.tenant_id AND carteiro.holds_type(h.event_type, w.event_type) OFFSET 0)
+             OFFSET 0) AS held
+         FROM own w WHERE w.state = 'unfinished'"
+    )
+}
+
+row! {
+    struct Unfinished { event: i64, held: bool }
+}
+
+/// Takes the events that are still on their way, or that wait in a held feed, out of `old`, and counts the held
+/// webhooks of the rest.
+pub(crate) async fn keep_unfinished(tx: &Transaction<'_>, old: &mut Vec<i64>, locking: &str) -> Result<usize, Error> {
+    crate::feed::keep_waiting(tx, old).await?;
+    let rows = tx.query(&tx.prepare_cached(&unfinished(locking)).await?, &[old]).await?;
+    let webhooks = rows.iter().map(Unfinished::from_row).collect::<Result<Vec<_>, _>>()?;
+    let kept: HashSet<i64> = webhooks.iter().filter(|webhook| !webhook.held).map(|webhook| webhook.event).collect();
+    old.retain(|event| !kept.contains(event));
+    Ok(webhooks.iter().filter(|webhook| !kept.contains(&webhook.event)).count())
+}
+
+/// The same, and then nothing can change them, revive a webhook or add one.
+pub(crate) async fn lock_finished(tx: &Transaction<'_>, old: &mut Vec<i64>) -> Result<usize, Error> {
+    lock_events(tx, old).await?;
+    keep_unfinished(tx, old, "ORDER BY id + 0 FOR UPDATE").await
+}
+
+impl subjects::Retention<'_> {
+    /// Deletes events past `retention` whose webhooks are all finished or held by a disabled endpoint. It starts after
+    /// the id `after`, passes over tenants that have a retention of their own, and does nothing while another worker
+    /// is at it.
+    pub async fn prune(self, after: i64) -> Result<Pruned, Error> {
+        let work = |mut db: carteiro_postgres::Connection| async move {
+            let tx = db.transaction().await?;
+            let Some(retention) = self.age_to_prune(&tx).await? else {
+                return Ok(Pruned { events: 0, expired: 0, next: None });
+            };
+            let params: carteiro_postgres::Params<'_> = &[&after, &retention.as_secs_f64(), &BATCH, &BATCH_WEBHOOKS];
+            let batch = tx.query_one(&tx.prepare_cached(OLD_EVENTS).await?, params).await?;
+            let (old, cut_short): (Vec<i64>, bool) = (batch.try_get("ids")?, batch.try_get("cut_short")?);
+            let next = old.last().copied().filter(|_| cut_short || old.len() as i64 == BATCH);
+            Ok(Pruned { next, ..delete_finished(tx, old).await? })
+        };
+        self.chores.run(work).await
+    }
+
+    pub async fn any_tenant_has_its_own(self) -> Result<bool, Error> {
+        let sql = "SELECT FROM carteiro.tenants WHERE retention IS NOT NULL LIMIT 1";
+        Ok(self.chores.query_opt(sql, &[]).await?.is_some())
+    }
+
+    /// As [`Self::prune`], for every tenant by its own retention. It also gives where the next batch goes on from.
+    pub async fn prune_by_tenant(self, after: Option<OldEvent>) -> Result<(Pruned, Option<OldEvent>), Error> {
+        let work = |mut db: carteiro_postgres::Connection| async move {
+            let tx = db.transaction().await?;
+            let mut old = Vec::new();
+            if let Some(retention) = self.age_to_prune(&tx).await? {
+                old = old_events(&tx, (self.now(), retention), after, BATCH).await?;
+            }
+            let mut webhooks = 0;
+            old.retain(|event| {
+                webhooks += event.webhooks;
+                webhooks - event.webhooks <= BATCH_WEBHOOKS
+            });
+            Ok((delete_finished(tx, column(&old, |event| event.id)).await?, old.pop()))
+        };
+        self.chores.run(work).await
+    }
+
+    /// `None` if this process may prune nothing now.
+    async fn age_to_prune(self, tx: &Transaction<'_>) -> Result<Option<Duration>, Error> {
+        let is_free: bool = tx.query_one(&tx.prepare_cached(MAY_PRUNE).await?, &[]).await?.try_get(0)?;
+        if !is_free || self.expects_archive.load(Ordering::Relaxed) {
+            return Ok(None);
+        }
+        self.age_to_take(tx, RetentionSetting::Events).await
+    }
+}
+
+async fn delete_finished(tx: Transaction<'_>, mut old: Vec<i64>) -> Result<Pruned, Error> {
+    // A row lock is a write, so those that stay are passed over without one.
+    keep_unfinished(&tx, &mut old, "").await?;
+    if old.is_empty() {
+        return Ok(Pruned { events: 0, expired: 0, next: None });
+    }
+    let expired = lock_finished(&tx, &mut old).await?;
+    delete_events(&tx, &old).await?;
+    tx.commit().await?;
+    Ok(Pruned { events: old.len(), expired, next: None })
+}

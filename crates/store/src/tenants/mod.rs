@@ -1,0 +1,10 @@
+//! Tenants and their applications.
+
+pub(crate) mod applications;
+pub(crate) mod closing;
+pub(crate) mod rows;
+
+pub use applications::{Application, ClientSecret};
+pub use rows::{Loan, Tenant, TenantFields};
+
+pub use closing::is_about_a_closed_tenant;

@@ -1,0 +1,166 @@
+//! The HTTP clients: they follow no redirect, retry nothing and read no proxy variable. Each has its own connections
+//! and TLS sessions, and only endpoints that would connect in the very same way share one.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use http::header::HOST;
+use http::{Extensions, Method};
+use http_body_util::Full;
+use hyper::body::Incoming;
+use hyper_util::client::legacy;
+use hyper_util::client::legacy::connect::{CaptureConnection, capture_connection};
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use parking_lot::Mutex;
+use rustls::ClientConfig;
+use url::Url;
+
+use super::connector::Connector;
+use super::network::Network;
+use super::options::Options;
+use super::resolver::{Lookup, Resolver};
+use super::stream::Observed;
+use super::tls::{Tls, Trust};
+use super::{Failure, Guard, Request};
+
+/// Under the 5 s after which many servers close an idle connection, so that a request does not meet the close.
+const IDLE: Duration = Duration::from_secs(4);
+/// An HTTP/2 connection outlives a request that times out, so without pings a dead one would be used for ever.
+const PING: Duration = Duration::from_secs(10);
+/// A receiver that said 2xx has the webhook, so its headers may be many, and a malformed one is passed over.
+const MOST_RESPONSE_HEADERS: usize = 500;
+const MOST_CLIENTS: usize = 1024;
+
+/// It has no body if only its status line could be read.
+pub(super) type Response = http::Response<Option<Incoming>>;
+type Client = Arc<legacy::Client<Connector, Full<Bytes>>>;
+
+/// How attempts leave this process.
+pub struct Egress {
+    guard: Guard,
+    trust: Trust,
+    proxy: Option<Url>,
+}
+
+impl Egress {
+    /// `more_roots_pem` has the roots that `tls` trusts beside the system's, for OpenSSL. `proxy` is an HTTP CONNECT proxy.
+    pub fn new(guard: Guard, tls: ClientConfig, more_roots_pem: String, proxy: Option<Url>) -> Self {
+        Self { guard, trust: Trust::new(tls, more_roots_pem), proxy }
+    }
+}
+
+pub(super) struct Clients {
+    network: Arc<Network>,
+    trust: Arc<Trust>,
+    /// For endpoints with no option of their own, by whether connections are kept open.
+    plain: [Client; 2],
+    /// For the others, by the digest of their options, with the time of last use.
+    others: Mutex<HashMap<[u8; 32], (Client, Instant)>>,
+}
+
+impl Clients {
+    pub fn new(Egress { guard, trust, proxy }: Egress, lookup: Lookup) -> Self {
+        let (network, trust) = (Arc::new(Network { resolver: Resolver::new(guard, lookup), proxy }), Arc::new(trust));
+        let plain = [false, true].map(|keep_alive| {
+            let options = Options { keep_alive, ..Options::default() };
+            build(&network, Tls::new(trust.clone(), None, options), options)
+        });
+        Self { network, trust, plain, others: Mutex::default() }
+    }
+
+    pub fn guard(&self) -> &Guard {
+        &self.network.resolver.guard
+    }
+
+    pub fn trust(&self) -> &Trust {
+        &self.trust
+    }
+
+    pub fn send(
+        &self,
+        request: Request,
+        options: Options<'_>,
+    ) -> Result<impl Future<Output = Result<Response, Failure>> + use<>, Failure> {
+        self.send_watched(request, options, &mut None)
+    }
+
+    /// `connection` will tell which one the request was given, even if no answer comes.
+    pub fn send_watched(
+        &self,
+        request: Request,
+        options: Options<'_>,
+        connection: &mut Option<CaptureConnection>,
+    ) -> Result<impl Future<Output = Result<Response, Failure>> + use<>, Failure> {
+        let Request { url, mut headers, body } = request;
+        if options.http2 {
+            // Some servers refuse it beside HTTP/2's `:authority`. The client puts it back for HTTP/1.1.
+            headers.remove(HOST);
+        }
+        let mut request = http::Request::new(Full::new(body));
+        *request.uri_mut() = String::from(url).try_into().map_err(|_| Failure::unsendable())?;
+        (*request.method_mut(), *request.headers_mut()) = (Method::POST, headers);
+        *connection = Some(capture_connection(&mut request));
+        let answer = if options.is_plain() {
+            self.plain[usize::from(options.keep_alive)].request(request)
+        } else {
+            self.client(options)?.request(request)
+        };
+        Ok(async { answer.await.map(|response| response.map(Some)).or_else(|error| salvage(&error)) })
+    }
+
+    fn client(&self, options: Options<'_>) -> Result<Client, Failure> {
+        let (digest, now) = (options.digest(), Instant::now());
+        if let Some((client, used)) = self.others.lock().get_mut(&digest) {
+            *used = now;
+            return Ok(client.clone());
+        }
+        let identity = options.certificate.map(|certificate| self.trust.identity(certificate)).transpose();
+        let identity = identity.map_err(|invalid| Failure::unusable(&invalid.within("client_certificate")))?;
+        let client = build(&self.network, Tls::new(self.trust.clone(), identity, options), options);
+        let mut others = self.others.lock();
+        if others.len() >= MOST_CLIENTS
+            && let Some((&oldest, _)) = others.iter().min_by_key(|(_, (_, used))| *used)
+        {
+            others.remove(&oldest);
+        }
+        Ok(others.entry(digest).or_insert((client, now)).0.clone())
+    }
+}
+
+fn build(network: &Arc<Network>, tls: Tls, options: Options<'_>) -> Client {
+    let client = legacy::Client::builder(TokioExecutor::new())
+        .timer(TokioTimer::new())
+        .pool_timer(TokioTimer::new())
+        .pool_idle_timeout(IDLE)
+        .pool_max_idle_per_host(if options.keep_alive { usize::MAX } else { 0 })
+        .set_host(options.http2)
+        .http1_title_case_headers(options.title_case_headers)
+        .http1_max_headers(MOST_RESPONSE_HEADERS)
+        .http1_ignore_invalid_headers_in_responses(true)
+        .http1_allow_spaces_after_header_name_in_responses(true)
+        .http1_allow_obsolete_multiline_headers_in_responses(true)
+        .http2_max_header_list_size(256 << 10)
+        .http2_keep_alive_interval(PING)
+        .http2_keep_alive_timeout(PING * 2)
+        .build(Connector::new(network.clone(), tls));
+    Arc::new(client)
+}
+
+/// An answer whose head cannot be parsed, as with a malformed `Content-Length`, still has a status, and a receiver that
+/// said 2xx has the webhook. Its connection is not used again.
+fn salvage(error: &legacy::Error) -> Result<Response, Failure> {
+    let mut extensions = Extensions::new();
+    error.connect_info().inspect(|connection| connection.get_extras(&mut extensions));
+    let observed = extensions.get::<Observed>();
+    let Some(status) = observed.and_then(Observed::status).filter(|_| Failure::is_malformed_answer(error)) else {
+        return Err(Failure::of(error).with_hint(observed));
+    };
+    let mut response = Response::new(None);
+    (*response.status_mut(), *response.extensions_mut()) = (status, extensions);
+    Ok(response)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,117 @@
+//! What a receiver gets.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use carteiro_core::svix::Ksuid;
+use carteiro_core::{Credentials, Destination, Event, Invalid, Rendering, Rules};
+use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, HOST, USER_AGENT};
+use http::{HeaderMap, HeaderName, HeaderValue};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use url::{Position, Url};
+
+use super::{Failure, Http};
+use crate::{Message, Unsent};
+
+pub(super) const AGENT: &str = concat!("carteiro/", env!("CARGO_PKG_VERSION"));
+pub(super) const MASK: &str = "***";
+/// All but what RFC 3986 leaves unreserved.
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+#[derive(Clone)]
+pub(super) struct Request {
+    pub url: Url,
+    /// Every header, those that a client would add included, so that the log shows exactly what was sent.
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+impl Request {
+    pub fn new(
+        url: Url,
+        message: Message<'_>,
+        credentials: &Credentials,
+        rendering: Rendering,
+        timestamp: i64,
+    ) -> Result<Self, Failure> {
+        let Message { rules, event, now, .. } = message;
+        let mut request = Self::unsigned(url, rules, event, credentials, rendering)?;
+        let secrets = &credentials.secrets;
+        let signed = if rules.signs_as_svix {
+            let id = Ksuid::of_message(message.tenant_key, event.event_id, event.event_datetime).id("msg_");
+            secrets.sign_as_svix(now, &id, timestamp, &request.body)
+        } else {
+            secrets.sign(rules, now, event.event_id, timestamp, &request.body)
+        };
+        for (name, text) in signed {
+            request.headers.insert(header_name(&name)?, value(&text)?);
+        }
+        if let Some(place) = message.place {
+            let key = utf8_percent_encode(message.ordering_key.unwrap_or_default(), RESERVED);
+            request.headers.insert("carteiro-epoch", place.epoch.into());
+            request.headers.insert("carteiro-sequence", place.sequence.into());
+            request.headers.insert("carteiro-ordering-key", value(&key.to_string())?);
+        }
+        Ok(request)
+    }
+
+    fn unsigned(
+        mut url: Url,
+        rules: &Rules,
+        event: &Event,
+        credentials: &Credentials,
+        rendering: Rendering,
+    ) -> Result<Self, Failure> {
+        if !rendering.path.is_empty() {
+            url.set_path(&format!("{}/{}", url.path().trim_end_matches('/'), rendering.path));
+        }
+        let body = Bytes::from(rendering.body.unwrap_or_else(|| rules.envelope.wrap(event)));
+        let mut headers = HeaderMap::with_capacity(12);
+        headers.insert(HOST, value(&url[Position::BeforeHost..Position::AfterPort])?);
+        headers.insert(ACCEPT, HeaderValue::from_static("*/*"));
+        for (name, text) in credentials.headers.iter() {
+            let mut secret = value(text)?;
+            secret.set_sensitive(true);
+            headers.insert(header_name(name)?, secret);
+        }
+        for (name, text) in &rendering.headers {
+            headers.insert(header_name(name)?, value(text)?);
+        }
+        headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+        headers.insert(CONTENT_LENGTH, body.len().into());
+        headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(AGENT));
+        Ok(Self { url, headers, body })
+    }
+
+    pub fn headers_to_log(&self) -> BTreeMap<String, String> {
+        let shown = |value: &HeaderValue| {
+            if value.is_sensitive() { MASK } else { str::from_utf8(value.as_bytes()).unwrap_or(MASK) }.to_owned()
+        };
+        self.headers.iter().map(|(name, value)| (name.as_str().to_owned(), shown(value))).collect()
+    }
+}
+
+impl Http {
+    pub fn unsent(
+        &self,
+        Destination { url, credentials, .. }: Destination<'_>,
+        rules: &Rules,
+        event: &Event,
+        rendering: Option<Rendering>,
+    ) -> Result<Unsent, Invalid> {
+        let url = self.guard().check_url(url)?;
+        let request = Request::unsigned(url, rules, event, credentials, rendering.unwrap_or_default())
+            .map_err(|_| Invalid::new("headers", "cannot be sent as they are", "não podem ser enviados como estão"))?;
+        let mut headers = request.headers_to_log();
+        headers.extend(credentials.grant.as_ref().map(|_| ("authorization".to_owned(), MASK.to_owned())));
+        Ok(Unsent { url: request.url.into(), headers, body: String::from_utf8_lossy(&request.body).into_owned() })
+    }
+}
+
+fn header_name(name: &str) -> Result<HeaderName, Failure> {
+    name.parse().map_err(|_| Failure::unsendable())
+}
+
+fn value(text: &str) -> Result<HeaderValue, Failure> {
+    HeaderValue::from_bytes(text.as_bytes()).map_err(|_| Failure::unsendable())
+}
