@@ -38,10 +38,10 @@ async fn the_python_client_calls_every_operation() {
 }
 
 #[tokio::test]
-async fn the_readmes_examples_publish() {
+async fn the_manuals_examples_publish() {
     let scene = Scene::empty().await;
-    let readme = std::fs::read_to_string(clients().join("../../README.md")).unwrap();
-    let example = |language| readme.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap();
+    let manual = std::fs::read_to_string(clients().join("../../docs/svix.md")).unwrap();
+    let example = |language| manual.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap();
     let (mut node, mut python) = (node("--input-type=module"), python());
     for command in [node.args(["--eval", example("js")]), python.args(["-c", example("python")])] {
         run(command.current_dir(clients()).env("CARTEIRO_URL", &scene.api.url).env("CARTEIRO_KEY", OPERATOR_KEY)).await;
