@@ -30,11 +30,19 @@ END $$;
 CREATE TRIGGER note_writer BEFORE UPDATE ON carteiro.origin FOR EACH ROW EXECUTE FUNCTION carteiro.note_writer();
 
 -- The timeline is read from the name of the WAL's file, since the control file keeps the old one until a checkpoint.
+-- Aurora has no WAL to ask about, and its failovers lose nothing.
+CREATE FUNCTION carteiro.timeline() RETURNS int LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int;
+EXCEPTION WHEN feature_not_supported OR object_not_in_prerequisite_state OR insufficient_privilege THEN
+    RETURN 1;
+END $$;
+
 CREATE VIEW carteiro.whereabouts AS
 SELECT (pg_control_system()).system_identifier AS system_id,
        (SELECT oid FROM pg_database WHERE datname = current_database()) AS database_oid,
        'carteiro.origin'::regclass::oid AS table_oid,
-       ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int AS timeline;
+       carteiro.timeline() AS timeline;
 
 INSERT INTO carteiro.origin (system_id, database_oid, table_oid, timeline) TABLE carteiro.whereabouts;
 

@@ -173,8 +173,8 @@ impl<'a> Selection<'a> {
     fn status(&self, source: Source) -> String {
         let wants = |status| self.filter.statuses.contains(&status);
         let due = match (wants(Status::OnQueue), wants(Status::PendingShipment)) {
-            (true, false) => "q.due_at <= now()",
-            (false, true) => "q.due_at > now()",
+            (true, false) => "q.due_at <= (SELECT now())",
+            (false, true) => "q.due_at > (SELECT now())",
             _ => "true",
         };
         let unfinished =

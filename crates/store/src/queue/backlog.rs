@@ -41,12 +41,12 @@ static OLDEST_UNHELD: Sql = Sql::new(
      SELECT h.endpoint_id, oldest.due_at
      FROM unnest(@endpoint::int[], @replayed::boolean[], @due_at::timestamptz[]) AS h (endpoint_id, replayed, due_at)
      CROSS JOIN LATERAL (
-         SELECT FROM carteiro.open_endpoints WHERE id = h.endpoint_id AND h.due_at < now() + make_interval(secs => @ahead)
+         SELECT FROM carteiro.open_endpoints WHERE id = h.endpoint_id AND h.due_at < (SELECT now()) + make_interval(secs => @ahead)
          OFFSET 0) p
      CROSS JOIN LATERAL (
          SELECT due_at FROM carteiro.queue
          WHERE endpoint_id = h.endpoint_id AND replayed = h.replayed AND due_at >= h.due_at
-           AND due_at < now() + make_interval(secs => @ahead) AND lock_key NOT IN (TABLE held)
+           AND due_at < (SELECT now()) + make_interval(secs => @ahead) AND lock_key NOT IN (TABLE held)
          ORDER BY due_at LIMIT 1) oldest",
 );
 
@@ -64,9 +64,9 @@ static WAITING: Sql = Sql::new(concat!(
          FROM carteiro.endpoints p JOIN carteiro.tenants t ON t.id = p.tenant_id
          WHERE p.id = abs(h.endpoint_id) AND deleted_at IS NULL OFFSET 0) p
      CROSS JOIN LATERAL (
-         SELECT count(*), count(paused_by) AS for_a_pause, coalesce(date_part('epoch', now() - min(due_at)), 0) AS age
+         SELECT count(*), count(paused_by) AS for_a_pause, coalesce(date_part('epoch', (SELECT now()) - min(due_at)), 0) AS age
          FROM (SELECT due_at, paused_by FROM carteiro.queue
-               WHERE endpoint_id = h.endpoint_id AND replayed = h.replayed AND due_at BETWEEN h.due_at AND now()
+               WHERE endpoint_id = h.endpoint_id AND replayed = h.replayed AND due_at BETWEEN h.due_at AND (SELECT now())
                  AND lock_key NOT IN (TABLE held)
                ORDER BY due_at LIMIT @most) capped) waiting",
 ));
@@ -86,7 +86,7 @@ static FLEET: Sql = Sql::new(
     "SELECT (SELECT count(*) FROM carteiro.endpoints WHERE failing_since IS NOT NULL AND deleted_at IS NULL) AS failing,
             (SELECT count(*) FROM carteiro.pauses) AS pauses,
             (SELECT count(*) FROM carteiro.jobs WHERE state = 'running') AS jobs,
-            (SELECT date_part('epoch', now() - created_at) FROM carteiro.notices ORDER BY id LIMIT 1) AS oldest_mail",
+            (SELECT date_part('epoch', (SELECT now()) - created_at) FROM carteiro.notices ORDER BY id LIMIT 1) AS oldest_mail",
 );
 
 row! {

@@ -19,7 +19,7 @@ const PROBES: &str = "
         FROM carteiro.endpoints p
         CROSS JOIN LATERAL carteiro.catch_up_every(catch_up_seconds, profile, $1) every
         LEFT JOIN LATERAL (SELECT * FROM carteiro.catch_ups WHERE endpoint_id = p.id AND every IS NOT NULL OFFSET 0) c ON true
-        WHERE failing_since IS NOT NULL AND greatest(failing_since, c.probed_at) + every <= now()
+        WHERE failing_since IS NOT NULL AND greatest(failing_since, c.probed_at) + every <= (SELECT now())
           AND disabled_at IS NULL AND deleted_at IS NULL
         ORDER BY c.probed_at NULLS FIRST LIMIT 200),
     picked AS MATERIALIZED (
@@ -27,19 +27,19 @@ const PROBES: &str = "
             SELECT * FROM (
                 SELECT *, row_number() OVER () AS n, count(*) OVER () AS seen_in_all FROM (
                     (SELECT webhook_id, due_at, lock_key, not_before FROM carteiro.queue
-                     WHERE endpoint_id = due.id AND NOT replayed AND due_at > now() AND (due_at, lock_key) > (due.due_at, due.lock_key)
+                     WHERE endpoint_id = due.id AND NOT replayed AND due_at > (SELECT now()) AND (due_at, lock_key) > (due.due_at, due.lock_key)
                      ORDER BY due_at, lock_key)
                     UNION ALL
                     (SELECT webhook_id, due_at, lock_key, not_before FROM carteiro.queue
-                     WHERE endpoint_id = due.id AND NOT replayed AND due_at > now() AND (due_at, lock_key) <= (due.due_at, due.lock_key)
+                     WHERE endpoint_id = due.id AND NOT replayed AND due_at > (SELECT now()) AND (due_at, lock_key) <= (due.due_at, due.lock_key)
                      ORDER BY due_at, lock_key)
                     LIMIT 200) next) q
-            WHERE n = seen_in_all OR (not_before > now()) IS NOT TRUE AND {FREE} LIMIT 1) q ON true),
+            WHERE n = seen_in_all OR (not_before > (SELECT now())) IS NOT TRUE AND {FREE} LIMIT 1) q ON true),
     ours AS (
         INSERT INTO carteiro.catch_ups AS c (endpoint_id, probed_at, probed_due_at, probed_lock_key)
-        SELECT id, now(), coalesce(due_at, '-infinity'), coalesce(lock_key, 0) FROM picked ORDER BY id
+        SELECT id, (SELECT now()), coalesce(due_at, '-infinity'), coalesce(lock_key, 0) FROM picked ORDER BY id
         ON CONFLICT (endpoint_id) DO UPDATE
-        SET probed_at = now(), probed_due_at = excluded.probed_due_at, probed_lock_key = excluded.probed_lock_key
+        SET probed_at = (SELECT now()), probed_due_at = excluded.probed_due_at, probed_lock_key = excluded.probed_lock_key
         WHERE c.probed_at = (SELECT coalesce(seen, '-infinity') FROM picked WHERE id = c.endpoint_id)
         RETURNING endpoint_id)
     SELECT q.webhook_id, q.lock_key, q.id AS endpoint, (SELECT size FROM carteiro.queue WHERE webhook_id = q.webhook_id)
@@ -50,7 +50,7 @@ const PULLS: &str = "
     SELECT q.webhook_id, q.lock_key, q.size, $1 AS endpoint
     FROM (SELECT catch_up_seconds IS NOT NULL AS chosen FROM carteiro.endpoints WHERE id = $1) due,
          (SELECT webhook_id, lock_key, size FROM carteiro.queue
-          WHERE endpoint_id = $1 AND NOT replayed AND due_at > now() AND pulled IS NULL AND (not_before > now()) IS NOT TRUE
+          WHERE endpoint_id = $1 AND NOT replayed AND due_at > (SELECT now()) AND pulled IS NULL AND (not_before > (SELECT now())) IS NOT TRUE
             AND webhook_id > $2 ORDER BY webhook_id + 0 OFFSET 0) q
     WHERE {FREE} LIMIT 10000";
 
@@ -82,7 +82,7 @@ static RECOVERIES: Sql = Sql::new(
 static STANDING: Sql = Sql::new(
     "SELECT failing_since IS NULL AND disabled_at IS NULL AND deleted_at IS NULL AND catch_up_seconds IS DISTINCT FROM 0 AS is_up,
             (SELECT true FROM (SELECT lock_key FROM carteiro.queue
-                               WHERE endpoint_id = p.id AND NOT replayed AND due_at BETWEEN now() - interval '1 minute' AND now()
+                               WHERE endpoint_id = p.id AND NOT replayed AND due_at BETWEEN (SELECT now()) - interval '1 minute' AND (SELECT now())
                                ORDER BY due_at DESC OFFSET 0) q
              WHERE pg_try_advisory_xact_lock(lock_key) LIMIT 1) IS TRUE AS has_fresh
      FROM carteiro.endpoints p WHERE id = @endpoint",

@@ -77,7 +77,7 @@ pub struct Due {
 /// keeps that above the scan, so that a lock is tried only when a `LIMIT` asks for its row.
 static FIND: Sql = Sql::new(
     "SELECT p.id AS endpoint, p.tenant_id AS tenant, next.due_at AS next_due_at,
-            date_part('epoch', next.due_at - now()) AS next_in, due.*
+            date_part('epoch', next.due_at - (SELECT now())) AS next_in, due.*
      FROM unnest(@endpoint::int[], @room::int[], @replay_room::int[], @due_at::timestamptz[], @lock_key::bigint[],
                  @replay_due_at::timestamptz[], @replay_lock_key::bigint[])
           AS c (endpoint_id, room, replay_room, due_at, lock_key, replay_due_at, replay_lock_key)
@@ -85,19 +85,19 @@ static FIND: Sql = Sql::new(
          SELECT id, tenant_id FROM carteiro.open_endpoints WHERE id = c.endpoint_id OFFSET 0) p
      LEFT JOIN LATERAL (
          SELECT due_at FROM carteiro.queue
-         WHERE endpoint_id = p.id AND NOT replayed AND due_at > now() AND due_at < now() + interval '1 minute'
+         WHERE endpoint_id = p.id AND NOT replayed AND due_at > (SELECT now()) AND due_at < (SELECT now()) + interval '1 minute'
          ORDER BY due_at LIMIT 1) next ON true
      LEFT JOIN LATERAL (
          (SELECT * FROM (
              SELECT webhook_id, lock_key, due_at, size, replayed FROM carteiro.queue
-             WHERE endpoint_id = p.id AND NOT replayed AND (due_at, lock_key) > (c.due_at, c.lock_key) AND due_at <= now()
+             WHERE endpoint_id = p.id AND NOT replayed AND (due_at, lock_key) > (c.due_at, c.lock_key) AND due_at <= (SELECT now())
              ORDER BY due_at, lock_key OFFSET 0) q
           WHERE pg_try_advisory_xact_lock(lock_key))
          UNION ALL
          (SELECT * FROM (
              SELECT webhook_id, lock_key, due_at, size, replayed FROM carteiro.queue
              WHERE endpoint_id = p.id AND replayed AND (due_at, lock_key) > (c.replay_due_at, c.replay_lock_key)
-               AND due_at <= now()
+               AND due_at <= (SELECT now())
              ORDER BY due_at, lock_key OFFSET 0) q
           WHERE pg_try_advisory_xact_lock(lock_key) LIMIT c.replay_room + 1)
          LIMIT c.room + 1) due ON true",

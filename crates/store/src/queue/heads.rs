@@ -24,7 +24,7 @@ static HORIZON: Sql = Sql::new(
      SELECT (SELECT xmin::text FROM (
                  SELECT backend_xmin FROM session UNION ALL SELECT xmin FROM pg_replication_slots) held (xmin)
              WHERE age(xmin) > 50 ORDER BY age(xmin) DESC LIMIT 1) AS snapshot,
-            least(now(), (SELECT min(xact_start) FROM session
+            least((SELECT now()), (SELECT min(xact_start) FROM session
                           WHERE application_name LIKE 'carteiro-%' AND backend_xid IS NOT NULL))
                 - interval '3 seconds' AS floor",
 );
@@ -37,7 +37,7 @@ static BY_SKIPPING: Sql = Sql::new(
              SELECT endpoint_id, replayed, due_at FROM carteiro.queue
              WHERE (endpoint_id, replayed) > (h.endpoint_id, h.replayed) ORDER BY 1, 2, 3 LIMIT 1) next)
      SELECT endpoint_id, replayed, greatest(due_at, 'epoch') AS due_at FROM head
-     WHERE due_at <= now() + make_interval(secs => @ahead)",
+     WHERE due_at <= (SELECT now()) + make_interval(secs => @ahead)",
 );
 
 static FROM_FLOORS: Sql = Sql::new(
@@ -49,7 +49,7 @@ static FROM_FLOORS: Sql = Sql::new(
      CROSS JOIN LATERAL (
          SELECT due_at FROM carteiro.queue
          WHERE endpoint_id = lane.endpoint_id AND replayed = lane.replayed
-           AND due_at BETWEEN lane.floor AND now() + make_interval(secs => @ahead)
+           AND due_at BETWEEN lane.floor AND (SELECT now()) + make_interval(secs => @ahead)
          ORDER BY due_at LIMIT 1) head
      GROUP BY 1, 2",
 );

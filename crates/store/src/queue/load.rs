@@ -42,8 +42,8 @@ pub struct Delivery {
 }
 
 static LOAD: Sql = Sql::new(
-    "SELECT w.*, e.*, q.due_at, q.replayed IS TRUE AS replayed, q.due_at > now() IS TRUE AS pending,
-            q.pulled IS TRUE AS pulled, q.not_before > now() IS TRUE AS asked_to_wait
+    "SELECT w.*, e.*, q.due_at, q.replayed IS TRUE AS replayed, q.due_at > (SELECT now()) IS TRUE AS pending,
+            q.pulled IS TRUE AS pulled, q.not_before > (SELECT now()) IS TRUE AS asked_to_wait
      FROM unnest(@ids::bigint[]) wanted
      CROSS JOIN LATERAL (
          SELECT id, event, webhook_key, endpoint_id, version, state = 'sent' AS sent, failure_reason, step,

@@ -18,7 +18,7 @@ static PARK: Sql = Sql::new(
          WHERE tenant_id = (SELECT tenant_id FROM carteiro.endpoints WHERE id = @endpoint) AND event_type IS NOT NULL),
      next AS MATERIALIZED (
          SELECT webhook_id, (SELECT event_type FROM carteiro.webhooks WHERE id = webhook_id) FROM carteiro.queue
-         WHERE endpoint_id = @endpoint AND replayed = @replayed AND due_at BETWEEN @due_at AND now() AND EXISTS (TABLE pause)
+         WHERE endpoint_id = @endpoint AND replayed = @replayed AND due_at BETWEEN @due_at AND (SELECT now()) AND EXISTS (TABLE pause)
          ORDER BY due_at LIMIT 1000 FOR NO KEY UPDATE SKIP LOCKED),
      held AS MATERIALIZED (
          SELECT webhook_id, (SELECT min(id) FROM pause WHERE carteiro.holds_type(event_type, next.event_type)) AS pause
@@ -46,11 +46,11 @@ static FREE: Sql = Sql::new(
                              FOR NO KEY UPDATE SKIP LOCKED) q),
      freed AS (
          UPDATE carteiro.queue q
-         SET paused_by = NULL, due_at = greatest(due_at, now() - (1000 - n) * interval '1 microsecond'),
+         SET paused_by = NULL, due_at = greatest(due_at, (SELECT now()) - (1000 - n) * interval '1 microsecond'),
              endpoint_id = CASE WHEN carteiro.is_behind(sequence, (SELECT head FROM carteiro.series WHERE id = q.series))
                                 THEN endpoint_id ELSE abs(endpoint_id) END
          FROM ours WHERE q.webhook_id = ANY (ARRAY[ours.webhook_id]) RETURNING endpoint_id, due_at)
-     SELECT endpoint_id AS endpoint, least(min(due_at), now()) AS due FROM freed WHERE endpoint_id > 0 GROUP BY 1",
+     SELECT endpoint_id AS endpoint, least(min(due_at), (SELECT now())) AS due FROM freed WHERE endpoint_id > 0 GROUP BY 1",
 );
 
 static HEADS: Sql = Sql::new(

@@ -20,7 +20,7 @@ static WRITE: Sql = Sql::new(
          SELECT unnest(@id::bigint[]) AS id, unnest(@version::int[]) AS version, unnest(@state::text[]) AS state,
                 unnest(@failure_reason::text[]) AS failure_reason, unnest(@step::smallint[]) AS step,
                 unnest(@failed_attempts::int[]) AS failed_attempts,
-                now() + unnest(@wait::float8[]) * interval '1 second' AS due_at,
+                (SELECT now()) + unnest(@wait::float8[]) * interval '1 second' AS due_at,
                 unnest(@started_at::timestamptz[]) AS started_at, unnest(@duration_ms::int[]) AS duration_ms,
                 unnest(@http_status::smallint[]) AS http_status, unnest(@trigger::text[]) AS trigger,
                 unnest(@outcome::text[]) AS outcome, unnest(@url::text[]) AS url,
@@ -28,7 +28,7 @@ static WRITE: Sql = Sql::new(
                 unnest(@response_excerpt::text[]) AS response_excerpt, unnest(@stage::text[]) AS stage,
                 unnest(@request_body::bytea[]) AS request_body, unnest(@catch_up::boolean[]) AS catch_up,
                 unnest(@pulled::boolean[]) AS pulled, unnest(@peer::bytea[]) AS peer,
-                now() + unnest(@retry_after::float8[]) * interval '1 second' AS not_before),
+                (SELECT now()) + unnest(@retry_after::float8[]) * interval '1 second' AS not_before),
      applied AS (
          UPDATE carteiro.webhooks w
          SET version = w.version + 1, state = r.state, failure_reason = r.failure_reason, step = r.step,

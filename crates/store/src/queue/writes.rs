@@ -11,13 +11,14 @@ use deadpool_postgres::Transaction;
 use crate::{Error, column};
 
 /// Queues webhooks as due now. `$webhooks` selects their id, lock key, endpoint, size, series and sequence, then whether
-/// each is a replay, and whether it is parked. Each reads the clock for itself, which keeps them in the order given.
+/// each is a replay, and whether it is parked. Each adds the time that the transaction has taken so far, which keeps them in
+/// the order given. That is bounded, in case the clock leaps meanwhile.
 macro_rules! insert_into_queue {
     ($webhooks:literal) => {
         concat!(
             "INSERT INTO carteiro.queue (webhook_id, due_at, lock_key, endpoint_id, size, series, sequence, replayed)
-             SELECT id, clock_timestamp(), lock_key, CASE WHEN parked THEN -endpoint_id ELSE endpoint_id END, size,
-                    series, sequence, replayed
+             SELECT id, (SELECT now()) + least(greatest(pg_catalog.clock_timestamp() - pg_catalog.now(), '0'), '1 minute'),
+                    lock_key, CASE WHEN parked THEN -endpoint_id ELSE endpoint_id END, size, series, sequence, replayed
              FROM (",
             $webhooks,
             ") AS given (id, lock_key, endpoint_id, size, series, sequence, replayed, parked)"
