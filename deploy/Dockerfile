@@ -1,14 +1,21 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t carteiro:0.2.0 .
-# This image has the C compiler, make and perl that OpenSSL's build needs. Keep both stages on one Debian release.
-FROM rust:1.95-trixie AS build
+
+# It has a C compiler and OpenSSL's headers. Keep both images on one Debian release.
+ARG BUILD_IMAGE=rust:1.95-trixie
+# glibc, OpenSSL and the public roots, with no shell or package manager.
+ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian13:nonroot
+
+FROM $BUILD_IMAGE AS build
+# Or debug, which builds as `make run` does.
+ARG PROFILE=release
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
-    cargo build --release --locked --package carteiro-cli && cp target/release/carteiro /carteiro
+    cargo build --locked --bin carteiro $([ "$PROFILE" = debug ] || echo --release --package carteiro-cli) \
+    && cp "target/$PROFILE/carteiro" /carteiro
 
-# glibc and the public roots, with no shell or package manager.
-FROM gcr.io/distroless/cc-debian13:nonroot
+FROM $RUNTIME_IMAGE
 COPY --from=build /carteiro /usr/local/bin/carteiro
 # A number, so that Kubernetes can verify runAsNonRoot.
 USER 65532:65532

@@ -12,8 +12,8 @@ class ProgramFailed(Exception):
     """Carries what the program printed."""
 
 
-def run(*command: str | Path, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
-    done = subprocess.run(command, input=stdin, env=env, text=True, capture_output=True, timeout=300)
+def run(*command: str | Path, stdin: str = "", env: Mapping[str, str] | None = None, seconds: float = 300) -> str:
+    done = subprocess.run(command, input=stdin, env=env, text=True, capture_output=True, timeout=seconds)
     if done.returncode != 0:
         raise ProgramFailed(f"{command[0]} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
     return done.stdout
