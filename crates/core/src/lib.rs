@@ -11,6 +11,7 @@ mod invalid;
 mod keys;
 pub mod limits;
 pub mod redaction;
+mod share;
 pub mod signature;
 pub mod svix;
 mod template;
@@ -43,6 +44,7 @@ pub use invalid::Invalid;
 pub use keys::{
     ClientId, EndpointId, EndpointKey, EventId, JobKey, PauseKey, TenantId, TenantKey, WakeUp, WebhookId, WebhookKey,
 };
+pub use share::{Holder, Share, Shares, Shortage};
 pub use template::{Rendering, Template, TemplateSource};
 pub use words::{
     ActorType, Encoding, Envelope, FailureReason, HeldBy, JobKind, JobState, Outcome, Role, Signature, Stage, Status,
