@@ -44,6 +44,12 @@ migrations! {
     18 "keyed_hashes"
     19 "portal_links"
     20 "published_schedules"
+    21 "idle_fleet"
+    22 "readers"
+    23 "signing"
+    24 "publications"
+    25 "svix_messages"
+    26 "job_records"
 }
 
 const OLDEST_POSTGRES: i32 = 15_00_00;

@@ -1,0 +1,1 @@
+-- What keeps a fleet with nothing due from reading its tables.

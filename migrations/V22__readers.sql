@@ -1,0 +1,1 @@
+-- What keeps one tenant's reads and limits apart from the others'.

@@ -1,0 +1,1 @@
+-- Signatures, OAuth and templates that an earlier release would misread.

@@ -1,0 +1,1 @@
+-- Keys for publications, and what erasures and mail remember.

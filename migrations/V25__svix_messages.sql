@@ -1,0 +1,1 @@
+-- What Svix's users keep with a message.

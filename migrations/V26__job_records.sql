@@ -1,0 +1,1 @@
+-- What a job, a pause and a webhook keep so that they can be read afterwards.
