@@ -90,7 +90,7 @@ impl Worker {
         let consuming = self.broker.consume(woken, stop);
         // On a task of its own, so that no chore delays a claim.
         tokio::join!(
-            apart(dispatcher.run(stop.clone())),
+            on_its_own_task(dispatcher.run(stop.clone())),
             consuming,
             stop.run_until_cancelled(self.do_chores(sweep_interval))
         );
@@ -100,7 +100,7 @@ impl Worker {
 }
 
 /// Runs on a task of its own, whose panic becomes the caller's.
-async fn apart(work: impl Future<Output = ()> + Send + 'static) {
+async fn on_its_own_task(work: impl Future<Output = ()> + Send + 'static) {
     if let Err(ended) = tokio::spawn(work).await
         && let Ok(panic) = ended.try_into_panic()
     {
@@ -112,5 +112,5 @@ async fn apart(work: impl Future<Output = ()> + Send + 'static) {
 #[tokio::test]
 #[should_panic = "a bug"]
 async fn a_panic_on_the_dispatchers_task_ends_the_worker() {
-    tokio::join!(apart(async { panic!("a bug") }), std::future::pending::<()>());
+    tokio::join!(on_its_own_task(async { panic!("a bug") }), std::future::pending::<()>());
 }

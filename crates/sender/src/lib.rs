@@ -2,49 +2,41 @@
 //! long they can wait. It depends on `carteiro-transport`, `carteiro-store`, `carteiro-broker` and `carteiro-core`.
 //!
 //! ```text
-//! first ──┐
-//! queued ─┼─▶ clearance ──────────────▶ attempt ───────▶ settlement
-//! manual ─┤   decide; slot and limits   sign and send    commit, unlock, wake
-//! catch_up┘
+//! callers ────────────▶ admission ────────────▶ attempt
+//! find and lock         decide; slot, limits    render, sign, send; commit, unlock, wake
 //! ```
 
+mod admission;
 mod attempt;
-mod catch_up;
-mod clearance;
-mod first;
-mod limits;
-mod manual;
+mod callers;
+mod jobs;
 mod metrics;
-mod queued;
-mod resends;
-mod series;
-mod settlement;
-mod shape;
+mod obstacle;
+mod refusal;
 mod slots;
-mod spare_keys;
 pub mod trace;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-pub use attempt::Start;
+pub use admission::limits::Pass;
+pub use attempt::request::Start;
+pub use attempt::settlement::Attempted;
+pub use callers::catch_up::Wave;
+pub use callers::first::{FirstAttempt, Reservation};
+pub use callers::queued::{Drained, Lane, Pause};
 use carteiro_broker::Broker;
-use carteiro_core::{EndpointId, JobKey, Place, Status, WakeUp};
-use carteiro_store::{Error, Group, Locks, Paces, Results, Store, Target};
+use carteiro_core::{EndpointId, Place, Status, WakeUp};
+use carteiro_store::{Group, Locks, Paces, Results, Store, Target};
 use carteiro_transport::Http;
-pub use catch_up::Wave;
-pub use first::{FirstAttempt, Reservation};
-pub use limits::{Admission, Pass};
-pub use manual::Refusal;
 use prometheus::Registry;
-pub use queued::{Drained, Lane, Pause};
-pub use settlement::Attempted;
+pub use refusal::Refusal;
 pub use slots::{Demand, Room, Slot, Slots, Want};
 use tokio_util::task::TaskTracker;
 
+use crate::callers::spare_keys::SpareKeys;
 use crate::metrics::Metrics;
-use crate::spare_keys::SpareKeys;
 
 #[derive(Clone)]
 pub struct Sender(Arc<Shared>);
@@ -96,7 +88,7 @@ impl Sender {
             locks,
             paces: Paces::start(store.clone()),
             targets: Group::start(read_targets),
-            heads: series::heads(store.clone()),
+            heads: admission::series::heads(store.clone()),
             stalled: AtomicBool::new(false),
             finishing: OnceLock::new(),
             results: Results::start(store.clone(), move |wake_up| waker.wake(wake_up)),
@@ -115,24 +107,6 @@ impl Sender {
     /// For the metrics: webhooks that were failed in bulk, as when their endpoint was deleted.
     pub fn count_failed(&self, webhooks: u64) {
         self.0.metrics.finished.with_label_values(&[Status::Failed.as_str()]).inc_by(webhooks);
-    }
-
-    /// Gives a job one turn, and tells the workers of what it queues. False if it had ended.
-    pub async fn advance_job(&self, key: JobKey) -> Result<bool, Error> {
-        let announce = |batch: carteiro_store::jobs::Batch| {
-            self.count_failed(batch.cancelled);
-            batch.endpoints.into_iter().for_each(|endpoint| self.wake(WakeUp::for_all(endpoint)));
-        };
-        self.0.store.jobs().advance(key, announce).await
-    }
-
-    /// Gives turns to the jobs that nobody has. One whose turn fails stays taken for a few seconds, and the others go first.
-    pub async fn carry_jobs_on(&self) -> Result<(), Error> {
-        while let Some(job) = self.0.store.jobs().take().await? {
-            self.advance_job(job).await?;
-            self.0.store.jobs().leave(job).await?;
-        }
-        Ok(())
     }
 
     pub fn slots(&self) -> &Slots {

@@ -17,8 +17,11 @@ const MOST_IN_A_CLAIM: usize = 256;
 const FAULT_PAUSE: Duration = Duration::from_millis(250);
 /// A window's room can also change with time alone.
 const LOOK_AGAIN: Duration = Duration::from_millis(500);
-/// What it costs, twenty times over, to find that an endpoint in line still has no room.
+/// Each freed slot makes the loop look at the endpoints that had no room. When those are many it rests first, for about
+/// twenty times as long as the look takes.
+const MANY_WITHOUT_ROOM: usize = 100;
 const REST_FOR_EACH: Duration = Duration::from_micros(5);
+const LONGEST_REST: Duration = Duration::from_millis(10);
 
 #[derive(Clone)]
 pub(crate) struct Dispatcher {
@@ -43,21 +46,22 @@ impl Dispatcher {
             (FuturesUnordered::new(), vec![Line::Prompt, Line::Backlog], false);
         while !stop.is_cancelled() {
             let soon = Instant::now() + LOOK_AGAIN;
-            let alarm = self.drains.ring().map_or(soon, |alarm| alarm.min(soon));
+            let alarm = self.drains.wake_sleepers().map_or(soon, |alarm| alarm.min(soon));
             idle.retain(|&line| self.begin(line).map(|work| under_way.push(work)).is_none());
             let without_room: usize = idle.iter().map(|&line| self.drains.waiting(line)).sum();
             let some_freed = async {
                 self.sender.slots().freed().await;
-                if without_room > 100 {
-                    sleep(REST_FOR_EACH * without_room.min(2000) as u32).await;
+                if without_room > MANY_WITHOUT_ROOM {
+                    sleep((REST_FOR_EACH * without_room as u32).min(LONGEST_REST)).await;
                 }
             };
             tokio::select! {
                 Some((line, ended)) = under_way.next() => {
                     idle.push(line);
-                    if let (Err(error), false) = (&ended, std::mem::replace(&mut failing, ended.is_err())) {
+                    if !failing && let Err(error) = &ended {
                         tracing::warn!(%error, "cannot claim webhooks; trying again until Postgres is back");
                     }
+                    failing = ended.is_err();
                 }
                 () = self.drains.marked.notified() => {}
                 () = some_freed, if without_room > 0 => {}
@@ -72,12 +76,12 @@ impl Dispatcher {
     fn begin(&self, line: Line) -> Option<impl Future<Output = (Line, Result<(), Error>)>> {
         let slots = self.sender.slots();
         let most = if self.sender.is_stalled() { 0 } else { slots.free(line == Line::Backlog).min(MOST_IN_A_CLAIM) };
-        let strangers = self.drains.strangers(line, MOST_IN_A_CLAIM / 2);
-        let claims = if strangers.is_empty() { self.drains.plan(line, most, slots) } else { Vec::new() };
-        (!strangers.is_empty() || !claims.is_empty()).then_some(async move {
+        let without_tenant = self.drains.without_tenant(line, MOST_IN_A_CLAIM / 2);
+        let claims = if without_tenant.is_empty() { self.drains.plan(line, most, slots) } else { Vec::new() };
+        (!without_tenant.is_empty() || !claims.is_empty()).then_some(async move {
             let ended = if claims.is_empty() {
-                let tenants = with_fault_pause(self.store.queue().tenants_of(&strangers).await).await;
-                self.drains.introduce(line, &strangers, tenants.clone().ok());
+                let tenants = with_fault_pause(self.store.queue().tenants_of(&without_tenant).await).await;
+                self.drains.set_tenants(line, &without_tenant, tenants.clone().ok());
                 tenants.map(drop)
             } else {
                 let drained = with_fault_pause(self.sender.drain(&claims).await).await;

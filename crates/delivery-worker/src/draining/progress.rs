@@ -11,8 +11,9 @@ use tokio::time::Instant;
 /// A drain that ends keeps a timer for a webhook that is due this soon. It is well past the broker's own mark, so
 /// that a delayed message leaves no gap between the two.
 const KEEP_TIMER: Duration = Duration::from_secs(carteiro_broker::SOON.as_secs() * 2);
-/// A seat that another process holds is looked for after the first of these, and then less and less often.
-const SEAT_POLLS: [Duration; 2] = [Duration::from_millis(50), Duration::from_secs(1)];
+/// A seat that another process holds is looked for soon, and then less and less often.
+const FIRST_SEAT_POLL: Duration = Duration::from_millis(50);
+const SLOWEST_SEAT_POLL: Duration = Duration::from_secs(1);
 
 pub(crate) struct Drain {
     pub endpoint: EndpointId,
@@ -40,7 +41,7 @@ impl Drain {
             mark: None,
             timer: None,
             paused_until: None,
-            seat_poll: SEAT_POLLS[0],
+            seat_poll: FIRST_SEAT_POLL,
             bytes: 0,
             at_most: usize::MAX,
             max_in_flight: None,
@@ -108,12 +109,14 @@ impl Drain {
         };
         (self.fresh, self.replays) = (drained.fresh, drained.replays);
         self.timer = drained.next.filter(|(_, wait)| *wait < KEEP_TIMER).map(|(next, wait)| (next, now + wait));
-        let seat_poll = if drained.started > 0 { SEAT_POLLS[0] } else { self.seat_poll };
+        let seat_poll = if drained.started > 0 { FIRST_SEAT_POLL } else { self.seat_poll };
         let doubled = self.at_most.saturating_mul(2);
         (self.bytes, self.paused_until, self.at_most, self.seat_poll) = match drained.pause {
-            None => (0, None, doubled, SEAT_POLLS[0]),
+            None => (0, None, doubled, FIRST_SEAT_POLL),
             Some(Pause::Slot(bytes)) => (bytes, None, self.at_most, seat_poll),
-            Some(Pause::Seat) => (0, Some(now + seat_poll), drained.started + 1, (seat_poll * 2).min(SEAT_POLLS[1])),
+            Some(Pause::Seat) => {
+                (0, Some(now + seat_poll), drained.started + 1, (seat_poll * 2).min(SLOWEST_SEAT_POLL))
+            }
             Some(Pause::For(pause)) => (0, Some(now + pause), drained.started + drained.started / 2 + 1, seat_poll),
         };
         if drained.started > 0 || drained.max_in_flight.is_some() {

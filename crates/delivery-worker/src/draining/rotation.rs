@@ -40,14 +40,14 @@ impl Rotation {
         endpoint
     }
 
-    pub fn strangers(&self) -> usize {
+    pub fn without_tenant(&self) -> usize {
         self.by_tenant.get(&None).map_or(0, VecDeque::len)
     }
 
-    pub fn take_strangers(&mut self) -> Vec<EndpointId> {
+    pub fn take_without_tenant(&mut self) -> Vec<EndpointId> {
         self.turns.retain(Option::is_some);
-        let strangers = self.by_tenant.remove(&None).unwrap_or_default();
-        self.len -= strangers.len();
-        strangers.into()
+        let without_tenant = self.by_tenant.remove(&None).unwrap_or_default();
+        self.len -= without_tenant.len();
+        without_tenant.into()
     }
 }

@@ -7,6 +7,8 @@ use carteiro_core::{EndpointId, Outcome};
 
 const FIRST_WINDOW: usize = 64;
 pub(super) const WIDEST_WINDOW: usize = 256;
+/// Of every 1,500 slots, this many are open to attempts other than an endpoint's first.
+const SHARED_OF_1500: usize = 400;
 const JUST_ANSWERED: Duration = Duration::from_secs(2);
 /// An endpoint that refuses this quickly has few requests under way: its slots are mostly waiting for Postgres.
 const QUICK_REFUSAL: Duration = Duration::from_millis(100);
@@ -80,7 +82,7 @@ impl Ledger {
     }
 
     pub fn has_room(&self, window: &Window, replay: bool, now: Instant) -> bool {
-        let shared = (self.size * 4).div_ceil(15);
+        let shared = (self.size * SHARED_OF_1500).div_ceil(1500);
         let proven = window.answered_at.is_some_and(|at| now - at < JUST_ANSWERED);
         let open_to_it = if proven { shared } else { shared - shared / 4 };
         let replay_fits =

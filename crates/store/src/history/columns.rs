@@ -7,8 +7,7 @@ use tokio_postgres::Row;
 use crate::Error;
 
 /// Of `webhooks w`, left-joined to `queue q`.
-pub(crate) const STATUS: &str =
-    "CASE WHEN w.state <> 'unfinished' THEN w.state WHEN q.due_at > (SELECT now()) THEN 'pending_shipment' ELSE 'on_queue' END";
+pub(crate) const STATUS: &str = "CASE WHEN w.state <> 'unfinished' THEN w.state WHEN q.due_at > (SELECT now()) THEN 'pending_shipment' ELSE 'on_queue' END";
 
 /// With [`STATUS`] as `status`, and [`WEBHOOK_JOINS`] after `webhooks w`.
 pub(crate) const WEBHOOK_COLUMNS: &str = "

@@ -6,14 +6,10 @@ use carteiro_postgres::{FromRow, Named, Pool, Sql, row};
 use deadpool_postgres::Transaction;
 
 use super::Batch;
-use super::batches::batches;
-use super::matches::{Chunk, Match, event_chunk};
+use super::chunks::{Chunk, DATA_WEIGHT, Match, batches, event_chunk};
 use crate::history::Filter;
 use crate::queue::writes::insert_into_queue;
 use crate::{Error, column, subjects};
-
-/// So that a batch is at most 4 MiB of data, and about 20 ms of a filter's work.
-pub(super) const DATA_WEIGHT: &str = "1 + octet_length(e.data) / 8192";
 
 fn lacking(EndpointId(endpoint): EndpointId) -> String {
     format!(

@@ -9,13 +9,12 @@ use futures_util::future::OptionFuture;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::matches::{Chunk, Match};
+use super::chunks::{Chunk, batches};
+use super::conditions::cancellable;
 use super::{Batch, Task, backfill, cancellation, redaction, replay};
 use crate::queue::writes::{Reset, enqueue};
-use crate::{Error, Store, column};
+use crate::{Error, Store};
 
-/// Each webhook of a batch takes a place in Postgres's lock table until the batch commits.
-const BATCH_WEIGHT: i64 = 500;
 /// How long the second of a pair waits for the first. It may hold a lock that the first needs, such as that of a series,
 /// and Postgres cannot see that deadlock.
 const WAIT_FOR_FIRST: Duration = Duration::from_millis(100);
@@ -44,17 +43,6 @@ struct Step {
     from: i64,
     ids: Vec<i64>,
     to: i64,
-}
-
-/// The ids of each batch.
-pub(super) fn batches(matches: &[Match]) -> Vec<Vec<i64>> {
-    let mut weight = matches.first().map_or(0, |first| first.weight);
-    let fits = |_: &Match, next: &Match| {
-        let fits = weight + next.weight <= BATCH_WEIGHT;
-        weight = next.weight + if fits { weight } else { 0 };
-        fits
-    };
-    column(matches.chunk_by(fits), |batch| column(batch, |one| one.id))
 }
 
 fn steps(mut from: i64, chunk: &Chunk) -> Vec<Step> {
@@ -133,7 +121,7 @@ async fn act(tx: &Transaction<'_>, work: &Work<'_>, ids: &[i64]) -> Result<(Batc
     let batch = match work.task {
         _ if ids.is_empty() => Batch::default(),
         Task::Replay { filter, once, .. } => return replay::reset(tx, filter, *once, ids).await,
-        Task::Cancellation { filter } => cancellation::cancel(tx, &cancellation::cancellable(filter), ids).await?,
+        Task::Cancellation { filter } => cancellation::cancel(tx, &cancellable(filter), ids).await?,
         Task::Withdrawal { .. } => cancellation::withdraw(tx, ids).await?,
         Task::Redaction { filter } => {
             redaction::redact(tx, work.store.hash_key().await?, filter.event_id.is_some(), ids).await?

@@ -5,18 +5,10 @@ use carteiro_postgres::{FromRow, row};
 use deadpool_postgres::Transaction;
 
 use super::Batch;
-use super::matches::has_status;
+use super::conditions::UNFINISHED;
 use super::replay::lock_webhooks;
 use crate::Error;
-use crate::history::Filter;
 use crate::queue::writes::delete_from_queue;
-
-const UNFINISHED: &str = "w.state = 'unfinished'";
-
-/// A condition on `webhooks w`.
-pub(super) fn cancellable(filter: &Filter) -> String {
-    format!("{UNFINISHED} AND {}", has_status(filter))
-}
 
 row! {
     struct Cancelled { id: i64, endpoint_id: EndpointId, series: Option<SeriesId>, idle: bool, unfinished: bool }

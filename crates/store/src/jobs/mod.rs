@@ -4,6 +4,8 @@
 mod backfill;
 mod batches;
 mod cancellation;
+mod chunks;
+mod conditions;
 mod matches;
 mod outcomes;
 mod payload_expiry;
@@ -15,8 +17,8 @@ mod runner;
 use std::collections::HashSet;
 
 use carteiro_core::{EndpointId, JobKind};
+pub(crate) use conditions::IS_EXPIRED;
 pub use outcomes::Outcomes;
-pub(crate) use replay::IS_EXPIRED;
 pub use rows::Job;
 use serde::{Deserialize, Serialize};
 

@@ -6,9 +6,7 @@ use carteiro_postgres::{Binds, FromRow, Pool, all, row};
 use deadpool_postgres::Transaction;
 use tokio_postgres::types::Json;
 
-use super::backfill::DATA_WEIGHT;
-use super::batches::batches;
-use super::matches::{Chunk, Match, chosen_events};
+use super::chunks::{Chunk, DATA_WEIGHT, Match, batches, chosen_events};
 use super::{Batch, cancellation};
 use crate::access::answers::forget_answers_about;
 use crate::archive::{Erasure, Sought};

@@ -4,28 +4,13 @@ use carteiro_postgres::FromRow;
 use deadpool_postgres::Transaction;
 
 use super::Batch;
-use super::matches::has_status;
+use super::conditions::replayable;
 use crate::history::Filter;
 use crate::queue::writes::Reset;
 use crate::{Error, column};
 
 /// A `step` that no profile has a gap for, so that the next failure is the last.
 const PAST_THE_LAST_GAP: i16 = i16::MAX;
-
-/// Of `webhooks w`, as `Schedule::has_expired` says too.
-pub(crate) const IS_EXPIRED: &str = "
-    (now() - w.created_at > (SELECT make_interval(secs => (rules -> 'overrides' -> w.event_type ->> 'expires_after_seconds')::int)
-                             FROM carteiro.profiles WHERE name = w.profile)) IS TRUE";
-
-/// A condition on `webhooks w` that a replay does not skip it, unless it is in an attempt.
-pub(super) fn replayable(filter: &Filter) -> String {
-    format!(
-        "{} AND coalesce(w.failure_reason, 'exhausted') = 'exhausted' AND NOT ({IS_EXPIRED})
-         AND (SELECT deleted_at IS NULL FROM carteiro.endpoints WHERE id = w.endpoint_id)
-         AND (SELECT withdrawn IS NULL FROM carteiro.events WHERE id = w.event)",
-        has_status(filter)
-    )
-}
 
 /// Locks the webhooks, and then their series. It takes statements of its own, so that the next sees what the rows became
 /// while these waited.

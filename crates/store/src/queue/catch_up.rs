@@ -10,8 +10,8 @@ use chrono::{DateTime, Utc};
 use crate::jobs::IS_EXPIRED;
 use crate::{Error, subjects};
 
-/// Of the next 200 pending webhooks after the last probe's, round the end, the first that is free. If none is, the next
-/// probe looks further on. Whoever moves `probed_at` makes the probe, so there is one across the fleet.
+/// Probes go through an endpoint's pending webhooks in order, and start again after the last. Each takes the first that
+/// may be sent of the next 200. If there is none, the next probe looks further on. Whoever moves `probed_at` makes the probe, so there is one across the fleet.
 const PROBES: &str = "
     WITH due AS MATERIALIZED (
         SELECT p.id, p.tenant_id, catch_up_seconds IS NOT NULL AS chosen, c.probed_at AS seen,

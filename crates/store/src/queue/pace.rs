@@ -1,6 +1,6 @@
 //! `rate_limit`: every process takes its turns from one row, so they are evenly spaced across the fleet.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -76,9 +76,9 @@ impl subjects::Queue<'_> {
         }
         let mut taken = HashMap::new();
         while !sums.is_empty() {
-            let mut last = None;
-            let asked: Vec<_> =
-                sums.extract_if(.., |(id, _), _| last.replace(*id) != last).map(|(_, sum)| sum).collect();
+            let mut endpoints = HashSet::new();
+            let first_of_each = sums.extract_if(.., |(endpoint, _), _| endpoints.insert(*endpoint));
+            let asked: Vec<_> = first_of_each.map(|(_, sum)| sum).collect();
             let mut turns = self.take_for_each(&asked).await?;
             let unpaced = column(asked.iter().filter(|sum| !turns.contains_key(&sum.endpoint)), |sum| *sum);
             if !unpaced.is_empty() {

@@ -16,12 +16,12 @@ use crate::{Error, Group, Store, column, subjects};
 
 /// Writes the reports of a whole process in groups.
 pub struct Results {
-    first_tries: Group<Report, Verdict>,
-    later_tries: Group<Report, Verdict>,
+    first_tries: Group<Report, WriteResult>,
+    later_tries: Group<Report, WriteResult>,
 }
 
 /// `None` if the webhook was erased, or if a report with no attempt was overtaken.
-type Verdict = Result<Option<Written>, Error>;
+type WriteResult = Result<Option<Written>, Error>;
 
 impl Results {
     /// `wake` hears of the endpoints that got one of Carteiro's own events.
@@ -39,7 +39,7 @@ impl Results {
 
     /// `again` is for one whose last write failed, and may have been committed all the same. That never waits for its
     /// row, so one row that somebody keeps locked gives [`Error::RowLocked`] and holds up no other.
-    pub async fn record(&self, report: Arc<Report>, again: bool) -> Verdict {
+    pub async fn record(&self, report: Arc<Report>, again: bool) -> WriteResult {
         let bytes =
             report.attempt.as_ref().and_then(|attempt| attempt.request_body.as_ref()).map_or(0, |body| body.len());
         if again { &self.later_tries } else { &self.first_tries }.submit(report, bytes).await?
@@ -47,14 +47,14 @@ impl Results {
 }
 
 struct Outcomes<'a> {
-    verdicts: HashMap<WebhookId, Result<Written, Error>>,
+    results: HashMap<WebhookId, Result<Written, Error>>,
     wake_ups: Vec<WakeUp>,
     /// Committed, but what they show of their endpoints' health may not be.
-    unheeded: Vec<&'a Report>,
+    health_to_write: Vec<&'a Report>,
 }
 
 impl subjects::Queue<'_> {
-    async fn write(self, reports: &[&Report], again: bool, writer: &HealthWriter) -> Result<Vec<Verdict>, Error> {
+    async fn write(self, reports: &[&Report], again: bool, writer: &HealthWriter) -> Result<Vec<WriteResult>, Error> {
         let mut sorted = reports.to_vec();
         sorted.sort_by_key(|report| report.delivery.id);
         if !sorted.is_sorted_by(|a, b| a.delivery.id < b.delivery.id) {
@@ -64,19 +64,19 @@ impl subjects::Queue<'_> {
         let sorted = &sorted;
         // An event of Carteiro's own must commit with the result that causes it.
         let in_transaction = again || reports.iter().any(|report| is_exhausting(report) || health::may_disable(report));
-        let Outcomes { mut verdicts, wake_ups, unheeded } = if in_transaction {
+        let Outcomes { mut results, wake_ups, health_to_write } = if in_transaction {
             self.delivery.run(|db| self.write_in_transaction(db, sorted, reports, again)).await?
         } else {
             self.write_in_one_statement(sorted, reports).await?
         };
         wake_ups.into_iter().for_each(&*writer.wake);
-        writer.write(&unheeded).await;
+        writer.write(&health_to_write).await;
         Ok(column(reports, |report| {
-            let verdict = verdicts.remove(&report.delivery.id).transpose();
-            if let (Ok(Some(_)), Some(attempt)) = (&verdict, &report.attempt) {
+            let result = results.remove(&report.delivery.id).transpose();
+            if let (Ok(Some(_)), Some(attempt)) = (&result, &report.attempt) {
                 self.tally.add(&report.delivery.target, attempt);
             }
-            verdict
+            result
         }))
     }
 
@@ -86,8 +86,8 @@ impl subjects::Queue<'_> {
         reports: &[&'a Report],
     ) -> Result<Outcomes<'a>, Error> {
         let rows = self.delivery.run(|db| async move { result_rows::write(&*db, sorted).await }).await?;
-        let verdicts = rows.written.into_iter().map(|(id, written)| (id, Ok(written))).collect();
-        Ok(Outcomes { verdicts, wake_ups: Vec::new(), unheeded: health::changing(&rows.failing, reports) })
+        let results = rows.written.into_iter().map(|(id, written)| (id, Ok(written))).collect();
+        Ok(Outcomes { results, wake_ups: Vec::new(), health_to_write: health::changing(&rows.failing, reports) })
     }
 
     async fn write_in_transaction<'a>(
@@ -99,10 +99,10 @@ impl subjects::Queue<'_> {
     ) -> Result<Outcomes<'a>, Error> {
         let tx = db.transaction().await?;
         lock_tenants(&tx, reports).await?;
-        let mut verdicts = if again { settled_or_locked(&tx, sorted).await? } else { HashMap::new() };
-        let was_written = |one: &&Report| verdicts.get(&one.delivery.id).is_some_and(Result::is_ok);
-        let unheeded = reports.iter().copied().filter(was_written).collect();
-        let is_left = |report: &Report| !verdicts.contains_key(&report.delivery.id);
+        let mut results = if again { settled_or_locked(&tx, sorted).await? } else { HashMap::new() };
+        let was_written = |one: &&Report| results.get(&one.delivery.id).is_some_and(Result::is_ok);
+        let health_to_write = reports.iter().copied().filter(was_written).collect();
+        let is_left = |report: &Report| !results.contains_key(&report.delivery.id);
         let reports = column(reports.iter().filter(|one| is_left(one)), |one| *one);
         let rows = result_rows::write(&tx, &column(sorted.iter().filter(|one| is_left(one)), |one| *one)).await?;
         let mut events = health::update(&tx, &health::changing(&rows.failing, &reports)).await?;
@@ -111,8 +111,8 @@ impl subjects::Queue<'_> {
         events.extend(exhausted.map(OwnEvent::webhook_failed));
         let wake_ups = self.events().publish_own(&tx, &events).await?;
         tx.commit().await?;
-        verdicts.extend(rows.written.into_iter().map(|(id, written)| (id, Ok(written))));
-        Ok(Outcomes { verdicts, wake_ups, unheeded })
+        results.extend(rows.written.into_iter().map(|(id, written)| (id, Ok(written))));
+        Ok(Outcomes { results, wake_ups, health_to_write })
     }
 }
 
@@ -143,7 +143,7 @@ row! {
     struct EarlierWrite { id: WebhookId, number: Option<i32>, applied: bool, due_at: Option<DateTime<Utc>> }
 }
 
-/// The verdicts of those that must not be written now.
+/// The results of those that must not be written now.
 async fn settled_or_locked(
     tx: &Transaction<'_>,
     reports: &[&Report],
@@ -154,9 +154,9 @@ async fn settled_or_locked(
         ("started_at", &column(reports, |report| Some(report.attempt.as_ref()?.started_at))),
     ];
     let ours: HashSet<_> = LOCK_FREE_ROWS.all(tx, named).await?.into_iter().map(|Locked { id }| id).collect();
-    let verdict = |EarlierWrite { id, number, applied, due_at }| match number {
+    let result = |EarlierWrite { id, number, applied, due_at }| match number {
         Some(total_attempts) => Some((id, Ok(Written { total_attempts, applied, due_at }))),
         None => (!ours.contains(&id)).then_some((id, Err(Error::RowLocked))),
     };
-    Ok(EARLIER_WRITES.all(tx, named).await?.into_iter().filter_map(verdict).collect())
+    Ok(EARLIER_WRITES.all(tx, named).await?.into_iter().filter_map(result).collect())
 }

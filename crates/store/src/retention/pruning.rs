@@ -1,14 +1,13 @@
 //! Deleting old events, a small batch at a time.
 
-use std::collections::HashSet;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use carteiro_postgres::{FromRow, row};
 use deadpool_postgres::Transaction;
 
 use super::old_events::{OldEvent, old_events};
-use crate::history::{delete_events, lock_events};
+pub(crate) use super::unfinished::{keep_unfinished, lock_finished};
+use crate::history::delete_events;
 use crate::{Error, RetentionSetting, column, subjects};
 
 const BATCH: i64 = 500;
@@ -38,43 +37,6 @@ const OLD_EVENTS: &str = "
                    AND tenant_id <> ALL (ARRAY(SELECT id FROM carteiro.tenants WHERE retention IS NOT NULL))
                  ORDER BY id LIMIT $3) AS ids
     FROM bound";
-
-/// A webhook is `held` if only its disabled endpoint keeps it from being finished, and no pause.
-fn unfinished(locking: &str) -> String {
-    format!(
-        "WITH own AS MATERIALIZED (
-             SELECT id, event, tenant_id, endpoint_id, event_type, state FROM carteiro.webhooks WHERE event = ANY ($1) {locking})
-         SELECT w.event, EXISTS (
-             SELECT FROM carteiro.queue q
-             WHERE q.webhook_id = w.id AND q.due_at <= now() AND q.lock_key NOT IN (TABLE carteiro.held_locks)
-               AND (SELECT disabled_at IS NOT NULL FROM carteiro.endpoints WHERE id = w.endpoint_id)
-               AND NOT EXISTS (SELECT FROM carteiro.tenant_pauses h
-                               WHERE h.tenant_id = w.tenant_id AND carteiro.holds_type(h.event_type, w.event_type) OFFSET 0)
-             OFFSET 0) AS held
-         FROM own w WHERE w.state = 'unfinished'"
-    )
-}
-
-row! {
-    struct Unfinished { event: i64, held: bool }
-}
-
-/// Takes the events that are still on their way, or that wait in a held feed, out of `old`, and counts the held
-/// webhooks of the rest.
-pub(crate) async fn keep_unfinished(tx: &Transaction<'_>, old: &mut Vec<i64>, locking: &str) -> Result<usize, Error> {
-    crate::feed::keep_waiting(tx, old).await?;
-    let rows = tx.query(&tx.prepare_cached(&unfinished(locking)).await?, &[old]).await?;
-    let webhooks = rows.iter().map(Unfinished::from_row).collect::<Result<Vec<_>, _>>()?;
-    let kept: HashSet<i64> = webhooks.iter().filter(|webhook| !webhook.held).map(|webhook| webhook.event).collect();
-    old.retain(|event| !kept.contains(event));
-    Ok(webhooks.iter().filter(|webhook| !kept.contains(&webhook.event)).count())
-}
-
-/// The same, and then nothing can change them, revive a webhook or add one.
-pub(crate) async fn lock_finished(tx: &Transaction<'_>, old: &mut Vec<i64>) -> Result<usize, Error> {
-    lock_events(tx, old).await?;
-    keep_unfinished(tx, old, "ORDER BY id + 0 FOR UPDATE").await
-}
 
 impl subjects::Retention<'_> {
     /// Deletes events past `retention` whose webhooks are all finished or held by a disabled endpoint. It starts after

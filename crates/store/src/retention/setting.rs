@@ -6,7 +6,7 @@ use std::time::Duration;
 use carteiro_postgres::{Connection, Named, Sql, row};
 use deadpool_postgres::GenericClient;
 
-use super::pruning::keep_unfinished;
+use super::unfinished::keep_unfinished;
 use crate::{Error, subjects};
 
 /// No more events than this are looked at, to tell what a retention would take.

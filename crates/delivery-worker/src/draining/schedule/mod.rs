@@ -38,14 +38,14 @@ pub(crate) struct Drains {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum Stage {
     InLine,
     InClaim,
     Asleep(Instant),
 }
 
 struct State {
-    drains: HashMap<EndpointId, (Drain, Place)>,
+    drains: HashMap<EndpointId, (Drain, Stage)>,
     lines: [Rotation; 2],
     alarms: BTreeSet<(Instant, EndpointId)>,
     /// Outlasts the drains, so that an endpoint's next wake-up waits with its own tenant's.
@@ -62,13 +62,13 @@ impl State {
             None => return,
             Some(at) if at > now => {
                 self.alarms.insert((at, endpoint));
-                Place::Asleep(at)
+                Stage::Asleep(at)
             }
             Some(_) => {
                 let line =
                     if overdue || (self.clock)() - drain.position() > PROMPT { Line::Backlog } else { Line::Prompt };
                 self.lines[line as usize].push(self.tenants.get(&endpoint).copied(), endpoint);
-                Place::InLine
+                Stage::InLine
             }
         };
         self.drains.insert(endpoint, (drain, place));
@@ -107,10 +107,10 @@ impl Drains {
         };
         let news = !drain.is_busy();
         drain.mark(due);
-        if let Some(Place::Asleep(at)) = place {
+        if let Some(Stage::Asleep(at)) = place {
             state.alarms.remove(&(at, endpoint));
         }
-        if let Some(place @ (Place::InLine | Place::InClaim)) = place {
+        if let Some(place @ (Stage::InLine | Stage::InClaim)) = place {
             state.drains.insert(endpoint, (drain, place));
         } else {
             state.place(drain, overdue);
@@ -120,7 +120,7 @@ impl Drains {
     }
 
     /// Puts those whose timer or pause has ended in line, and tells when the next one ends.
-    pub fn ring(&self) -> Option<Instant> {
+    pub fn wake_sleepers(&self) -> Option<Instant> {
         let (mut state, now) = (self.state.lock(), Instant::now());
         while let Some(&(at, endpoint)) = state.alarms.first().filter(|(at, _)| *at <= now) {
             state.alarms.remove(&(at, endpoint));
@@ -152,7 +152,7 @@ impl Drains {
         for (Demand { endpoint, .. }, room) in demands.iter().zip(rooms.share(&demands, most)) {
             match drains.get_mut(endpoint).filter(|_| room.any > 0) {
                 Some((drain, place)) => {
-                    *place = Place::InClaim;
+                    *place = Stage::InClaim;
                     claims.push(drain.claim(room));
                 }
                 None => passed.push(*endpoint),
@@ -172,17 +172,17 @@ impl Drains {
         }
     }
 
-    /// Takes those whose tenant is unknown out of the line, if there are more than `most`. They must be introduced.
-    pub fn strangers(&self, line: Line, most: usize) -> Vec<EndpointId> {
+    /// Takes those whose tenant is unknown out of the line, if there are more than `most`. [`Self::set_tenants`] puts them back.
+    pub fn without_tenant(&self, line: Line, most: usize) -> Vec<EndpointId> {
         let line = &mut self.state.lock().lines[line as usize];
-        if line.strangers() > most { line.take_strangers() } else { Vec::new() }
+        if line.without_tenant() > most { line.take_without_tenant() } else { Vec::new() }
     }
 
-    /// Those of the `strangers` that have no tenant are gone.
-    pub fn introduce(&self, line: Line, strangers: &[EndpointId], tenants: Option<Vec<(EndpointId, TenantId)>>) {
+    /// Puts the endpoints back in line, each with its tenant. One that has none was erased.
+    pub fn set_tenants(&self, line: Line, without_tenant: &[EndpointId], tenants: Option<Vec<(EndpointId, TenantId)>>) {
         let (mut state, failed) = (self.state.lock(), tenants.is_none());
         tenants.into_iter().flatten().for_each(|(endpoint, tenant)| state.learn(endpoint, tenant));
-        for endpoint in strangers {
+        for endpoint in without_tenant {
             match state.tenants.get(endpoint).copied() {
                 None if !failed => drop(state.drains.remove(endpoint)),
                 tenant => state.lines[line as usize].push(tenant, *endpoint),

@@ -67,10 +67,10 @@ fn a_fresh_event_does_not_wait_in_line_with_a_crowd() {
 fn tenants_take_turns_however_many_endpoints_each_has() {
     let drains = drains();
     (1..=5).for_each(|endpoint| _ = drains.mark(wake_up(endpoint, 0), true));
-    assert!(drains.strangers(Line::Backlog, 5).is_empty());
-    let strangers = drains.strangers(Line::Backlog, 4);
+    assert!(drains.without_tenant(Line::Backlog, 5).is_empty());
+    let without_tenant = drains.without_tenant(Line::Backlog, 4);
     let tenants = [(1, 7), (2, 7), (3, 7), (4, 8)].map(|(endpoint, tenant)| (EndpointId(endpoint), TenantId(tenant)));
-    drains.introduce(Line::Backlog, &strangers, Some(tenants.into()));
+    drains.set_tenants(Line::Backlog, &without_tenant, Some(tenants.into()));
     assert_eq!(endpoints(&drains.plan(Line::Backlog, 100, &OneEach)), [1, 4, 2, 3]);
     assert_eq!(drains.unfinished().len(), 4, "an endpoint that is gone is forgotten");
 }
@@ -118,12 +118,12 @@ async fn a_pause_outlasts_a_mark_and_a_timer_does_not() {
     drains.mark(wake_up(1, 1000), false);
     serve(&drains, Line::Prompt, 1000, |it| (it.fresh.open, it.pause) = (true, Some(Pause::For(second))));
     drains.mark(wake_up(1, 1000), false);
-    assert_eq!((drains.ring(), drains.waiting(Line::Prompt)), (Some(Instant::now() + second), 0));
+    assert_eq!((drains.wake_sleepers(), drains.waiting(Line::Prompt)), (Some(Instant::now() + second), 0));
     tokio::time::advance(second).await;
-    assert_eq!(drains.ring(), None);
+    assert_eq!(drains.wake_sleepers(), None);
 
     serve(&drains, Line::Prompt, 1000, |it| it.next = Some((QueueCursor::before(at(1003)), second * 3)));
-    assert_eq!(drains.ring(), Some(Instant::now() + second * 3));
+    assert_eq!(drains.wake_sleepers(), Some(Instant::now() + second * 3));
     drains.mark(wake_up(1, 1000), false);
-    assert_eq!((drains.ring(), drains.waiting(Line::Prompt)), (None, 1));
+    assert_eq!((drains.wake_sleepers(), drains.waiting(Line::Prompt)), (None, 1));
 }

@@ -7,7 +7,8 @@ use carteiro_core::{Intent, Outcome, Trigger, WebhookId};
 use carteiro_store::{Error, Probe};
 use futures_util::future::join_all;
 
-use crate::clearance::{Locked, Obstacle};
+use crate::admission::locked::Locked;
+use crate::obstacle::{Obstacle, Stopped};
 use crate::{Sender, Want};
 
 /// How far ahead turns under `rate_limit` are taken. A fresh event may have to wait as long for its own.
@@ -57,9 +58,11 @@ impl Sender {
             self.spawn(async move { sender.run(start, intent, Trigger::Retry).await.map(|ended| ended?.attempt()) })
         };
         let attempts: Vec<_> = cleared.into_iter().flatten().map(attempt).collect();
-        let hand_back = |one: crate::clearance::Stopped| async { (one.id, self.hand_back(one).await) };
+        let hand_back = |one: Stopped| async { (one.id, self.hand_back(one).await) };
         for (id, obstacle) in join_all(stopped.into_iter().flatten().map(hand_back)).await {
-            wave.put_off.extend(matches!(obstacle, Obstacle::Limited(_) | Obstacle::Failed(_)).then_some(id));
+            if matches!(obstacle, Obstacle::NoSeat | Obstacle::NoTurn(_) | Obstacle::Failed(_)) {
+                wave.put_off.insert(id);
+            }
         }
         wave.started = attempts.len();
         for ended in join_all(attempts).await.into_iter().flatten() {

@@ -3,44 +3,21 @@
 use std::time::Duration;
 
 use carteiro_core::{
-    Attempt, Decision, EndpointId, FailureReason, Hold, Intent, LockKey, NewEvent, State, Status, Trigger, WebhookId,
+    Attempt, Decision, EndpointId, FailureReason, Intent, LockKey, NewEvent, State, Status, Trigger, WebhookId,
     WebhookKey, event_type,
 };
 use carteiro_store::{Delivery, Draft, Error, Lock, Recorded, Route, Subscriber, Target};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::clearance::{Locked, Obstacle};
+use crate::admission::locked::Locked;
+use crate::obstacle::Obstacle;
+use crate::refusal::{Refusal, refusal};
 use crate::{Pass, Sender, Slot, Want};
 
 const WAIT_FOR_LIMITS: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(20);
 /// A lock outlives its attempt by a moment, and a worker may lock a webhook only to find that it must wait.
 const WAIT_FOR_LOCK: Duration = Duration::from_millis(100);
-
-/// Why nothing was done. Nothing is counted either.
-#[derive(Debug, thiserror::Error)]
-pub enum Refusal {
-    #[error("there is no such webhook or endpoint")]
-    NotFound,
-    #[error("an attempt is under way")]
-    BeingSent,
-    #[error("the webhook is {0}")]
-    Finished(Status),
-    #[error("the endpoint is deleted")]
-    EndpointDeleted,
-    #[error("the endpoint is at one of its limits")]
-    Limited,
-    #[error("no key decrypts the endpoint's secrets")]
-    Undecryptable,
-    #[error("a pause holds the webhook")]
-    Paused,
-    #[error("the database is a restored copy, and is held")]
-    Restored,
-    #[error("the event was withdrawn")]
-    Withdrawn,
-    #[error(transparent)]
-    Store(#[from] Error),
-}
 
 impl Sender {
     /// Attempts an unfinished webhook now.
@@ -173,19 +150,5 @@ impl Sender {
             Some(Recorded::New { rows, .. }) => Ok((rows.first().ok_or(Refusal::NotFound)?.id, lock)),
             _ => Err(Refusal::NotFound),
         }
-    }
-}
-
-pub(crate) fn refusal(obstacle: Obstacle, status: Status) -> Refusal {
-    match obstacle {
-        Obstacle::Decided(Decision::Finished) => Refusal::Finished(status),
-        Obstacle::SeriesBusy => Refusal::BeingSent,
-        Obstacle::Decided(Decision::Hold(Hold::Restore)) => Refusal::Restored,
-        Obstacle::Decided(Decision::Hold(Hold::Paused)) => Refusal::Paused,
-        Obstacle::Decided(Decision::GiveUp(FailureReason::Cancelled)) => Refusal::Withdrawn,
-        Obstacle::Decided(Decision::GiveUp(_)) => Refusal::EndpointDeleted,
-        Obstacle::Decided(Decision::Hold(Hold::Undecryptable)) => Refusal::Undecryptable,
-        Obstacle::Decided(_) | Obstacle::NoSlot | Obstacle::Limited(_) => Refusal::Limited,
-        Obstacle::Failed(error) => error.into(),
     }
 }

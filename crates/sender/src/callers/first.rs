@@ -9,7 +9,7 @@ use chrono::{DateTime, Utc};
 use futures_util::future::join_all;
 use tokio::time::Instant;
 
-use crate::clearance::Locked;
+use crate::admission::locked::Locked;
 use crate::{Sender, Slot, Want};
 
 /// For a webhook that is about to be recorded.

@@ -12,7 +12,7 @@ const QUICK_TO_PARSE: usize = 4 << 10;
 
 impl Sender {
     /// A large body comes with its share of the tenant's memory, to be held for as long as the body is.
-    pub(crate) async fn shape(
+    pub(crate) async fn render(
         &self,
         target: &Target,
         template: Option<&Saved<Template>>,
@@ -42,7 +42,7 @@ impl Sender {
         event: &Event,
     ) -> Result<Result<Unsent, Invalid>, Refusal> {
         let destination = target.destination().ok_or(Refusal::Undecryptable)?;
-        let (shape, _share) = self.shape(target, template, event).await?;
+        let (shape, _share) = self.render(target, template, event).await?;
         Ok(shape
             .transpose()
             .and_then(|rendering| self.0.http.unsent(destination, &target.profile.rules, event, rendering)))

@@ -8,8 +8,8 @@ use carteiro_core::{Decision, EndpointId, Hold, Intent, TenantId, Trigger};
 use carteiro_store::{Claim, Delivery, Due, Error, Found, Lock, QueueCursor};
 use futures_util::future::join_all;
 
-use crate::clearance::{Locked, Obstacle, Stopped};
-use crate::limits::SEAT_POLL;
+use crate::admission::locked::Locked;
+use crate::obstacle::{Obstacle, Stopped};
 use crate::{Sender, Slot, Want};
 
 /// How far ahead turns under `rate_limit` are taken, so that none goes unused while the next claim is under way.
@@ -150,8 +150,8 @@ impl Sender {
         }
         let is_paused = |one: &&Stopped| matches!(one.obstacle, Obstacle::Decided(Decision::Hold(Hold::Paused)));
         let paused = stopped.iter().filter(is_paused).filter_map(|one| by_id.get(&one.id));
-        for lane in [false, true] {
-            if let Some(first) = paused.clone().find(|due| due.replayed == lane) {
+        for replayed in [false, true] {
+            if let Some(first) = paused.clone().find(|due| due.replayed == replayed) {
                 // If this fails they stay where they are, and the sweep brings a claim back to them.
                 let _ = self.0.store.queue().park_paused(endpoint, first).await;
             }
@@ -174,8 +174,8 @@ fn pause_after(obstacle: &Obstacle) -> Option<Pause> {
     match *obstacle {
         Obstacle::Decided(Decision::Hold(hold)) => hold.look_again_in().map(Pause::For),
         Obstacle::Decided(_) | Obstacle::SeriesBusy => None,
-        Obstacle::Limited(SEAT_POLL) => Some(Pause::Seat),
-        Obstacle::Limited(wait) => Some(Pause::For(wait)),
+        Obstacle::NoSeat => Some(Pause::Seat),
+        Obstacle::NoTurn(wait) => Some(Pause::For(wait)),
         Obstacle::NoSlot | Obstacle::Failed(_) => Some(Pause::For(HORIZON)),
     }
 }

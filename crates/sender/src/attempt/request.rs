@@ -9,7 +9,7 @@ use carteiro_transport::{Exchange, Message};
 use tokio::time::{Instant, sleep_until, timeout};
 use tracing::{Instrument, Span, field};
 
-use crate::clearance::{Obstacle, Stopped};
+use crate::obstacle::{Obstacle, Stopped};
 use crate::{Attempted, Pass, Sender, Slot, trace};
 
 /// An endpoint that was read longer ago is read again, so that no request leaves 250 ms after it was disabled.
@@ -66,7 +66,7 @@ impl Sender {
         self.refresh(delivery, intent).await?;
         let (mut shape, mut _memory) = (None, None);
         while let Some(template) = delivery.target.template.clone() {
-            let shaped = self.shape(&delivery.target, Some(&template), &delivery.event);
+            let shaped = self.render(&delivery.target, Some(&template), &delivery.event);
             let shaped = timeout(delivery.profile.rules.timeout(), shaped).await.map_err(|_| Error::Busy)??;
             // A large one waits for its turn, and the endpoint may change meanwhile.
             self.refresh(delivery, intent).await?;

@@ -10,8 +10,10 @@ use parking_lot::Mutex;
 
 /// Recording an event matters more than its first attempt.
 const WAIT_FOR_LOCKS: Duration = Duration::from_secs(2);
-const FEWEST: usize = 32;
-const MOST: usize = 256;
+/// A full stock serves this many publishes like the last one, within these bounds.
+const PUBLISHES_IN_STOCK: usize = 8;
+const SMALLEST_STOCK: usize = 32;
+const LARGEST_STOCK: usize = 256;
 
 pub(crate) struct SpareKeys {
     locks: Locks,
@@ -41,14 +43,16 @@ impl SpareKeys {
         taken
     }
 
-    /// The stock is kept at a few times what a group takes.
     fn take_from_stock(self: &Arc<Self>, count: usize) -> Vec<(WebhookKey, Lock)> {
         let mut stock = self.stock.lock();
         if stock.keys.first().is_some_and(|(_, oldest)| !oldest.is_held()) {
             stock.keys.retain(|(_, lock)| lock.is_held());
         }
-        let (left, full) = (stock.keys.len().saturating_sub(count), (count * 8).clamp(FEWEST, MOST));
-        if left <= (full / 2).max(count).min(full - 1) && !std::mem::replace(&mut stock.refilling, true) {
+        let left = stock.keys.len().saturating_sub(count);
+        let full = (count * PUBLISHES_IN_STOCK).clamp(SMALLEST_STOCK, LARGEST_STOCK);
+        let is_low = left < full && (left <= full / 2 || left <= count);
+        if is_low && !stock.refilling {
+            stock.refilling = true;
             let this = self.clone();
             tokio::spawn(async move {
                 let more = this.lock_new(full - left).await;

@@ -5,8 +5,9 @@ use carteiro_core::{Attempt, Decision, Intent, Outcome, WebhookId};
 use carteiro_store::audit::NewAuditEntry;
 use carteiro_store::{Error, Resend};
 
-use crate::clearance::{Locked, Obstacle};
-use crate::manual::refusal;
+use crate::admission::locked::Locked;
+use crate::obstacle::Obstacle;
+use crate::refusal::refusal;
 use crate::{Refusal, Sender};
 
 /// What a try does when the endpoint is at one of its limits.

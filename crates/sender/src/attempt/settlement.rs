@@ -8,10 +8,12 @@ use carteiro_core::{Attempt, FailureReason, Outcome, State, Status, Transition, 
 use carteiro_store::{Delivery, Error, Lock, Report, TIMEOUT, Written};
 use tokio::time::{sleep, timeout};
 
-use crate::clearance::wake_up_for;
+use crate::obstacle::wake_up_for;
 use crate::{Sender, Slot};
 
-const WRITE_PAUSE: Duration = Duration::from_millis(200);
+/// Between tries to write a result: while Postgres is away, and after it has refused that one.
+const PAUSE_IN_AN_OUTAGE: Duration = Duration::from_millis(200);
+const PAUSE_AFTER_A_REFUSAL: Duration = Duration::from_secs(1);
 /// How long a stopping process goes on trying to write what it holds.
 const LAST_TRIES: Duration = Duration::from_secs(12);
 
@@ -58,7 +60,7 @@ impl Sender {
         lock: Lock,
         slot: Option<Slot>,
     ) -> Result<Option<Attempted>, Error> {
-        let report = within_rights(Arc::new(report), &lock);
+        let report = check_lock(Arc::new(report), &lock);
         match self.0.results.record(report.clone(), false).await {
             Err(error) if report.attempt.is_some() => {
                 let (sender, cause) = (self.clone(), error.clone());
@@ -85,8 +87,8 @@ impl Sender {
             self.0.stalled.store(error.is_unavailable(), Ordering::Relaxed);
             let gauge = self.0.metrics.unwritten.with_label_values(&[error.cause()]);
             gauge.inc();
-            sleep(if error.is_unavailable() { WRITE_PAUSE } else { WRITE_PAUSE * 5 }).await;
-            report = within_rights(report, &lock);
+            sleep(if error.is_unavailable() { PAUSE_IN_AN_OUTAGE } else { PAUSE_AFTER_A_REFUSAL }).await;
+            report = check_lock(report, &lock);
             written = self.0.results.record(report.clone(), true).await;
             gauge.dec();
         }
@@ -135,7 +137,7 @@ impl Sender {
 
 /// Without the lock, another process may be sending the webhook now. Only a success is worth overtaking that with, so
 /// a failure is then only logged.
-fn within_rights(report: Arc<Report>, lock: &Lock) -> Arc<Report> {
+fn check_lock(report: Arc<Report>, lock: &Lock) -> Arc<Report> {
     let Report { attempt, transition, .. } = &*report;
     if lock.is_held() || transition.is_none() || attempt.as_ref().is_none_or(|one| one.outcome == Outcome::Success) {
         return report;

@@ -7,11 +7,9 @@ use carteiro_store::{Error, Lock, Target, TurnsWanted};
 use tokio::time::Instant;
 
 use crate::Sender;
+use crate::obstacle::Obstacle;
 
-/// How soon to look again for a seat that another process holds.
-pub(crate) const SEAT_POLL: Duration = Duration::from_millis(50);
-
-/// Leave for one attempt.
+/// The seat and the turn of one attempt.
 #[derive(Default)]
 pub struct Pass {
     /// One of `max_in_flight` advisory locks.
@@ -20,16 +18,16 @@ pub struct Pass {
     pub(crate) turn: Option<Instant>,
 }
 
-pub struct Admission {
+pub(crate) struct Admission {
     pub passes: Vec<Pass>,
-    /// If there are fewer than were wanted: how long until asking again is worthwhile.
-    pub retry_in: Option<Duration>,
+    /// What kept back the rest, if there are fewer than were wanted.
+    pub obstacle: Obstacle,
 }
 
 impl Sender {
     /// Up to `wanted` passes, for attempts that can start within `horizon`. It does not wait for any. Calls that are
     /// made at the same time share their statements.
-    pub async fn admit(&self, target: &Target, wanted: usize, horizon: Duration) -> Result<Admission, Error> {
+    pub(crate) async fn admit(&self, target: &Target, wanted: usize, horizon: Duration) -> Result<Admission, Error> {
         let mut passes: Vec<Pass> = match target.settings.max_in_flight.map(i32::unsigned_abs) {
             None => (0..wanted).map(|_| Pass::default()).collect(),
             Some(most) => {
@@ -43,7 +41,7 @@ impl Sender {
                     .collect()
             }
         };
-        let mut retry_in = (passes.len() < wanted).then_some(SEAT_POLL);
+        let mut obstacle = Obstacle::NoSeat;
         if let Some(per_second) = target.settings.rate_limit.map(i32::unsigned_abs).filter(|_| !passes.is_empty()) {
             let wanted = TurnsWanted { endpoint: target.id, per_second, count: passes.len(), horizon };
             let turns = self.0.paces.take(wanted).await?;
@@ -51,10 +49,11 @@ impl Sender {
             let wait = |place: usize| turns.first_in + spacing * place as u32;
             if turns.count < passes.len() {
                 passes.truncate(turns.count);
-                retry_in = Some(wait(turns.count).saturating_sub(horizon * 3 / 4));
+                // By then the next free turn is well within the horizon.
+                obstacle = Obstacle::NoTurn(wait(turns.count).saturating_sub(horizon * 3 / 4));
             }
             passes.iter_mut().enumerate().for_each(|(place, pass)| pass.turn = Some(now + wait(place)));
         }
-        Ok(Admission { passes, retry_in })
+        Ok(Admission { passes, obstacle })
     }
 }

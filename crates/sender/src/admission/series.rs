@@ -8,8 +8,9 @@ use carteiro_core::{Decision, Intent, LockKey, Place};
 use carteiro_store::{Error, Group, Store};
 use futures_util::future::join_all;
 
+use super::locked::Locked;
 use crate::Sender;
-use crate::clearance::{Locked, Obstacle, Stopped};
+use crate::obstacle::{Obstacle, Stopped};
 
 pub(crate) fn heads(store: Store) -> Group<Place, bool> {
     Group::start(move |places: Vec<Arc<Place>>| {

@@ -1,0 +1,6 @@
+//! Whether a locked webhook may be attempted now.
+
+pub(crate) mod clearance;
+pub(crate) mod limits;
+pub(crate) mod locked;
+pub(crate) mod series;

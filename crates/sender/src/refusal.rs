@@ -1,0 +1,45 @@
+//! What a person is told when their request leads to no attempt.
+
+use carteiro_core::{Decision, FailureReason, Hold, Status};
+use carteiro_store::Error;
+
+use crate::obstacle::Obstacle;
+
+/// Why nothing was done. Nothing is counted either.
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("there is no such webhook or endpoint")]
+    NotFound,
+    #[error("an attempt is under way")]
+    BeingSent,
+    #[error("the webhook is {0}")]
+    Finished(Status),
+    #[error("the endpoint is deleted")]
+    EndpointDeleted,
+    #[error("the endpoint is at one of its limits")]
+    Limited,
+    #[error("no key decrypts the endpoint's secrets")]
+    Undecryptable,
+    #[error("a pause holds the webhook")]
+    Paused,
+    #[error("the database is a restored copy, and is held")]
+    Restored,
+    #[error("the event was withdrawn")]
+    Withdrawn,
+    #[error(transparent)]
+    Store(#[from] Error),
+}
+
+pub(crate) fn refusal(obstacle: Obstacle, status: Status) -> Refusal {
+    match obstacle {
+        Obstacle::Decided(Decision::Finished) => Refusal::Finished(status),
+        Obstacle::SeriesBusy => Refusal::BeingSent,
+        Obstacle::Decided(Decision::Hold(Hold::Restore)) => Refusal::Restored,
+        Obstacle::Decided(Decision::Hold(Hold::Paused)) => Refusal::Paused,
+        Obstacle::Decided(Decision::GiveUp(FailureReason::Cancelled)) => Refusal::Withdrawn,
+        Obstacle::Decided(Decision::GiveUp(_)) => Refusal::EndpointDeleted,
+        Obstacle::Decided(Decision::Hold(Hold::Undecryptable)) => Refusal::Undecryptable,
+        Obstacle::Decided(_) | Obstacle::NoSlot | Obstacle::NoSeat | Obstacle::NoTurn(_) => Refusal::Limited,
+        Obstacle::Failed(error) => error.into(),
+    }
+}
