@@ -8,11 +8,13 @@ use http::HeaderMap;
 use serde::Deserialize;
 use tracing::Instrument;
 
+pub use crate::endpoints::input::SvixFields;
 use crate::http_layer::call::Call;
 use crate::http_layer::json;
+pub use crate::http_layer::json::at_most;
 use crate::publishing::routes::EVENT_BYTES;
 use crate::publishing::{body as publishing_body, routes as publishing};
-pub use crate::svix::{Portal, SvixFields, Visitor};
+pub use crate::svix::{Portal, Visitor};
 use crate::{Api, Caller, Error, Fault, Permission};
 
 /// A request whose body has not been read yet.

@@ -3,6 +3,7 @@
 mod backfills;
 mod cancellations;
 mod catching_up;
+mod empty_filters;
 mod jobs;
 pub mod mail;
 mod pauses;

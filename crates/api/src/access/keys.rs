@@ -1,37 +1,15 @@
 use carteiro_core::Role;
 use carteiro_store::access::{Key, KeyHash};
 use carteiro_store::history::{Page, Paging};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::key_limits::note_limits;
+use super::new_key::{NewKey, note_limits};
 use crate::actions::{new_credential, scan_error};
 use crate::history::filters;
 use crate::{Api, Caller, Error, Fault, Permission};
-
-#[derive(Debug, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct NewKey {
-    pub role: Role,
-    /// A key or an alias, for a member, an admin or an owner. A tenant's own key implies it.
-    pub tenant_key: Option<String>,
-    /// Who or what uses it, for the audit trail.
-    #[schema(min_length = 1, max_length = 255)]
-    pub name: Option<String>,
-    /// A time, or a date, as whose day begins in UTC. It is never later than that of the key that asks.
-    #[schema(format = DateTime)]
-    pub expires_at: Option<String>,
-    /// For an operator: the key may only read, resend, redeliver and replay.
-    pub support: Option<bool>,
-    /// For a publisher: the keys or aliases of the only tenants that it may publish for.
-    #[schema(min_items = 1, max_items = 1000)]
-    pub tenant_keys: Option<Vec<String>>,
-    /// For a publisher: the only types that it may publish, as names or as prefixes such as `payment.*`.
-    #[schema(min_items = 1, max_items = 500)]
-    pub event_types: Option<Vec<String>>,
-}
 
 #[derive(Serialize, ToSchema)]
 pub(crate) struct CreatedKey {

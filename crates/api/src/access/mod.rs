@@ -3,10 +3,10 @@
 pub(crate) mod audit;
 pub(crate) mod authentication;
 pub(crate) mod caller;
-pub(crate) mod key_limits;
 pub(crate) mod keys;
 pub(crate) mod link_routes;
 pub(crate) mod masking;
 pub(crate) mod narrowing;
+pub(crate) mod new_key;
 pub(crate) mod routes;
 pub(crate) mod sessions;

@@ -2,7 +2,8 @@ use carteiro_store::access::Key;
 use carteiro_store::audit::AuditEntry;
 use http::Method;
 
-use super::keys::{CreatedKey, NewKey};
+use super::keys::CreatedKey;
+use super::new_key::NewKey;
 use crate::Fault::KeyNotFound;
 use crate::Permission::{Audit, Own, ReadKeys};
 use crate::http_layer::call::{Answer, Call, created, deleted, ok};

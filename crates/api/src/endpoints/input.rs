@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use carteiro_core::{ClientCertificate, OAuth2, TemplateSource, event_type};
+use carteiro_core::svix::Origin;
+use carteiro_core::{ClientCertificate, EndpointKey, OAuth2, TemplateSource, event_type};
+use carteiro_store::svix::EndpointNotes;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use crate::actions::{changed, present};
-use crate::svix::SvixFields;
 
 /// Makes the bodies of `POST` and `PATCH` from one list of the fields that they share, so that each of those is taken by
 /// both, removed by `null`, and named in the audit trail.
@@ -137,6 +138,16 @@ bodies! {
     catch_up_seconds: i64,
     /// Webhooks with one `ordering_key` are numbered, and each waits until the one before it is finished.
     ordered: bool,
+}
+
+/// What the Svix-style API adds to a new endpoint, or to a change.
+pub struct SvixFields {
+    /// For a new one.
+    pub key: Option<EndpointKey>,
+    pub notes: EndpointNotes,
+    pub secret_origin: Origin,
+    /// By the name of each header that may be shown again, in lower case.
+    pub header_origins: BTreeMap<String, Origin>,
 }
 
 /// Which events an endpoint wants, by their data. Each key is a dotted path, and each value a literal or an object of `$ne`,

@@ -11,7 +11,7 @@ use chrono::{DateTime, Utc};
 use super::time;
 use crate::{Api, Caller, Error};
 
-/// An empty value is no filter.
+/// To a list, an empty value is no filter. A job refuses it.
 #[derive(Debug, Clone, Default)]
 pub struct Filters {
     pub tenant_key: Option<String>,
@@ -31,10 +31,12 @@ pub struct Filters {
 }
 
 impl Filters {
-    /// The first that was given with no value.
-    pub(crate) fn empty_field(&self) -> Option<&'static str> {
+    /// For a job: a script's unset variable must not widen it to everything.
+    pub(crate) fn refuse_empty(&self) -> Result<(), Invalid> {
+        let statuses = self.status.as_ref().map(|list| list.replace(',', ""));
         let fields = [
-            ("status", &self.status),
+            ("tenant_key", &self.tenant_key),
+            ("status", &statuses),
             ("event_type", &self.event_type),
             ("created_after", &self.created_after),
             ("created_before", &self.created_before),
@@ -44,7 +46,14 @@ impl Filters {
             ("item_id", &self.item_id),
             ("q", &self.q),
         ];
-        fields.into_iter().find(|(_, value)| value.is_some() && given(value).is_none()).map(|(name, _)| name)
+        match fields.into_iter().find(|(_, value)| is_blank(value)) {
+            Some((field, _)) => Err(Invalid::new(
+                field,
+                "is empty, and so would match everything: give it a value, or leave it out",
+                "está vazio, e por isso valeria para tudo: informe um valor ou omita o campo",
+            )),
+            None => Ok(()),
+        }
     }
 }
 
@@ -72,6 +81,11 @@ impl Api {
 
 pub(crate) fn given(value: &Option<String>) -> Option<&str> {
     value.as_deref().map(str::trim).filter(|value| !value.is_empty())
+}
+
+/// Given, but with no value.
+pub(crate) fn is_blank(value: &Option<String>) -> bool {
+    value.is_some() && given(value).is_none()
 }
 
 /// Absent for a range that is open at that end.

@@ -4,14 +4,15 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use carteiro_core::Invalid;
+use carteiro_core::limits::too_many;
 use serde::de::value::MapAccessDeserializer;
-use serde::de::{MapAccess, Visitor};
+use serde::de::{Error as _, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use crate::{Error, Fault};
 
 /// What serde says, in Portuguese.
-const PHRASES: [(&str, &str); 16] = [
+const PHRASES: [(&str, &str); 14] = [
     ("invalid type:", "tipo errado:"),
     ("invalid value:", "valor inválido:"),
     ("unknown variant", "valor desconhecido"),
@@ -24,8 +25,6 @@ const PHRASES: [(&str, &str); 16] = [
     ("a boolean", "true ou false"),
     ("an array", "uma lista"),
     ("an object", "um objeto"),
-    ("at most", "no máximo"),
-    ("events", "eventos"),
     ("integer", "inteiro"),
     (" or ", " ou "),
 ];
@@ -39,6 +38,9 @@ const TYPES: [(&str, &str); 6] = [
     ("a map", "an object"),
     ("type: map", "type: object"),
 ];
+
+/// Serde's errors are text. This one is followed by the limit.
+const TOO_MANY: &str = "more entries than ";
 
 /// A struct that must come as an object. Left to itself, serde also takes an array of its fields.
 pub(crate) struct Object<T>(pub T);
@@ -61,6 +63,47 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
 
         deserializer.deserialize_map(Members(PhantomData)).map(Self)
     }
+}
+
+/// A list that is refused at its first entry past the limit, however many follow.
+pub(crate) struct List<T, const MOST: usize>(pub Vec<T>);
+
+impl<'de, T: Deserialize<'de>, const MOST: usize> Deserialize<'de> for List<T, MOST> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Entries<T> {
+            most: usize,
+            entry: PhantomData<T>,
+        }
+
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for Entries<T> {
+            type Value = Vec<T>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("an array")
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Vec<T>, A::Error> {
+                let mut entries = Vec::new();
+                while let Some(entry) = array.next_element()? {
+                    if entries.len() == self.most {
+                        return Err(A::Error::custom(format_args!("{TOO_MANY}{}", self.most)));
+                    }
+                    entries.push(entry);
+                }
+                Ok(entries)
+            }
+        }
+
+        deserializer.deserialize_seq(Entries { most: MOST, entry: PhantomData }).map(Self)
+    }
+}
+
+/// For an optional list: `#[serde(default, deserialize_with = "at_most::<10, _, _>")]`. Reading stops at its first entry
+/// past the limit.
+pub fn at_most<'de, const MOST: usize, T: Deserialize<'de>, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Vec<T>>, D::Error> {
+    Ok(Option::<List<T, MOST>>::deserialize(deserializer)?.map(|List(entries)| entries))
 }
 
 /// Whatever its `Content-Type`, since `curl -d` sends another.
@@ -96,6 +139,9 @@ fn explain(path: &str, error: &serde_json::Error) -> Error {
         let name = message.strip_prefix(prefix)?.trim_matches('`');
         Some(if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") })
     };
+    if let Some(most) = message.strip_prefix(TOO_MANY).and_then(|most| most.parse().ok()) {
+        return too_many(path, most).into();
+    }
     if let Some(field) = member("missing field ") {
         return Error::required(&field);
     }

@@ -11,7 +11,7 @@ use crate::actions::check_prose;
 use crate::history::filters::{given, uuid};
 use crate::{Api, Caller, Error, Fault, Filters, Permission};
 
-const MOST_KEYS: usize = 1000;
+pub(super) const MOST_KEYS: usize = 1000;
 
 /// Which webhooks to replay or cancel, and how.
 #[derive(Debug, Clone, Default)]
@@ -67,7 +67,6 @@ impl Api {
         caller.require(if input.withdraw { Permission::Operate } else { Permission::Administer })?;
         input.reason.as_deref().map_or(Ok(()), |reason| check_prose("reason", reason))?;
         let mut filter = self.chosen(caller, &input).await?;
-        check_cancellation(&input.filters)?;
         let details = audit_details(&filter, &input);
         if !input.withdraw {
             if filter.statuses.is_empty() {
@@ -93,6 +92,7 @@ impl Api {
             (self.endpoint(caller, key).await?, new);
         let filters = Filters { created_after: Some(created_after), created_before, event_type, ..Filters::default() };
         given(&filters.created_after).ok_or_else(|| Error::required("created_after"))?;
+        filters.refuse_empty()?;
         let filter = Filter { tenant: Some(endpoint.tenant_id), ..self.filter(caller, &filters).await? };
         let input = BulkInput { dry_run: dry_run.unwrap_or_default(), ..BulkInput::default() };
         let audit = ("endpoint.backfill", Some(endpoint.endpoint_key.to_string()), audit_details(&filter, &input));
@@ -101,6 +101,7 @@ impl Api {
 
     async fn chosen(&self, caller: &Caller, input: &BulkInput) -> Result<Filter, Error> {
         caller.require(if input.all_tenants { Permission::Operate } else { Permission::Replay })?;
+        input.filters.refuse_empty()?;
         let mut filter = self.filter(caller, &input.filters).await?;
         if let Some(keys) = &input.webhook_keys {
             filter.webhook_keys = Some(self.reachable_keys(caller, keys).await?);
@@ -134,18 +135,6 @@ impl Api {
 
 pub(crate) fn both_one_tenant_and_all() -> Error {
     Error::invalid("all_tenants", "cannot be given with tenant_key", "não pode ser informado junto com tenant_key")
-}
-
-/// Refuses a filter that would cancel far more than was meant.
-fn check_cancellation(filters: &Filters) -> Result<(), Error> {
-    if let Some(field) = filters.empty_field() {
-        return Err(Error::invalid(
-            field,
-            "is empty, and so would match everything: give it a value, or leave it out",
-            "está vazio, e por isso valeria para tudo: informe um valor ou omita o campo",
-        ));
-    }
-    Ok(())
 }
 
 fn audit_details(filter: &Filter, input: &BulkInput) -> Value {

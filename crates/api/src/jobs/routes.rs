@@ -6,9 +6,11 @@ use http::{Method, StatusCode};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::bulk::MOST_KEYS;
 use crate::Fault::{EndpointNotFound, JobNotFound, NotStoppable, TooBroad, UpgradeUnfinished};
 use crate::Permission::{Administer, Read, Replay};
 use crate::http_layer::call::{Answer, Call, ok};
+use crate::http_layer::json::at_most;
 use crate::http_layer::operation::Operation;
 use crate::http_layer::query::{Kind, TENANT};
 use crate::publishing::routes::prefers_async;
@@ -26,8 +28,7 @@ macro_rules! choice {
         choice!($name { $($(#[$attribute])* $field: $type,)* } event_type created_after created_before endpoint_key event_id client_id item_id q);
     };
     ($name:ident { $($(#[$attribute:meta])* $field:ident: $type:ty,)* } $($filter:ident)+) => {
-        /// The filters are those of the list of webhooks, but for `ordering_key` and `sequence`. A replay ignores an
-        /// empty one, and a cancellation refuses it.
+        /// The filters are those of the list of webhooks, but for `ordering_key` and `sequence`. An empty one is refused.
         #[derive(Deserialize, ToSchema)]
         #[serde(deny_unknown_fields)]
         struct $name {
@@ -38,6 +39,7 @@ macro_rules! choice {
             /// Only counts.
             dry_run: Option<bool>,
             #[schema(max_items = 1000)]
+            #[serde(default, deserialize_with = "at_most::<MOST_KEYS, _, _>")]
             webhook_keys: Option<Vec<String>>,
             /// One, or several with commas. For a replay, `failed,pending_shipment` by default, unless `webhook_keys` are given.
             status: Option<String>,

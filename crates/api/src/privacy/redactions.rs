@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::history::filters::{given, optional_uuid, text};
+use crate::history::filters::{given, is_blank, optional_uuid, text};
 use crate::jobs::bulk::{BulkInput, Started, both_one_tenant_and_all};
 use crate::{Api, Caller, Error, Permission};
 
@@ -36,6 +36,14 @@ pub(crate) struct NewRedaction {
 
 impl NewRedaction {
     fn sought(&self) -> Result<Sought, Error> {
+        let fields = [("event_id", &self.event_id), ("item_id", &self.item_id), ("q", &self.q)];
+        if let Some((field, _)) = fields.into_iter().find(|(_, value)| is_blank(value)) {
+            return Err(Error::invalid(
+                field,
+                "is empty: give exactly one of event_id, item_id and q, with a value",
+                "está vazio: informe exatamente um entre event_id, item_id e q, com um valor",
+            ));
+        }
         let event_id = optional_uuid("event_id", given(&self.event_id))?;
         let item_id = text("item_id", given(&self.item_id).and(self.item_id.as_deref()))?;
         match (event_id, item_id, text("q", given(&self.q))?) {

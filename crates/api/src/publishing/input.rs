@@ -1,18 +1,15 @@
 //! What a publisher sends. The data is borrowed from the request's bytes, and copied once.
 
-use std::fmt;
-
 use carteiro_core::limits::BATCH_EVENTS;
 use carteiro_core::{Event, EventData, EventId, Invalid, NewEvent, TenantRef, channels};
 use chrono::{DateTime, Utc};
-use serde::de::{Error as _, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use crate::history::filters::optional_uuid;
 use crate::history::time;
-use crate::http_layer::json::Object;
+use crate::http_layer::json::{List, Object};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -92,28 +89,7 @@ impl Batch<'_> {
     }
 }
 
-/// Stops at the first event past the limit, however many follow.
 fn within_limit<'de: 'a, 'a, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<EventInput<'a>>, D::Error> {
-    struct Events;
-
-    impl<'de> Visitor<'de> for Events {
-        type Value = Vec<EventInput<'de>>;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("an array")
-        }
-
-        fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Self::Value, A::Error> {
-            let mut events = Vec::new();
-            while let Some(Object(event)) = array.next_element()? {
-                if events.len() == BATCH_EVENTS {
-                    return Err(A::Error::custom(format_args!("expected at most {BATCH_EVENTS} events")));
-                }
-                events.push(event);
-            }
-            Ok(events)
-        }
-    }
-
-    deserializer.deserialize_seq(Events)
+    let List(events) = List::<Object<EventInput<'a>>, BATCH_EVENTS>::deserialize(deserializer)?;
+    Ok(events.into_iter().map(|Object(event)| event).collect())
 }

@@ -3,27 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use carteiro_core::svix::Origin;
-use carteiro_core::{EndpointKey, Secrets, WebhookId};
+use carteiro_core::{Secrets, WebhookId};
 use carteiro_store::Target;
 use carteiro_store::endpoints::Endpoint;
-use carteiro_store::svix::EndpointNotes;
 use chrono::TimeDelta;
 use serde_json::json;
 
 use super::Visitor;
 use crate::history::sending::refused;
 use crate::{Api, Caller, EndpointPatch, Error, Fault, Permission};
-
-/// What the Svix-style API adds to a new endpoint, or to a change.
-pub struct SvixFields {
-    /// For a new one.
-    pub key: Option<EndpointKey>,
-    pub notes: EndpointNotes,
-    pub secret_origin: Origin,
-    /// By the name of each header that may be shown again, in lower case.
-    pub header_origins: BTreeMap<String, Origin>,
-}
 
 impl Api {
     pub async fn svix_profile(&self) -> Result<String, Error> {

@@ -5,5 +5,4 @@ mod endpoints;
 mod event_types;
 mod portal;
 
-pub use endpoints::SvixFields;
 pub use portal::{Portal, Visitor};

@@ -1,17 +1,42 @@
-//! What makes a new key less than its role.
+//! What a caller may say about a new key, and what makes that key less than its role.
 
-use carteiro_core::limits::too_many;
 use carteiro_core::{Invalid, Role, TenantId, TenantRef, event_type};
 use carteiro_store::access::KeyLimits;
 use chrono::Datelike;
+use serde::Deserialize;
 use serde_json::{Value, json};
+use utoipa::ToSchema;
 
-use super::keys::NewKey;
 use crate::history::time;
+use crate::http_layer::json::at_most;
 use crate::{Api, Caller, Error, Fault};
 
 const MOST_TENANTS: usize = 1000;
 const MOST_EVENT_TYPES: usize = 500;
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct NewKey {
+    pub role: Role,
+    /// A key or an alias, for a member, an admin or an owner. A tenant's own key implies it.
+    pub tenant_key: Option<String>,
+    /// Who or what uses it, for the audit trail.
+    #[schema(min_length = 1, max_length = 255)]
+    pub name: Option<String>,
+    /// A time, or a date, as whose day begins in UTC. It is never later than that of the key that asks.
+    #[schema(format = DateTime)]
+    pub expires_at: Option<String>,
+    /// For an operator: the key may only read, resend, redeliver and replay.
+    pub support: Option<bool>,
+    /// For a publisher: the keys or aliases of the only tenants that it may publish for.
+    #[schema(min_items = 1, max_items = 1000)]
+    #[serde(default, deserialize_with = "at_most::<MOST_TENANTS, _, _>")]
+    pub tenant_keys: Option<Vec<String>>,
+    /// For a publisher: the only types that it may publish, as names or as prefixes such as `payment.*`.
+    #[schema(min_items = 1, max_items = 500)]
+    #[serde(default, deserialize_with = "at_most::<MOST_EVENT_TYPES, _, _>")]
+    pub event_types: Option<Vec<String>>,
+}
 
 impl Api {
     pub(crate) async fn check_limits(&self, caller: &Caller, new: &NewKey) -> Result<KeyLimits, Error> {
@@ -43,7 +68,7 @@ impl Api {
             ));
         }
         let event_types = new.event_types.as_deref().map(|patterns| {
-            check_length("event_types", patterns, MOST_EVENT_TYPES)?;
+            refuse_empty("event_types", patterns)?;
             let parse = |(index, pattern): (usize, &String)| {
                 event_type::parse_pattern(&format!("event_types[{index}]"), pattern)
             };
@@ -58,7 +83,7 @@ impl Api {
     }
 
     async fn tenant_ids(&self, names: &[String]) -> Result<Vec<TenantId>, Error> {
-        check_length("tenant_keys", names, MOST_TENANTS)?;
+        refuse_empty("tenant_keys", names)?;
         let names = names.iter().map(|name| TenantRef::parse(name.trim())).collect::<Result<Vec<_>, _>>()?;
         let tenants = self.store().tenants().named(&Vec::from_iter(&names)).await?;
         let id = |(index, name)| {
@@ -72,16 +97,15 @@ impl Api {
 }
 
 /// An empty list could be read as all or as none.
-fn check_length(field: &str, list: &[String], most: usize) -> Result<(), Invalid> {
-    match list.len() {
-        0 => Err(Invalid::new(
+fn refuse_empty(field: &str, list: &[String]) -> Result<(), Invalid> {
+    if list.is_empty() {
+        return Err(Invalid::new(
             field,
             "must not be empty; leave it out to allow all",
             "não pode ficar vazio; omita-o para permitir todos",
-        )),
-        length if length > most => Err(too_many(field, most)),
-        _ => Ok(()),
+        ));
     }
+    Ok(())
 }
 
 /// Tenants are only counted, since the entry would outlive their erasure.
