@@ -7,12 +7,16 @@ use uuid::Uuid;
 
 use crate::{EventId, TenantKey};
 
+pub const APP_PREFIX: &str = "app_";
+pub const ENDPOINT_PREFIX: &str = "ep_";
+pub const MESSAGE_PREFIX: &str = "msg_";
+pub const ATTEMPT_PREFIX: &str = "atmpt_";
+
 const DIGITS: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
-const LENGTH: usize = 27;
 /// A KSUID counts its seconds from here.
 const EPOCH: i64 = 1_400_000_000;
 
-/// What follows `app_`, `ep_`, `msg_` or `atmpt_`: a second and 16 bytes, as one number in base 62.
+/// What follows an id's prefix: a second and 16 bytes, as one number in base 62.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Ksuid {
     pub second: i64,
@@ -20,6 +24,9 @@ pub struct Ksuid {
 }
 
 impl Ksuid {
+    /// How many digits it has.
+    pub const LENGTH: usize = 27;
+
     pub fn at(time: DateTime<Utc>, key: Uuid) -> Self {
         Self { second: (time.timestamp() - EPOCH).clamp(0, u32::MAX.into()), key }
     }
@@ -45,7 +52,7 @@ impl Ksuid {
 
     pub fn parse(prefix: &str, id: &str) -> Option<Self> {
         let (mut second, mut limbs) = (0, [0_u32; 4]);
-        for byte in id.strip_prefix(prefix).filter(|digits| digits.len() == LENGTH)?.bytes() {
+        for byte in id.strip_prefix(prefix).filter(|digits| digits.len() == Self::LENGTH)?.bytes() {
             let mut carry = DIGITS.iter().position(|digit| *digit == byte)? as u64;
             for limb in limbs.iter_mut().rev() {
                 let sum = u64::from(*limb) * 62 + carry;
@@ -58,7 +65,7 @@ impl Ksuid {
 
     pub fn id(self, prefix: &str) -> String {
         let mut limbs = [96, 64, 32, 0].map(|shift| (self.key.as_u128() >> shift) as u32);
-        let (mut second, mut digits) = (self.second.unsigned_abs(), [0; LENGTH]);
+        let (mut second, mut digits) = (self.second.unsigned_abs(), [0; Self::LENGTH]);
         for digit in digits.iter_mut().rev() {
             let mut rest = second % 62;
             second /= 62;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use carteiro_api::Fault;
-use carteiro_api::model::{EventTypeFields, NotedEventType, Stretch, TypeFilter};
+use carteiro_api::model::{EventTypeFields, PageRequest, SvixEventType, TypeFilter};
 use carteiro_core::EventData;
 use carteiro_core::limits::check_name;
 use chrono::Utc;
@@ -12,12 +12,10 @@ use serde::Deserialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use crate::call::{Answer, Call, answer, no_content, ok};
-use crate::fields::{Extent, Given, check_word, check_words, noted_or, notes};
-use crate::paging::Paging;
-use crate::query::as_name;
-use crate::refusal::{Refusal, optional};
+use crate::fields::{BodyKind, Patchable, check_identifier, check_identifiers, note_or, notes};
+use crate::http_layer::{Answer, Call, Order, Paging, Refusal, answer, as_name, no_content, ok, optional};
 
+const MOST_FEATURE_FLAGS: usize = 100;
 /// The most that the catalogue takes.
 const EXAMPLE_BYTES: usize = 64 << 10;
 
@@ -25,37 +23,38 @@ const EXAMPLE_BYTES: usize = 64 << 10;
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct EventTypeIn {
     name: String,
-    description: Given<String>,
-    archived: Given<bool>,
-    deprecated: Given<bool>,
+    description: Patchable<String>,
+    archived: Patchable<bool>,
+    deprecated: Patchable<bool>,
     /// A JSON schema for each version.
-    schemas: Given<BTreeMap<String, Value>>,
-    feature_flag: Given<String>,
-    feature_flags: Given<Vec<String>>,
-    group_name: Given<String>,
+    schemas: Patchable<BTreeMap<String, Value>>,
+    feature_flag: Patchable<String>,
+    feature_flags: Patchable<Vec<String>>,
+    group_name: Patchable<String>,
 }
 
 impl EventTypeIn {
     /// Gives the entry's fields, and its notes.
-    pub fn check(self, extent: Extent) -> Result<(EventTypeFields, Value), Refusal> {
-        if extent == Extent::Whole && self.description.0.is_none() {
+    pub fn check(self, kind: BodyKind) -> Result<(EventTypeFields, Value), Refusal> {
+        if kind == BodyKind::Full && self.description.0.is_none() {
             return Err(Refusal::field("description", "is required"));
         }
-        let one_flag = Given(self.feature_flag.0.map(|flag| flag.map(|flag| vec![flag])));
-        let flags = self.feature_flags.or(one_flag).of(extent).map(|flags| flags.filter(|flags| !flags.is_empty()));
-        check_words("featureFlags", flags.as_ref().and_then(Option::as_ref), 100)?;
+        let one_flag = Patchable(self.feature_flag.0.map(|flag| flag.map(|flag| vec![flag])));
+        let flags =
+            self.feature_flags.or(one_flag).into_change(kind).map(|flags| flags.filter(|flags| !flags.is_empty()));
+        check_identifiers("featureFlags", flags.as_ref().and_then(Option::as_ref), MOST_FEATURE_FLAGS)?;
         self.group_name.value().map_or(Ok(()), |name| check_name("groupName", name))?;
-        let schemas = self.schemas.of(extent).map(|schemas| schemas.map(|schemas| json!(schemas)));
+        let schemas = self.schemas.into_change(kind).map(|schemas| schemas.map(|schemas| json!(schemas)));
         let example = schemas.iter().flatten().find_map(|schemas| example(schemas, 0));
         let example =
             example.filter(|example| example.get().len() <= EXAMPLE_BYTES && EventData::parse(example).is_ok());
         let notes = notes([
-            ("archived", self.archived.of(extent).map(|archived| json!(archived))),
-            ("deprecated", self.deprecated.of(extent).map(|deprecated| json!(deprecated))),
+            ("archived", self.archived.into_change(kind).map(|archived| json!(archived))),
+            ("deprecated", self.deprecated.into_change(kind).map(|deprecated| json!(deprecated))),
             // As text, since jsonb refuses \u0000.
             ("schemas", schemas.map(|schemas| json!(schemas.map(|schemas| schemas.to_string())))),
             ("featureFlags", flags.map(|flags| json!(flags))),
-            ("groupName", self.group_name.of(extent).map(|name| json!(name))),
+            ("groupName", self.group_name.into_change(kind).map(|name| json!(name))),
             ("updatedAt", Some(json!(Utc::now()))),
         ]);
         let description = self.description.0.map(Option::unwrap_or_default);
@@ -66,11 +65,12 @@ impl EventTypeIn {
 /// From the newest version that has any.
 pub(crate) fn example(schemas: &Value, index: usize) -> Option<Box<RawValue>> {
     let with_examples = schemas.as_object()?.iter().filter(|(_, schema)| schema["examples"].is_array());
+    // Versions are numbers in text, so a longer one is newer.
     let (_, newest) = with_examples.max_by_key(|(version, _)| (version.len(), *version))?;
     to_raw_value(newest["examples"].get(index)?).ok()
 }
 
-pub(crate) fn shown(NotedEventType { name, description, created_at, notes, .. }: &NotedEventType) -> Value {
+pub(crate) fn shown(SvixEventType { name, description, created_at, notes, .. }: &SvixEventType) -> Value {
     json!({
         "name": name,
         "description": description,
@@ -80,36 +80,32 @@ pub(crate) fn shown(NotedEventType { name, description, created_at, notes, .. }:
         "featureFlag": notes["featureFlags"][0],
         "featureFlags": notes["featureFlags"],
         "groupName": notes["groupName"],
-        "createdAt": noted_or(notes, "createdAt", json!(created_at)),
-        "updatedAt": noted_or(notes, "updatedAt", json!(created_at)),
+        "createdAt": note_or(notes, "createdAt", json!(created_at)),
+        "updatedAt": note_or(notes, "updatedAt", json!(created_at)),
     })
 }
 
-pub(crate) async fn named(call: &Call, name: &str) -> Result<NotedEventType, Refusal> {
+pub(crate) async fn named(call: &Call, name: &str) -> Result<SvixEventType, Refusal> {
     let filter = TypeFilter { names: Some(Vec::from_iter(as_name(name))), with_schemas: true, ..TypeFilter::default() };
-    Ok(call
-        .api
-        .noted_event_types(&call.visitor, filter, &Stretch::WHOLE)
-        .await?
-        .pop()
-        .ok_or(Fault::EventTypeNotFound)?)
+    let mut found = call.api.svix_event_types(&call.visitor, filter, &PageRequest::ALL).await?;
+    Ok(found.pop().ok_or(Fault::EventTypeNotFound)?)
 }
 
 pub(crate) async fn list(call: Call) -> Answer {
-    let paging = Paging::ordered(&call.query, true, as_name)?;
+    let paging = Paging::ordered(&call.query, Order::Ascending, as_name)?;
     let filter = TypeFilter {
         without_archived: !call.query.flag("include_archived", false)?,
         with_schemas: call.query.flag("with_content", false)?,
         ..TypeFilter::default()
     };
-    let types = call.api.noted_event_types(&call.visitor, filter, &paging.stretch).await?;
+    let types = call.api.svix_event_types(&call.visitor, filter, &paging.request).await?;
     paging.page(types, |one| one.notes["schemas"].as_str().map_or(0, str::len)).answer(|one| one.name.clone(), shown)
 }
 
 /// Also brings an archived one back.
 pub(crate) async fn create(call: Call) -> Answer {
     let name = call.json::<EventTypeIn>()?.name;
-    check_word("name", &name)?;
+    check_identifier("name", &name)?;
     let saved = optional(named(&call, &name).await)?;
     if saved.as_ref().is_some_and(|saved| saved.notes["archived"] != true) {
         return Err(Refusal::new(
@@ -118,7 +114,7 @@ pub(crate) async fn create(call: Call) -> Answer {
             "An event type with this name already exists.",
         ));
     }
-    answer(StatusCode::CREATED, save(&call, (&name, saved.is_none()), Extent::Whole).await?)
+    answer(StatusCode::CREATED, save(&call, &name, saved.is_none(), BodyKind::Full).await?)
 }
 
 pub(crate) async fn get(call: Call) -> Answer {
@@ -128,14 +124,14 @@ pub(crate) async fn get(call: Call) -> Answer {
 pub(crate) async fn put(call: Call) -> Answer {
     let name = call.path("name");
     if optional(named(&call, name).await)?.is_some() {
-        return ok(save(&call, (name, false), Extent::Whole).await?);
+        return ok(save(&call, name, false, BodyKind::Full).await?);
     }
-    check_word("name", name)?;
-    answer(StatusCode::CREATED, save(&call, (name, true), Extent::Whole).await?)
+    check_identifier("name", name)?;
+    answer(StatusCode::CREATED, save(&call, name, true, BodyKind::Full).await?)
 }
 
 pub(crate) async fn patch(call: Call) -> Answer {
-    ok(save(&call, (call.path("name"), false), Extent::Part).await?)
+    ok(save(&call, call.path("name"), false, BodyKind::Partial).await?)
 }
 
 /// Archives it, unless `expunge` is asked for.
@@ -144,14 +140,13 @@ pub(crate) async fn delete(call: Call) -> Answer {
         call.api.expunge_event_type(call.caller(), call.path("name")).await?;
     } else {
         let (fields, notes) =
-            EventTypeIn { archived: Given(Some(Some(true))), ..EventTypeIn::default() }.check(Extent::Part)?;
-        call.api.save_event_type(call.caller(), (call.path("name"), false), fields, &notes).await?;
+            EventTypeIn { archived: Patchable(Some(Some(true))), ..EventTypeIn::default() }.check(BodyKind::Partial)?;
+        call.api.save_event_type(call.caller(), call.path("name"), false, fields, &notes).await?;
     }
     no_content()
 }
 
-/// `which` is its name, and whether it is new.
-async fn save(call: &Call, which: (&str, bool), extent: Extent) -> Result<Value, Refusal> {
-    let (fields, notes) = call.json::<EventTypeIn>()?.check(extent)?;
-    Ok(shown(&call.api.save_event_type(call.caller(), which, fields, &notes).await?))
+async fn save(call: &Call, name: &str, is_new: bool, kind: BodyKind) -> Result<Value, Refusal> {
+    let (fields, notes) = call.json::<EventTypeIn>()?.check(kind)?;
+    Ok(shown(&call.api.save_event_type(call.caller(), name, is_new, fields, &notes).await?))
 }

@@ -2,91 +2,108 @@
 
 use std::collections::BTreeMap;
 
-use chrono::{DateTime, NaiveDateTime, Utc};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
-use crate::refusal::Refusal;
+use crate::http_layer::Refusal;
 
 const METADATA_BYTES: usize = 4096;
+const IDENTIFIER_BYTES: usize = 255;
+/// On a message, as on an endpoint.
+const MOST_CHANNELS: usize = 10;
 
 pub(crate) type Metadata = BTreeMap<String, String>;
 
 /// A field that may be left out, which changes nothing, or null, which gives it its default.
 #[derive(Clone)]
-pub(crate) struct Given<T>(pub Option<Option<T>>);
+pub(crate) struct Patchable<T>(pub Option<Option<T>>);
 
-impl<T> Default for Given<T> {
+impl<T> Default for Patchable<T> {
     fn default() -> Self {
         Self(None)
     }
 }
 
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Given<T> {
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Patchable<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Option::deserialize(deserializer).map(|value| Self(Some(value)))
     }
 }
 
-impl<T> Given<T> {
+impl<T> Patchable<T> {
     pub fn value(&self) -> Option<&T> {
         self.0.as_ref()?.as_ref()
     }
 
-    /// For a field that Svix has renamed.
-    pub fn or(self, other: Self) -> Self {
-        if self.value().is_some() || other.0.is_none() { self } else { other }
+    /// For a field that Svix has renamed. A value under either name wins over a null, and a null over nothing.
+    pub fn or(self, old_name: Self) -> Self {
+        if self.value().is_some() || old_name.0.is_none() { self } else { old_name }
     }
 
-    /// In a body that is `Whole`, a field that is left out is null.
-    pub fn of(self, extent: Extent) -> Option<Option<T>> {
-        self.0.or_else(|| (extent == Extent::Whole).then_some(None))
+    /// `None` if it changes nothing. In a full body, a field that is left out is null.
+    pub fn into_change(self, kind: BodyKind) -> Option<Option<T>> {
+        self.0.or_else(|| (kind == BodyKind::Full).then_some(None))
     }
 }
 
 /// How much a body says: all, as with `POST` and `PUT`, or only what changes.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Extent {
-    Whole,
-    Part,
+pub(crate) enum BodyKind {
+    Full,
+    Partial,
 }
 
-/// Notes, of those of the fields that are given.
+/// The *notes* to save, which are what Svix keeps and Carteiro has no column for. A field that is `None` is left as it is.
 pub(crate) fn notes<const N: usize>(fields: [(&str, Option<Value>); N]) -> Value {
     Value::Object(fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect())
 }
 
-pub(crate) fn noted_or(notes: &Value, name: &str, default: Value) -> Value {
+pub(crate) fn note_or(notes: &Value, name: &str, default: Value) -> Value {
     notes.get(name).filter(|value| !value.is_null()).cloned().unwrap_or(default)
 }
 
-pub(crate) fn metadata(given: Given<Metadata>, extent: Extent) -> Result<Option<Value>, Refusal> {
+pub(crate) fn metadata(given: Patchable<Metadata>, kind: BodyKind) -> Result<Option<Value>, Refusal> {
     let texts = || given.value().into_iter().flatten().flat_map(|(name, value)| [name, value]);
     if texts().map(String::len).sum::<usize>() > METADATA_BYTES || texts().any(|text| text.contains('\0')) {
         return Err(Refusal::field("metadata", "must be at most 4096 bytes, with no NUL character"));
     }
-    Ok(given.of(extent).map(|metadata| json!(metadata)))
+    Ok(given.into_change(kind).map(|metadata| json!(metadata)))
 }
 
-pub(crate) fn check_rate(rate: &Given<u16>) -> Result<(), Refusal> {
+pub(crate) fn check_rate(rate: &Patchable<u16>) -> Result<(), Refusal> {
     if rate.value() == Some(&0) { Err(Refusal::field("rateLimit", "must be at least 1")) } else { Ok(()) }
 }
 
-/// For a `uid`, an event type, a channel or a feature flag.
-pub(crate) fn check_word(field: &str, word: &str) -> Result<(), Refusal> {
-    if (1..=255).contains(&word.len())
-        && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte))
-    {
-        return Ok(());
-    }
-    Err(Refusal::field(field, "must be 1 to 255 letters, digits, or any of - _ . :"))
+/// For a `uid`, an event type or a feature flag.
+pub(crate) fn check_identifier(field: &str, text: &str) -> Result<(), Refusal> {
+    check_characters(field, text, "- _ . :")
 }
 
-pub(crate) fn check_words(field: &str, words: Option<&Vec<String>>, most: usize) -> Result<(), Refusal> {
-    if words.is_some_and(|words| !(1..=most).contains(&words.len())) {
+pub(crate) fn check_identifiers(field: &str, texts: Option<&Vec<String>>, most: usize) -> Result<(), Refusal> {
+    check_count(field, texts, most)?;
+    texts.into_iter().flatten().try_for_each(|text| check_identifier(field, text))
+}
+
+pub(crate) fn check_channels(channels: Option<&Vec<String>>) -> Result<(), Refusal> {
+    check_count("channels", channels, MOST_CHANNELS)?;
+    channels.into_iter().flatten().try_for_each(|channel| check_characters("channels", channel, "- _ . : +"))
+}
+
+fn check_count(field: &str, texts: Option<&Vec<String>>, most: usize) -> Result<(), Refusal> {
+    if texts.is_some_and(|texts| !(1..=most).contains(&texts.len())) {
         return Err(Refusal::field(field, &format!("must have from 1 to {most} entries, or be null")));
     }
-    words.into_iter().flatten().try_for_each(|word| check_word(field, word))
+    Ok(())
+}
+
+/// `signs` lists those that it may hold beside letters and digits, with spaces between them.
+fn check_characters(field: &str, text: &str, signs: &str) -> Result<(), Refusal> {
+    let is_allowed =
+        |character: char| character.is_ascii_alphanumeric() || (character != ' ' && signs.contains(character));
+    if (1..=IDENTIFIER_BYTES).contains(&text.len()) && text.chars().all(is_allowed) {
+        return Ok(());
+    }
+    Err(Refusal::field(field, &format!("must be 1 to {IDENTIFIER_BYTES} letters, digits, or any of {signs}")))
 }
 
 /// A path takes an id or a `uid`, so one must not pass for the other.
@@ -95,14 +112,7 @@ pub(crate) fn check_uid(field: &str, uid: Option<&String>, prefix: &str) -> Resu
         Some(uid) if uid.starts_with(prefix) => {
             Err(Refusal::field(field, &format!("must not start with {prefix}, as an id does")))
         }
-        Some(uid) => check_word(field, uid),
+        Some(uid) => check_identifier(field, uid),
         None => Ok(()),
     }
-}
-
-/// One with no zone is UTC. A `+` that was not escaped in a query string arrives as a space.
-pub(crate) fn time(text: &str) -> Option<DateTime<Utc>> {
-    let zoned = text.parse().or_else(|_| text.replace(' ', "+").parse());
-    let time: DateTime<Utc> = zoned.or_else(|_| text.parse::<NaiveDateTime>().map(|time| time.and_utc())).ok()?;
-    Some(time).filter(|time| (1..=9999).contains(&chrono::Datelike::year(time)))
 }

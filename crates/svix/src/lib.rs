@@ -1,24 +1,16 @@
 //! The Svix-style API, under `/compat/svix`: Svix's paths, shapes and errors over the actions of `carteiro-api`. It may
-//! depend on that crate, and on `carteiro-store` and `carteiro-core` for the types that the actions give.
+//! depend on that crate and on `carteiro-core`.
 
 mod apps;
-mod attempts;
-mod call;
-mod credentials;
-mod endpoint_input;
 mod endpoints;
 mod event_types;
 mod fields;
+mod http_layer;
 mod import;
 mod messages;
-mod paging;
-mod portal;
-mod publishing;
-mod query;
-mod recovery;
-mod refusal;
 mod routes;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
@@ -30,20 +22,20 @@ use carteiro_api::{Api, Fault};
 use http::StatusCode;
 use tower_http::cors::{AllowHeaders, AllowMethods, Any, CorsLayer};
 
-use crate::call::Call;
-use crate::refusal::Refusal;
+use crate::http_layer::Refusal;
 
 const EVERY_PATH: &str = "/compat/svix/{*rest}";
 /// Given a server URL that ends with a slash, the Node clients keep it and add their own.
 const ROOTS: [&str; 2] = ["/compat/svix", "/compat/svix/"];
+const PREFLIGHT_LIFETIME: Duration = Duration::from_secs(600);
 
 /// Answers every path under `/compat/svix`.
 pub fn router(api: Api) -> Router {
     let mut router = Router::new();
     for route in routes::served() {
-        let (method, paths, route) = (route.method, paths(route.path), std::sync::Arc::new(route));
+        let (method, paths, route) = (route.method, paths(route.path), Arc::new(route));
         let serve = move |State(api): State<Api>, path: Result<RawPathParams, _>, request: Request| async move {
-            let answer = Call::serve(api.clone(), &route, path, request).await;
+            let answer = route.serve(api.clone(), path, request).await;
             api.count_answer(answer.into_response())
         };
         router = paths.iter().fold(router, |router, path| router.route(path, on(method, serve.clone())));
@@ -58,7 +50,7 @@ pub fn router(api: Api) -> Router {
         }
     };
     router = router.method_not_allowed_fallback(refuse(|| Fault::WrongMethod.into()));
-    for path in routes::hosted_only().flat_map(|path| ROOTS.map(|root| format!("{root}{path}"))) {
+    for path in routes::hosted_only().iter().flat_map(|path| ROOTS.map(|root| format!("{root}{path}"))) {
         router = router.route(&path, any(refuse(Refusal::hosted_only)));
     }
     router.route(EVERY_PATH, any(refuse(Refusal::no_such_route))).layer(cors()).with_state(api)
@@ -76,6 +68,6 @@ fn paths(path: &str) -> Vec<String> {
 
 /// A page on any origin may call, since no cookie opens anything here.
 fn cors() -> CorsLayer {
-    let cors = CorsLayer::new().allow_origin(Any).max_age(Duration::from_secs(600));
+    let cors = CorsLayer::new().allow_origin(Any).max_age(PREFLIGHT_LIFETIME);
     cors.allow_methods(AllowMethods::mirror_request()).allow_headers(AllowHeaders::mirror_request())
 }

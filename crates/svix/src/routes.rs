@@ -1,12 +1,14 @@
-//! Every operation of Svix's open-source server, with the permission that it takes here.
+//! Every operation of Svix's open-source server, and `expire-all`, with the permission that it takes here.
 
 use axum::routing::MethodFilter;
-use carteiro_api::Permission::{self, Administer, Operate, Oversee, Publish, Read, ReadCatalogue, Replay, Resend};
+use carteiro_api::Permission::{Administer, Operate, Oversee, Publish, Read, ReadCatalogue, Replay, Resend};
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
 
-use crate::call::{Answer, Call};
-use crate::{apps, attempts, credentials, endpoints, event_types, import, messages, portal, publishing, recovery};
+use crate::apps::{self, portal};
+use crate::endpoints::{credentials, handlers as endpoints, recovery};
+use crate::http_layer::{Route, RouteKind};
+use crate::messages::{attempts, handlers as messages, publishing};
+use crate::{event_types, import};
 
 pub(crate) const GET: MethodFilter = MethodFilter::GET;
 const POST: MethodFilter = MethodFilter::POST;
@@ -14,22 +16,30 @@ const PUT: MethodFilter = MethodFilter::PUT;
 const PATCH: MethodFilter = MethodFilter::PATCH;
 const DELETE: MethodFilter = MethodFilter::DELETE;
 
-pub(crate) struct Route {
-    pub method: MethodFilter,
-    pub path: &'static str,
-    /// Checked before the body is read, and again by the action.
-    pub permission: Permission,
-    pub handler: fn(Call) -> BoxFuture<'static, Answer>,
-}
-
 macro_rules! routes {
-    ($($method:ident $path:literal $permission:ident $handler:path;)*) => {
-        vec![$(Route { method: $method, path: $path, permission: $permission, handler: |call| $handler(call).boxed() }),*]
+    ($kind:expr; $($method:ident $path:literal $permission:ident $handler:path;)*) => {
+        vec![$(Route {
+            method: $method,
+            path: $path,
+            kind: $kind,
+            permission: $permission,
+            handler: |call| $handler(call).boxed(),
+        }),*]
     };
 }
 
 pub(crate) fn served() -> Vec<Route> {
-    routes! {
+    let publishing = routes! {
+        RouteKind::Publish;
+        POST "/api/v1/app/{app}/msg" Publish publishing::create;
+    };
+    let importing = routes! {
+        RouteKind::Import;
+        PUT "/import/app" Operate import::app;
+        PUT "/import/event-type" Operate import::event_type;
+    };
+    let ordinary = routes! {
+        RouteKind::Ordinary;
         GET "/api/v1/app" Oversee apps::list;
         POST "/api/v1/app" Operate apps::create;
         GET "/api/v1/app/{app}" Read apps::get;
@@ -54,7 +64,6 @@ pub(crate) fn served() -> Vec<Route> {
         GET "/api/v1/app/{app}/endpoint/{endpoint}/msg" Read messages::list_of_endpoint;
 
         GET "/api/v1/app/{app}/msg" Read messages::list;
-        POST "/api/v1/app/{app}/msg" Publish publishing::create;
         GET "/api/v1/app/{app}/msg/{msg}" Read messages::get;
         DELETE "/api/v1/app/{app}/msg/{msg}/content" Operate messages::expunge;
         POST "/api/v1/app/{app}/msg/bulk-expunge" Operate messages::expunge_many;
@@ -77,26 +86,37 @@ pub(crate) fn served() -> Vec<Route> {
 
         POST "/api/v1/auth/app-portal-access/{app}" Operate portal::open;
         POST "/api/v1/auth/dashboard-access/{app}" Operate portal::open;
+        POST "/api/v1/auth/app/{app}/expire-all" Operate portal::expire_all;
         POST "/api/v1/auth/logout" Read portal::close;
-
-        PUT "/import/app" Operate import::app;
-        PUT "/import/event-type" Operate import::event_type;
-    }
+    };
+    [publishing, importing, ordinary].into_iter().flatten().collect()
 }
 
-/// What Svix's clients can ask for and only its hosted service has: each of these, and all that is under it.
-pub(crate) fn hosted_only() -> impl Iterator<Item = String> {
-    let groups = [
-        ("", "ingest"),
-        ("/api/v1", "background-task connector environment management operational-webhook stats stream"),
-        ("/api/v1/auth", "app stream stream-logout stream-portal-access one-time-token"),
-        ("/api/v1/event-type", "import/openapi export/openapi schema/generate-example"),
-        (
-            "/api/v1/app/{app}",
-            "autoconfig destination events integration poller msg/expunge-all-contents msg/precheck/active",
-        ),
-        ("/api/v1/app/{app}/endpoint/{endpoint}", "attempt-stats bulk-replay mtls oauth replay-missing transformation"),
-    ];
-    let paths = groups.into_iter().flat_map(|(base, names)| names.split(' ').map(move |name| format!("{base}/{name}")));
-    paths.flat_map(|path| [format!("{path}/"), format!("{path}/{{*rest}}"), path])
+/// What Svix's clients can ask for and only its hosted service has: a base, and the names under it.
+const HOSTED_ONLY: &[(&str, &[&str])] = &[
+    ("", &["ingest"]),
+    (
+        "/api/v1",
+        &["background-task", "connector", "environment", "management", "operational-webhook", "stats", "stream"],
+    ),
+    ("/api/v1/auth", &["stream", "stream-logout", "stream-portal-access", "one-time-token"]),
+    ("/api/v1/auth/app/{app}", &["create-message-token", "mcp-token", "poller"]),
+    ("/api/v1/event-type", &["import/openapi", "export/openapi", "schema/generate-example"]),
+    ("/api/v1/app/{app}", &["autoconfig", "destination", "events", "integration", "poller"]),
+    ("/api/v1/app/{app}/msg", &["expunge-all-contents", "precheck/active"]),
+    (
+        "/api/v1/app/{app}/endpoint/{endpoint}",
+        &["attempt-stats", "bulk-replay", "mtls", "oauth", "replay-missing", "transformation"],
+    ),
+];
+
+/// The paths of [`HOSTED_ONLY`], and all that is under them.
+pub(crate) fn hosted_only() -> Vec<String> {
+    let mut paths = Vec::new();
+    for (base, names) in HOSTED_ONLY {
+        for name in *names {
+            paths.extend([format!("{base}/{name}"), format!("{base}/{name}/"), format!("{base}/{name}/{{*rest}}")]);
+        }
+    }
+    paths
 }

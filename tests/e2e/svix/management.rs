@@ -64,7 +64,7 @@ async fn a_refusal_has_svixs_shape_and_names_its_field() {
         (endpoints, json!({"url": url, "secret": "whsk_c2VjcmV0"}), "secret", "Ed25519"),
         (endpoints, json!({"url": url, "headers": {"Svix-Id": "a"}}), "headers", "svix-"),
         (messages, message(json!({"payload": [1]})), "payload", "object"),
-        (messages, message(json!({"channels": []})), "channels", "from 1 to 5"),
+        (messages, message(json!({"channels": []})), "channels", "from 1 to 10"),
         (
             messages,
             message(json!({"transformationsParams": {"rawPayload": "a"}})),

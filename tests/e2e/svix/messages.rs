@@ -4,7 +4,7 @@ use carteiro_testkit::{Fields, until};
 use futures_util::future::join_all;
 use serde_json::json;
 
-use super::{Scene, message};
+use super::{MAIN, Scene, message};
 
 const MESSAGES: &str = "/app/acme/msg";
 
@@ -88,4 +88,24 @@ async fn a_payload_that_has_yet_to_expire_does_not_move_to_the_archive() {
     assert!(left().await[0].get::<_, bool>(0));
     sql.batch_execute("UPDATE carteiro.events SET redact_at = now()").await.unwrap();
     until("the redacted event to move", async || left().await.is_empty()).await;
+}
+
+#[tokio::test]
+async fn a_withdrawn_message_is_marked_and_its_delivery_is_canceled() {
+    let scene = Scene::start().await;
+    scene.api.post("/v1/pauses", json!({"reason": "A wrong amount"})).await.expect(201);
+    let wrong = scene.publish(json!({"eventType": "invoice.wrong"})).await;
+    scene.publish(json!({})).await;
+    let withdrawal = json!({"tenant_key": "acme", "event_type": "invoice.wrong", "withdraw": true});
+    scene.api.post("/v1/cancellations", withdrawal).await.expect(202);
+    let at_main = async |query: &str, member| scene.listed(&format!("{MAIN}/msg?{query}"), member).await;
+    until("the cancellation", async || at_main("", "statusText").await == ["pending", "fail"]).await;
+
+    assert_eq!(scene.listed(MESSAGES, "withdrawn").await, [json!(null), json!(true)]);
+    assert_eq!(scene.svix.get(&format!("{MESSAGES}/{wrong}")).await.expect(200)["withdrawn"], true);
+    assert_eq!(at_main("expanded_statuses=true", "statusText").await, ["pending", "canceled"]);
+    for (query, count) in [("status=2", 1), ("status=2&expanded_statuses=true", 0), ("status=4", 1)] {
+        assert_eq!(at_main(query, "id").await, vec![wrong.as_str(); count], "{query}");
+    }
+    scene.svix.post(&format!("{MESSAGES}/{wrong}/endpoint/main/resend"), json!(null)).await.expect(409);
 }

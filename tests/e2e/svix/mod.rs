@@ -1,6 +1,7 @@
 //! The Svix-style API, and the importer.
 
 mod access;
+mod client_forms;
 mod clients;
 mod delivery;
 mod idempotency;
@@ -10,8 +11,10 @@ mod lists;
 mod management;
 mod messages;
 mod portal_links;
+mod reconciling;
 mod resending;
 mod stand_in;
+mod tags;
 
 use carteiro_testkit::{Api, Fields, Process, Receiver, Stack};
 use serde_json::{Value, json};

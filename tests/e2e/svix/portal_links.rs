@@ -53,3 +53,44 @@ async fn a_type_with_feature_flags_is_seen_only_by_the_platform_and_by_portals_t
         }
     }
 }
+
+#[tokio::test]
+async fn expire_all_ends_an_applications_tokens_links_and_sessions_or_those_of_some_session_ids() {
+    const EXPIRE: &str = "/auth/app/acme/expire-all";
+    let scene = Scene::start().await;
+    scene.svix.post("/app", json!({"name": "Other", "uid": "other"})).await.expect(201);
+    let mut portals = Vec::new();
+    for (app, session_id) in [("acme", Some("ana")), ("acme", Some("bia")), ("acme", None), ("other", Some("ana"))] {
+        let path = format!("/auth/app-portal-access/{app}");
+        let access = scene.svix.post(&path, json!({"sessionId": session_id})).await.expect(200);
+        let session = Visitor::by_following(&scene.api, &access.text("url").replace(&scene.api.url, "")).await;
+        portals.push((scene.svix.with_key(access.text("token")), session));
+    }
+    let of_no_portal = Visitor::by_link(&scene.api, "acme", "admin").await;
+    scene.svix.post("/auth/app-portal-access/acme", json!({})).await.expect(200);
+    let open = async || {
+        let mut open = Vec::new();
+        for (token, session) in &portals {
+            let works = token.get("/event-type").await.status == 200;
+            assert_eq!(session.is_signed_in().await, works);
+            open.push(works);
+        }
+        open
+    };
+
+    scene.svix.post(EXPIRE, json!({"sessionIds": ["ana"]})).await.expect(204);
+    assert_eq!(open().await, [false, true, true, true]);
+
+    scene.svix.post(EXPIRE, json!({"expiry": 600})).await.expect(204);
+    assert_eq!(open().await, [false, true, true, true]);
+    let sql = scene.stack.sql().await;
+    assert_eq!(sql.execute("TABLE carteiro.dashboard_links", &[]).await.unwrap(), 0);
+    for table in ["portal_tokens", "dashboard_sessions"] {
+        let age = format!("UPDATE carteiro.{table} SET expires_at = expires_at - interval '10 minutes'");
+        sql.batch_execute(&age).await.unwrap();
+    }
+    assert_eq!(open().await, [false, false, false, true]);
+    assert!(of_no_portal.is_signed_in().await);
+    scene.svix.post(EXPIRE, json!({"expiry": -1})).await.expect(422);
+    scene.svix.post("/auth/app/nobody/expire-all", json!({})).await.expect(404);
+}

@@ -7,7 +7,7 @@ use carteiro_core::{Attempt, MaskedUrl};
 use carteiro_store::audit::AuditEntry;
 use carteiro_store::endpoints::Endpoint;
 use carteiro_store::history::{ArchivedRow, EndpointLabel, FormerUrl, Page, Stored};
-use carteiro_store::svix::{Message, MessageAttempt, NotedEndpoint};
+use carteiro_store::svix::{Message, MessageAttempt, SvixEndpoint};
 use carteiro_store::tenants::Tenant;
 use serde_json::Value;
 
@@ -52,7 +52,7 @@ impl HoldsUrls for Endpoint {
     }
 }
 
-impl HoldsUrls for NotedEndpoint {
+impl HoldsUrls for SvixEndpoint {
     fn mask_urls(&mut self) {
         self.endpoint.mask_urls();
     }

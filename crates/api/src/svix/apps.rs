@@ -1,6 +1,6 @@
 use carteiro_core::svix::Ksuid;
 use carteiro_core::{TenantKey, TenantRef};
-use carteiro_store::svix::{App, MessageAttempt, Stretch};
+use carteiro_store::svix::{App, MessageAttempt, PageRequest};
 use carteiro_store::tenants::TenantFields;
 use serde_json::{Value, json};
 
@@ -9,7 +9,7 @@ use crate::tenants::actions::{TenantChange, erased_target};
 use crate::{Api, Caller, Error, Fault, Permission};
 
 impl Api {
-    /// Whoever has it may read the tenant's endpoints and history. Another tenant is not found.
+    /// An [`App`] reads its tenant's endpoints and history with no further check, so this takes the right to read. Another tenant is not found.
     pub async fn app(&self, caller: &Caller, tenant: &TenantRef) -> Result<App, Error> {
         caller.require(Permission::Read)?;
         Ok(self.store().svix().app(tenant).await?.filter(|app| caller.reaches(app.id)).ok_or(Fault::TenantNotFound)?)
@@ -25,10 +25,10 @@ impl Api {
         &self,
         caller: &Caller,
         only_imported: bool,
-        stretch: &Stretch<Ksuid>,
+        page: &PageRequest<Ksuid>,
     ) -> Result<Vec<App>, Error> {
         caller.require(Permission::Oversee)?;
-        self.store().svix().apps(only_imported, stretch).await.map_err(scan_error)
+        self.store().svix().apps(only_imported, page).await.map_err(scan_error)
     }
 
     /// Refuses what saving these fields would refuse.
@@ -60,14 +60,14 @@ impl Api {
     ) -> Result<App, Error> {
         let change = TenantChange { name: fields.name, alias: fields.alias, ..TenantChange::default() };
         self.update_tenant(caller, &app.key.to_string(), change).await?;
-        Ok(self.store().svix().note_app(app.id, &notes).await?.ok_or(Fault::TenantNotFound)?)
+        Ok(self.store().svix().update_app_notes(app.id, &notes).await?.ok_or(Fault::TenantNotFound)?)
     }
 
     pub async fn was_closed_or_erased(&self, caller: &Caller, key: TenantKey) -> Result<bool, Error> {
         caller.require(Permission::Operate)?;
         let is_closed =
             self.store().tenants().find(&key.into()).await?.is_some_and(|tenant| tenant.closed_at.is_some());
-        Ok(is_closed || self.store().svix().was_done("tenant.erase", &erased_target(key)).await?)
+        Ok(is_closed || self.store().svix().has_audit_entry("tenant.erase", &erased_target(key)).await?)
     }
 
     pub async fn expunge_response(&self, caller: &Caller, attempt: &MessageAttempt) -> Result<(), Error> {

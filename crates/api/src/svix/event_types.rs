@@ -1,6 +1,6 @@
 use carteiro_core::event_type;
 use carteiro_store::catalogue::EventTypeFields;
-use carteiro_store::svix::{NotedEventType, Stretch, TypeFilter};
+use carteiro_store::svix::{PageRequest, SvixEventType, TypeFilter};
 use serde_json::Value;
 
 use super::Visitor;
@@ -9,15 +9,15 @@ use crate::catalogue::event_types::{EventTypeChange, NewEventType};
 use crate::{Api, Caller, Error, Fault, Permission};
 
 impl Api {
-    pub async fn noted_event_types(
+    pub async fn svix_event_types(
         &self,
         visitor: &Visitor,
         filter: TypeFilter,
-        stretch: &Stretch<String>,
-    ) -> Result<Vec<NotedEventType>, Error> {
+        page: &PageRequest<String>,
+    ) -> Result<Vec<SvixEventType>, Error> {
         visitor.caller.require(Permission::ReadCatalogue)?;
         let feature_flags = visitor.caller.feature_flags().map(<[String]>::to_vec);
-        Ok(self.store().svix().noted_event_types(&TypeFilter { feature_flags, ..filter }, stretch).await?)
+        Ok(self.store().svix().list_event_types(&TypeFilter { feature_flags, ..filter }, page).await?)
     }
 
     /// Refuses the name or the description that saving would refuse.
@@ -29,10 +29,11 @@ impl Api {
     pub async fn save_event_type(
         &self,
         caller: &Caller,
-        (name, is_new): (&str, bool),
+        name: &str,
+        is_new: bool,
         EventTypeFields { description, example, .. }: EventTypeFields,
         notes: &Value,
-    ) -> Result<NotedEventType, Error> {
+    ) -> Result<SvixEventType, Error> {
         if is_new {
             let (description, example) = (description.unwrap_or_default(), example.flatten());
             let new = NewEventType { name: name.to_owned(), description, example, recommended_action: None };
@@ -41,13 +42,13 @@ impl Api {
             self.update_event_type(caller, name, EventTypeChange { description, example, recommended_action: None })
                 .await?;
         }
-        Ok(self.store().svix().note_event_type(name, notes).await?.ok_or(Fault::EventTypeNotFound)?)
+        Ok(self.store().svix().update_event_type_notes(name, notes).await?.ok_or(Fault::EventTypeNotFound)?)
     }
 
-    pub async fn was_deleted(&self, caller: &Caller, name: &str) -> Result<bool, Error> {
+    pub async fn was_event_type_deleted(&self, caller: &Caller, name: &str) -> Result<bool, Error> {
         caller.require(Permission::Operate)?;
         event_type::check("name", name)?;
-        Ok(self.store().svix().was_done("event_type.delete", name).await?)
+        Ok(self.store().svix().has_audit_entry("event_type.delete", name).await?)
     }
 
     pub async fn expunge_event_type(&self, caller: &Caller, name: &str) -> Result<(), Error> {

@@ -3,7 +3,7 @@
 use carteiro_core::{ActorType, Role};
 use carteiro_store::access::KeyHash;
 use carteiro_store::audit::Actor;
-use carteiro_store::svix::{App, PortalGrant, PortalRights};
+use carteiro_store::svix::{App, PORTAL_USER, PortalGrant, PortalRights, portal_user};
 use chrono::TimeDelta;
 use serde_json::json;
 
@@ -13,7 +13,6 @@ use crate::actions::new_credential;
 use crate::{Api, Caller, Error, Fault, Permission};
 
 const PREFIX: &str = "appsk_crt_";
-const USER: &str = "app portal";
 
 /// A caller with a key, or with a portal token.
 #[derive(Clone)]
@@ -45,11 +44,12 @@ impl Api {
         caller: &Caller,
         app: &App,
         rights: PortalRights,
+        session_id: Option<&str>,
         lifetime: TimeDelta,
     ) -> Result<(String, String), Error> {
         caller.require(Permission::Operate)?;
         let (token, role) = (new_credential(PREFIX), role(&rights));
-        let (tenant_key, user) = (Some(app.key.to_string()), USER.to_owned());
+        let (tenant_key, user) = (Some(app.key.to_string()), portal_user(session_id));
         let link = NewDashboardLink {
             tenant_key,
             role,
@@ -62,17 +62,29 @@ impl Api {
         let lifetime = caller.lifetime_within(lifetime, self.store().now());
         let link = self.create_dashboard_link(caller, link).await?;
         let grant = PortalGrant { key: caller.key_hash.ok_or(Fault::NoValidKey)?, tenant: (app.id, app.key), rights };
-        let audit = caller.did("portal_token.create", USER, json!({"role": role}));
-        let created = self.store().svix().create_portal_token(KeyHash::of(&token), &grant, lifetime, &audit).await?;
+        let audit = caller.did("portal_token.create", PORTAL_USER, json!({"role": role}));
+        let created =
+            self.store().svix().create_portal_token(KeyHash::of(&token), &grant, session_id, lifetime, &audit).await?;
         if created { Ok((link.url, token)) } else { Err(Fault::TenantNotFound.into()) }
     }
 
     pub async fn close_portal(&self, caller: &Caller, portal: &Portal) -> Result<(), Error> {
-        Ok(self
-            .store()
-            .svix()
-            .end_portal_token(portal.token, &caller.did("portal_token.revoke", USER, json!({})))
-            .await?)
+        let audit = caller.did("portal_token.revoke", PORTAL_USER, json!({}));
+        Ok(self.store().svix().end_portal_token(portal.token, &audit).await?)
+    }
+
+    /// Ends the application's tokens, links and dashboard sessions within `grace`: all, or those of the `session_ids`.
+    pub async fn expire_portals(
+        &self,
+        caller: &Caller,
+        app: &App,
+        session_ids: &[String],
+        grace: TimeDelta,
+    ) -> Result<(), Error> {
+        caller.require(Permission::Operate)?;
+        let details = json!({"all": session_ids.is_empty(), "expiry_seconds": grace.num_seconds()});
+        let audit = caller.did("portal_token.revoke", PORTAL_USER, details);
+        Ok(self.store().svix().expire_portals(app.id, session_ids, grace, &audit).await?)
     }
 
     /// `None` for anything but a portal token.
@@ -82,11 +94,15 @@ impl Api {
         };
         let PortalGrant { key, tenant, rights } =
             self.store().svix().portal_grant(token).await?.ok_or(Fault::NoValidKey)?;
-        let behind = self.authenticate_hash(key).await?;
-        let actor =
-            Actor { name: USER.to_owned(), actor_type: Some(ActorType::Portal), role: role(&rights), ..behind.actor };
-        let limits = Limits { portal: rights.clone(), ..behind.limits };
-        // Its own hash, so that it is never given an answer that was stored for the key behind it.
+        let maker = self.authenticate_hash(key).await?;
+        let actor = Actor {
+            name: PORTAL_USER.to_owned(),
+            actor_type: Some(ActorType::Portal),
+            role: role(&rights),
+            ..maker.actor
+        };
+        let limits = Limits { portal: rights.clone(), ..maker.limits };
+        // Its own hash, so that it is never given an answer that was stored for the key that made it.
         let caller = Caller { actor, tenant: Some(tenant), key_hash: Some(token), limits };
         self.admit(&caller)?;
         Ok(Some(Visitor { caller, portal: Some(Portal { token, rights }) }))

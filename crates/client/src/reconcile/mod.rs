@@ -32,7 +32,7 @@ use crate::{Finding, input, replay, terminal};
 
 #[derive(clap::Args)]
 pub struct Reconcile {
-    /// What the receiver has processed: a list or export of event_id or webhook_key values (- for standard input)
+    /// What the receiver has processed: a list or export of event_id, webhook_key or msg_ values (- for standard input)
     #[arg(long, value_name = "FILE")]
     processed: PathBuf,
     /// Compare these columns and not ids, as in event_type,event_datetime,event_data.operation_key.
@@ -210,7 +210,8 @@ impl Reconcile {
         matched: &mut Vec<(Uuid, Uuid)>,
     ) -> Result<bool> {
         if self.columns.is_empty() {
-            return Ok(processed.has_id(webhook.summary.event_id) || processed.has_id(webhook.summary.webhook_key));
+            let Summary { tenant_key, event_id, webhook_key, .. } = webhook.summary;
+            return Ok(processed.has_event(tenant_key, event_id) || processed.has_id(webhook_key));
         }
         let mut values = Vec::new();
         for column in &self.columns {

@@ -3,6 +3,9 @@
 use std::io::BufRead;
 
 use anyhow::{Context, Result, ensure};
+use carteiro_core::svix::Ksuid;
+use carteiro_core::{EventId, TenantKey};
+use chrono::DateTime;
 use chrono_tz::Tz;
 use csv::ByteRecord;
 use uuid::Uuid;
@@ -13,11 +16,11 @@ use super::sheet::{Header, Sheet};
 use super::spelling::Spelling;
 use crate::terminal;
 
-/// `webhook-id` is the header in which a receiver gets the `event_id`.
-const ID_HEADINGS: [&str; 3] = ["eventid", "webhookkey", "webhookid"];
+/// `webhook-id` and `svix-id` are the headers in which a receiver gets the event's id.
+const ID_HEADINGS: [&str; 4] = ["eventid", "webhookkey", "webhookid", "svixid"];
 
 const NOTHING_PROCESSED: &str = "If the receiver has processed nothing, add --allow-empty";
-const NO_IDS: &str = "Expected event_id or webhook_key values, which are UUIDs. \
+const NO_IDS: &str = "Expected event_id or webhook_key values, which are UUIDs, or Svix's msg_ ids. \
                       If the receiver keeps none, name the columns to compare with --match";
 
 /// Ids, or digests of rows. Sorted once the file is read. Rows keep their repeats, since each stands for one event.
@@ -25,7 +28,7 @@ const NO_IDS: &str = "Expected event_id or webhook_key values, which are UUIDs. 
 pub struct Processed(Vec<Uuid>);
 
 impl Processed {
-    /// Takes the id columns where a header names some, and otherwise every UUID in the file.
+    /// Takes the id columns where a header names some, and otherwise every id in the file.
     pub fn from_ids(source: impl BufRead, allow_empty: bool) -> Result<Self> {
         let sheet = Sheet::open(source)?;
         let header = sheet.header(|headings| {
@@ -55,7 +58,11 @@ impl Processed {
             let is_shifted = row.len() != header.cells.len();
             let cells =
                 row.iter().enumerate().filter(|(position, _)| is_shifted || header.positions.contains(position));
-            let found = cells.flat_map(|(_, cell)| ids::within(cell)).map(|id| self.add(id)).count();
+            let mut found = cells.flat_map(|(_, cell)| ids::within(cell)).map(|id| self.add(id)).count();
+            if found == 0 {
+                // To Svix's users, `eventId` is a name that the publisher chose, and the message's id has another column.
+                found = row.iter().flat_map(ids::messages).map(|id| self.add(id)).count();
+            }
             if found == 0 && !counts_no_rows(row) {
                 without_id += 1;
                 first.get_or_insert(number);
@@ -130,6 +137,12 @@ impl Processed {
 
     pub fn has_id(&self, id: Uuid) -> bool {
         self.0.binary_search(&id).is_ok()
+    }
+
+    /// By its `event_id`, or by its id as a Svix message. The time in that id is not compared.
+    pub fn has_event(&self, tenant_key: Uuid, event_id: Uuid) -> bool {
+        let message = Ksuid::of_message(TenantKey(tenant_key), EventId(event_id), DateTime::UNIX_EPOCH);
+        self.has_id(event_id) || self.has_id(message.key)
     }
 
     pub fn has_row(&self, values: &[String]) -> bool {

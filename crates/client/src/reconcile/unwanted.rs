@@ -34,7 +34,7 @@ struct Whole {
 
 impl Event {
     fn is_lacking(&self, processed: &Processed) -> bool {
-        !processed.has_id(self.event_id) && !self.withdrawn && !event_type::is_own(&self.event_type)
+        !processed.has_event(self.tenant_key, self.event_id) && !self.withdrawn && !event_type::is_own(&self.event_type)
     }
 }
 

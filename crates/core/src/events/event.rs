@@ -55,6 +55,8 @@ pub struct NewEvent {
     pub verdicts: Vec<Verdict>,
     /// What the Svix-style API keeps of a message's `eventId`.
     pub svix_claim: Option<String>,
+    /// Svix's `tags`, by which its lists filter. None holds a line break.
+    pub tags: Vec<String>,
     /// Svix's `payloadRetentionPeriod`: it is redacted this long after it is recorded.
     pub redact_after: Option<std::time::Duration>,
     /// It goes to this endpoint alone, whatever types and channels that one wants.
@@ -135,6 +137,7 @@ impl NewEvent {
             ordering_key,
             verdicts,
             svix_claim,
+            tags: Vec::new(),
             redact_after: None,
             only_endpoint,
         }

@@ -32,16 +32,17 @@ static INSERT: Sql = Sql::new(concat!(
             OR c.version = coalesce((SELECT version FROM carteiro.tenant_versions WHERE tenant_id = c.id), @no_version)),
      event AS (
          INSERT INTO carteiro.events (id, created_at, tenant_id, event_id, event_datetime, client_id, event_type, item_id,
-                                      traceparent, data, channels, ordering_key, svix_claim, redact_at)
+                                      traceparent, data, channels, ordering_key, svix_claim, redact_at, tags)
          SELECT (SELECT of_event FROM ids)[place], (SELECT now FROM clock), (@check_tenant)[checked], event_id,
                 event_datetime, client_id, event_type, item_id, traceparent, data, string_to_array(channels, chr(10)),
-                ordering_key, svix_claim, (SELECT now FROM clock) + redact_after * interval '1 second'
+                ordering_key, svix_claim, (SELECT now FROM clock) + redact_after * interval '1 second',
+                string_to_array(tags, chr(10))
          FROM (SELECT unnest(@place) AS place, unnest(@checked::int[]) AS checked, unnest(@event_id::uuid[]) AS event_id,
                       unnest(@event_datetime::timestamptz[]) AS event_datetime, unnest(@client_id::uuid[]) AS client_id,
                       unnest(@event_type::text[]) AS event_type, unnest(@item_id::text[]) AS item_id,
                       unnest(@traceparent::text[]) AS traceparent, unnest(@data::bytea[]) AS data,
                       unnest(@channels::text[]) AS channels, unnest(@ordering_key::text[]) AS ordering_key,
-                      unnest(@redact_after::float8[]) AS redact_after,
+                      unnest(@redact_after::float8[]) AS redact_after, unnest(@tags::text[]) AS tags,
                       unnest(@svix_claim::text[]) AS svix_claim, unnest(@replaced_id::uuid[]) AS replaced_id) given
          WHERE (checked IN (TABLE passed)) IS TRUE
            AND NOT EXISTS (SELECT FROM carteiro.redacted_events
@@ -118,6 +119,14 @@ fn key_hashes(fans: &[Numbered<'_>]) -> Vec<Uuid> {
     fans.iter().flat_map(|one| (0..one.draft.keys.len()).map(move |index| hash(one.draft, index))).collect()
 }
 
+/// One text for each event, or none at all if no event has tags.
+fn joined_tags(events: &[&Numbered<'_>]) -> Vec<Option<String>> {
+    if events.iter().all(|one| one.draft.new.tags.is_empty()) {
+        return Vec::new();
+    }
+    column(events, |one| Some(one.draft.new.tags.join("\n")).filter(|all| !all.is_empty()))
+}
+
 pub(crate) async fn send(
     db: &impl GenericClient,
     checks: &[(TenantId, Option<Uuid>)],
@@ -146,6 +155,7 @@ pub(crate) async fn send(
         ("ordering_key", &column(&events, |one| &one.draft.new.ordering_key)),
         ("svix_claim", &column(&events, |one| &one.draft.new.svix_claim)),
         ("redact_after", &column(&events, |one| one.draft.new.redact_after.map(|after| after.as_secs_f64()))),
+        ("tags", &joined_tags(&events)),
         ("fan_ordering_key", &column(fans, |one| &one.draft.new.ordering_key)),
         ("fan_first", &column(fans, |one| one.first_webhook)),
         ("fan_last", &column(fans, |one| one.last_webhook)),

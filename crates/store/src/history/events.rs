@@ -14,7 +14,8 @@ use carteiro_postgres::{Binds, all};
 pub(crate) const COLUMNS: &str = "
     e.tenant_id, octet_length(e.data) AS size, e.event_id, e.event_type, e.event_datetime, e.client_id, e.item_id,
     coalesce(e.ordering_key, e.item_id) AS ordering_key, e.withdrawn IS TRUE AS withdrawn, e.redacted_at,
-    coalesce(e.channels, '{}') AS channels, e.created_at, (SELECT tenant_key FROM carteiro.tenants WHERE id = e.tenant_id)";
+    coalesce(e.channels, '{}') AS channels, coalesce(e.tags, '{}') AS tags, e.created_at,
+    (SELECT tenant_key FROM carteiro.tenants WHERE id = e.tenant_id)";
 
 /// Something that happened, whether or not any endpoint wanted it.
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
@@ -30,11 +31,14 @@ pub struct RecordedEvent {
     pub client_id: Option<ClientId>,
     pub item_id: Option<String>,
     pub channels: Vec<String>,
+    /// Those that it was given as a Svix message. Left out if there are none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<String>,
     /// Its `item_id`, unless it was given another.
     pub ordering_key: Option<String>,
     /// It is never sent again, and the feed skips it.
     pub withdrawn: bool,
-    /// When its data, item, channels and ordering key were removed.
+    /// When its data, item, channels, tags and ordering key were removed.
     pub redacted_at: Option<DateTime<Utc>>,
     /// When it was recorded.
     pub created_at: DateTime<Utc>,
@@ -50,6 +54,7 @@ pub(crate) fn read(row: &Row) -> Result<Stored<RecordedEvent>, Error> {
         client_id: row.try_get("client_id")?,
         item_id: row.try_get("item_id")?,
         channels: row.try_get("channels")?,
+        tags: row.try_get("tags")?,
         ordering_key: row.try_get("ordering_key")?,
         withdrawn: row.try_get("withdrawn")?,
         redacted_at: row.try_get("redacted_at")?,

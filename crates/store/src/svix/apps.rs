@@ -5,7 +5,7 @@ use chrono::{DateTime, Utc};
 use serde_json::Value;
 use tokio_postgres::Row;
 
-use super::Stretch;
+use super::PageRequest;
 use crate::audit::entries::NewAuditEntry;
 use crate::tenants::rows::TenantFields;
 use crate::{Error, Store, subjects};
@@ -40,14 +40,14 @@ impl subjects::Svix<'_> {
     }
 
     /// In order of Svix's id.
-    pub async fn apps(self, only_imported: bool, stretch: &Stretch<Ksuid>) -> Result<Vec<App>, Error> {
+    pub async fn apps(self, only_imported: bool, page: &PageRequest<Ksuid>) -> Result<Vec<App>, Error> {
         let (mut binds, order) = (Binds::default(), [SECOND, "tenant_key"]);
         let condition = all([
             Some(IS_OPEN.to_owned()),
             only_imported.then(|| "svix ? 'imported'".to_owned()),
-            stretch.condition(&order, |past| format!("{}, {}", binds.add(past.second), binds.add(past.key))),
+            page.condition(&order, |start| format!("{}, {}", binds.add(start.second), binds.add(start.key))),
         ]);
-        let sql = format!("SELECT {COLUMNS} FROM carteiro.tenants WHERE {condition} {}", stretch.order(&order));
+        let sql = format!("SELECT {COLUMNS} FROM carteiro.tenants WHERE {condition} {}", page.order(&order));
         binds.query(&self.history, &sql).await?.iter().map(|row| self.read_app(row)).collect()
     }
 
@@ -68,7 +68,7 @@ impl subjects::Svix<'_> {
     }
 
     /// Notes that are left out stay as they are.
-    pub async fn note_app(self, id: TenantId, notes: &Value) -> Result<Option<App>, Error> {
+    pub async fn update_app_notes(self, id: TenantId, notes: &Value) -> Result<Option<App>, Error> {
         let sql = format!(
             "UPDATE carteiro.tenants SET svix = coalesce(svix, '{{}}') || $2 WHERE id = $1 AND {IS_OPEN}
              RETURNING {COLUMNS}"
@@ -77,7 +77,7 @@ impl subjects::Svix<'_> {
     }
 
     /// Whether the audit trail has this entry, among those that belong to no tenant.
-    pub async fn was_done(self, action: &str, target: &str) -> Result<bool, Error> {
+    pub async fn has_audit_entry(self, action: &str, target: &str) -> Result<bool, Error> {
         let sql = "SELECT FROM carteiro.audit WHERE tenant_id IS NULL AND action = $1 AND target = $2 LIMIT 1";
         Ok(self.management.query_opt(sql, &[&action, &target]).await?.is_some())
     }

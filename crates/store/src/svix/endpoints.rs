@@ -7,12 +7,12 @@ use serde_json::Value;
 use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
 
-use super::{App, Narrowing};
+use super::{App, MessageFilter};
 use crate::Error;
-use crate::endpoints::shown::Endpoint;
-use crate::endpoints::shown::{COLUMNS as ENDPOINT_COLUMNS, read as read_endpoint};
+use crate::endpoints::shown::{COLUMNS as ENDPOINT_COLUMNS, Endpoint, read as read_endpoint};
 
-pub struct NotedEndpoint {
+/// An endpoint, with its id in Svix's form and its notes.
+pub struct SvixEndpoint {
     pub endpoint: Endpoint,
     pub ksuid: Ksuid,
     pub notes: Value,
@@ -35,27 +35,27 @@ row! {
 
 impl App {
     /// All of them, since a tenant has few.
-    pub async fn endpoints(&self) -> Result<Vec<NotedEndpoint>, Error> {
+    pub async fn endpoints(&self) -> Result<Vec<SvixEndpoint>, Error> {
         self.endpoints_where(None, None).await
     }
 
-    pub async fn endpoint(&self, key: EndpointKey) -> Result<Option<NotedEndpoint>, Error> {
+    pub async fn endpoint(&self, key: EndpointKey) -> Result<Option<SvixEndpoint>, Error> {
         Ok(self.endpoints_where(Some(key), None).await?.pop())
     }
 
-    pub async fn endpoint_by_uid(&self, uid: &str) -> Result<Option<NotedEndpoint>, Error> {
+    pub async fn endpoint_by_uid(&self, uid: &str) -> Result<Option<SvixEndpoint>, Error> {
         Ok(self.endpoints_where(None, Some(uid)).await?.pop())
     }
 
-    pub async fn has_deleted(&self, key: EndpointKey) -> Result<bool, Error> {
+    pub async fn has_deleted_endpoint(&self, key: EndpointKey) -> Result<bool, Error> {
         let sql =
             "SELECT FROM carteiro.endpoints WHERE endpoint_key = $1 AND tenant_id = $2 AND deleted_at IS NOT NULL";
         Ok(self.store.management.query_opt(sql, &[&key, &self.id]).await?.is_some())
     }
 
-    pub async fn stats(&self, endpoint: EndpointId, period: &Narrowing) -> Result<Stats, Error> {
+    pub async fn stats(&self, endpoint: EndpointId, period: &MessageFilter) -> Result<Stats, Error> {
         let mut binds = Binds::default();
-        let own = [binds.equal("tenant_id", Some(self.id)), binds.equal("endpoint_id", Some(endpoint))];
+        let scope = [binds.equal("tenant_id", Some(self.id)), binds.equal("endpoint_id", Some(endpoint))];
         let sql = format!(
             "SELECT count(*) FILTER (WHERE state = 'sent') AS success,
                     count(*) FILTER (WHERE state = 'unfinished' AND total_attempts = 0) AS pending,
@@ -63,13 +63,13 @@ impl App {
                     count(*) FILTER (WHERE failure_reason <> 'cancelled') AS fail,
                     count(*) FILTER (WHERE failure_reason = 'cancelled') AS canceled
              FROM carteiro.webhooks WHERE {}",
-            all(own.into_iter().chain(period.period("id", &mut binds)))
+            all(scope.into_iter().chain(period.period("id", &mut binds)))
         );
         let rows = binds.query(&self.store.history, &sql).await?;
         Stats::from_row(rows.first().ok_or(Error::Unexpected("no row where there must be one"))?)
     }
 
-    async fn endpoints_where(&self, key: Option<EndpointKey>, uid: Option<&str>) -> Result<Vec<NotedEndpoint>, Error> {
+    async fn endpoints_where(&self, key: Option<EndpointKey>, uid: Option<&str>) -> Result<Vec<SvixEndpoint>, Error> {
         let sql = format!(
             "SELECT {ENDPOINT_COLUMNS}, coalesce(p.svix, '{{}}') AS notes, carteiro.svix_second(p.svix, p.created_at) AS second
              FROM carteiro.endpoints p
@@ -79,7 +79,7 @@ impl App {
         let read = |row: &Row| {
             let endpoint = read_endpoint(&self.store.keyring, row)?;
             let ksuid = Ksuid { second: row.try_get("second")?, key: endpoint.endpoint_key.0 };
-            Ok(NotedEndpoint { endpoint, ksuid, notes: row.try_get("notes")? })
+            Ok(SvixEndpoint { endpoint, ksuid, notes: row.try_get("notes")? })
         };
         self.store.management.query(&sql, &[&self.id, &key, &uid]).await?.iter().map(read).collect()
     }

@@ -3,20 +3,19 @@
 use std::collections::BTreeMap;
 
 use carteiro_api::Fault;
-use carteiro_api::model::{App, NotedEndpoint, Target};
+use carteiro_api::model::{App, SvixEndpoint, Target};
 use carteiro_core::limits::ENDPOINTS_PER_TENANT;
-use carteiro_core::svix::Origin;
+use carteiro_core::svix::{ENDPOINT_PREFIX, Origin};
 use carteiro_core::{EndpointKey, Secrets};
 use serde_json::{Value, json};
 
 use super::merge::{Merge, field, is_as_imported};
 use super::{Outcome, Report};
-use crate::call::Call;
-use crate::credentials::{OVERLAP, headers_of};
-use crate::endpoint_input::{self, EndpointIn, Headers, set_headers};
+use crate::endpoints::credentials::{OVERLAP, headers_of};
+use crate::endpoints::input::{self, EndpointIn, Headers, set_headers};
 use crate::endpoints::{id, shown};
-use crate::fields::Extent;
-use crate::refusal::Refusal;
+use crate::fields::BodyKind;
+use crate::http_layer::{Call, Refusal};
 
 const FIELDS: &[&str] = &["url", "description", "uid", "disabled", "filterTypes", "channels", "rateLimit", "metadata"];
 
@@ -29,7 +28,7 @@ pub(super) async fn import(
 ) -> Result<Vec<Report>, Refusal> {
     let (mut reports, saved) = (Vec::new(), if let Some(app) = app { app.endpoints().await? } else { Vec::new() });
     let is_gone =
-        |ours: &&NotedEndpoint| ours.notes["imported"].is_object() && !given.iter().any(|it| it["id"] == id(ours));
+        |ours: &&SvixEndpoint| ours.notes["imported"].is_object() && !given.iter().any(|it| it["id"] == id(ours));
     // First, since another may have taken its uid.
     for ours in saved.iter().filter(is_gone) {
         let mut report = Report::new("endpoint", &id(ours).into());
@@ -51,7 +50,7 @@ pub(super) async fn import(
     Ok(reports)
 }
 
-async fn delete(call: &Call, ours: &NotedEndpoint, report: &mut Report, dry_run: bool) -> Result<Outcome, Refusal> {
+async fn delete(call: &Call, ours: &SvixEndpoint, report: &mut Report, dry_run: bool) -> Result<Outcome, Refusal> {
     let (shown, target) = (shown(ours), call.api.target_to_change(call.caller(), &ours.endpoint).await?);
     let origins = headers_of(&target)?.into_values().map(|(_, origin)| origin).chain([secrets_of(&target)?.origin()]);
     if !origins.into_iter().all(|origin| origin == Some(Origin::Import))
@@ -68,16 +67,16 @@ async fn delete(call: &Call, ours: &NotedEndpoint, report: &mut Report, dry_run:
 
 async fn save(
     call: &Call,
-    (app, ours): (Option<&App>, Option<&NotedEndpoint>),
+    (app, ours): (Option<&App>, Option<&SvixEndpoint>),
     theirs: &Value,
     report: &mut Report,
     dry_run: bool,
 ) -> Result<Outcome, Refusal> {
-    let (api, caller, ksuid) = (&call.api, call.caller(), report.ksuid("ep_")?);
-    let secret = endpoint_input::secret("its secret", theirs["secret"].as_str().unwrap_or_default())?;
+    let (api, caller, ksuid) = (&call.api, call.caller(), report.ksuid(ENDPOINT_PREFIX)?);
+    let secret = input::secret("its secret", theirs["secret"].as_str().unwrap_or_default())?;
     let target = match (app, ours) {
         (_, Some(ours)) => Some(api.target_to_change(caller, &ours.endpoint).await?),
-        (Some(app), None) if app.has_deleted(EndpointKey(ksuid.key)).await? => {
+        (Some(app), None) if app.has_deleted_endpoint(EndpointKey(ksuid.key)).await? => {
             return Err(Refusal::conflict("it was deleted in Carteiro."));
         }
         _ => None,
@@ -98,8 +97,9 @@ async fn save(
     if ours.is_none() {
         merge.change.extend([("secret".to_owned(), json!(secret)), ("version".to_owned(), theirs["version"].clone())]);
     }
-    let mut change =
-        merge.body::<EndpointIn>()?.check(if ours.is_some() { Extent::Part } else { Extent::Whole }, Origin::Import)?;
+    let mut change = merge
+        .body::<EndpointIn>()?
+        .check(if ours.is_some() { BodyKind::Partial } else { BodyKind::Full }, Origin::Import)?;
     let new_headers = headers != had;
     if new_headers {
         set_headers(&mut change, headers)?;
@@ -115,8 +115,8 @@ async fn save(
     }
     match (app.filter(|_| !dry_run), ours) {
         (None, _) => api.check_endpoint(change)?,
-        (Some(app), None) => endpoint_input::add(call, app, ksuid, change).await?,
-        (Some(_), Some(NotedEndpoint { endpoint, .. })) => {
+        (Some(app), None) => input::add(call, app, ksuid, change).await?,
+        (Some(_), Some(SvixEndpoint { endpoint, .. })) => {
             if new_headers || merge.must_save() {
                 api.patch_endpoint(caller, &endpoint.endpoint_key.to_string(), change).await?;
             }

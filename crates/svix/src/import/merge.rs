@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use super::Outcome;
-use crate::refusal::Refusal;
+use crate::http_layer::{Refusal, parse_time};
 
 pub(super) struct Merge {
     /// The fields to write, under Svix's names.
@@ -39,7 +39,7 @@ impl Merge {
         if !kept.is_empty() {
             remarks.push(format!("Changed in Carteiro, and so left as it is here: {}.", kept.join(", ")));
         }
-        let created_at = theirs["createdAt"].as_str().and_then(crate::fields::time);
+        let created_at = theirs["createdAt"].as_str().and_then(parse_time);
         Self { change, imported, was_imported, created_at: ours.is_none().then(|| json!(created_at)) }
     }
 

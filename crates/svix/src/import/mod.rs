@@ -7,16 +7,15 @@ mod merge;
 use carteiro_api::Fault;
 use carteiro_api::model::App;
 use carteiro_core::TenantKey;
-use carteiro_core::svix::Ksuid;
+use carteiro_core::svix::{APP_PREFIX, Ksuid};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use self::merge::Merge;
 use crate::apps::{self, AppIn};
-use crate::call::{Answer, Call, ok};
 use crate::event_types::{self, EventTypeIn};
-use crate::fields::Extent;
-use crate::refusal::{Refusal, optional};
+use crate::fields::BodyKind;
+use crate::http_layer::{Answer, Call, Refusal, ok, optional};
 
 const APP: &[&str] = &["name", "uid", "rateLimit", "metadata"];
 const EVENT_TYPE: &[&str] = &["description", "archived", "deprecated", "schemas", "featureFlags", "groupName"];
@@ -97,7 +96,7 @@ async fn save_app(
     report: &mut Report,
     dry_run: bool,
 ) -> Result<Outcome, Refusal> {
-    let (api, caller, id) = (&call.api, call.caller(), report.ksuid("app_")?);
+    let (api, caller, id) = (&call.api, call.caller(), report.ksuid(APP_PREFIX)?);
     *app = optional(api.app(caller, &TenantKey(id.key).into()).await.map_err(Refusal::from))?;
     if app.is_none() && api.was_closed_or_erased(caller, TenantKey(id.key)).await? {
         return Err(Refusal::conflict("it was deleted in Carteiro."));
@@ -106,7 +105,8 @@ async fn save_app(
     if !merge::field(theirs, "rateLimit").is_null() {
         report.remarks.push("Its rate limit is kept but not applied. Give each of its endpoints one.".to_owned());
     }
-    let (fields, notes) = merge.body::<AppIn>()?.check(if app.is_some() { Extent::Part } else { Extent::Whole })?;
+    let (fields, notes) =
+        merge.body::<AppIn>()?.check(if app.is_some() { BodyKind::Partial } else { BodyKind::Full })?;
     match &*app {
         _ if dry_run => api.check_app(caller, &fields, app.as_ref()).await?,
         None => *app = Some(api.create_app(caller, id, fields, merge.noted(notes)).await?),
@@ -125,15 +125,15 @@ pub(crate) async fn event_type(call: Call) -> Answer {
 
 async fn save_event_type(call: &Call, theirs: &Value, report: &mut Report, dry_run: bool) -> Result<Outcome, Refusal> {
     let saved = optional(event_types::named(call, &report.id).await)?;
-    if saved.is_none() && call.api.was_deleted(call.caller(), &report.id).await? {
+    if saved.is_none() && call.api.was_event_type_deleted(call.caller(), &report.id).await? {
         return Err(Refusal::conflict("it was deleted in Carteiro."));
     }
     let ours = saved.as_ref().map(|saved| (event_types::shown(saved), &saved.notes));
     let merge = Merge::new(EVENT_TYPE, theirs, ours, &mut report.remarks);
-    let (fields, notes) = merge.body::<EventTypeIn>()?.check(Extent::Part)?;
+    let (fields, notes) = merge.body::<EventTypeIn>()?.check(BodyKind::Partial)?;
     call.api.check_event_type(&report.id, &fields)?;
     if merge.must_save() && !dry_run {
-        call.api.save_event_type(call.caller(), (&report.id, saved.is_none()), fields, &merge.noted(notes)).await?;
+        call.api.save_event_type(call.caller(), &report.id, saved.is_none(), fields, &merge.noted(notes)).await?;
     }
     Ok(merge.outcome())
 }

@@ -9,7 +9,7 @@ use http::header::RETRY_AFTER;
 use serde_json::json;
 
 /// Carteiro's names of fields, and Svix's.
-const NAMES: [(&str, &str); 5] = [
+const FIELD_NAMES: [(&str, &str); 5] = [
     ("alias", "uid"),
     ("event_data", "payload"),
     ("event_type", "eventType"),
@@ -22,22 +22,23 @@ pub(crate) struct Refusal {
     pub status: StatusCode,
     code: &'static str,
     pub detail: String,
-    /// Only a 422 has one.
-    place: Vec<String>,
-    /// If an action refused.
+    /// The path to the field at fault, which only a 422 has.
+    location: Vec<String>,
+    /// Set if the refusal came from an action of the API.
     pub fault: Option<Fault>,
 }
 
 impl Refusal {
     pub fn new(status: StatusCode, code: &'static str, detail: impl Into<String>) -> Self {
-        Self { status, code, detail: detail.into(), place: Vec::new(), fault: None }
+        Self { status, code, detail: detail.into(), location: Vec::new(), fault: None }
     }
 
     /// `part` is `body` or `query`, and `reason` finishes a sentence that starts with the field's name.
     pub fn invalid(part: &str, field: &str, reason: &str) -> Self {
-        let place = [part].into_iter().chain(field.split(['.', '[', ']']).filter(|step| !["", "body"].contains(step)));
+        let steps = field.split(['.', '[', ']']).filter(|step| !step.is_empty() && *step != "body");
+        let location = [part].into_iter().chain(steps).map(str::to_owned).collect();
         let refusal = Self::new(StatusCode::UNPROCESSABLE_ENTITY, "value_error", format!("{field} {reason}."));
-        Self { place: place.map(str::to_owned).collect(), ..refusal }
+        Self { location, ..refusal }
     }
 
     pub fn field(field: &str, reason: &str) -> Self {
@@ -82,7 +83,7 @@ impl From<Error> for Refusal {
             Fault::Invalid => {
                 let (field, reason) = text.split_once(' ').unwrap_or(("body", text));
                 let (name, rest) = field.split_at(field.find(['.', '[']).unwrap_or(field.len()));
-                let name = NAMES.iter().find(|(ours, _)| *ours == name).map_or(name, |(_, theirs)| theirs);
+                let name = FIELD_NAMES.iter().find(|(ours, _)| *ours == name).map_or(name, |(_, theirs)| theirs);
                 Self::field(&format!("{name}{rest}"), reason)
             }
             Fault::MalformedJson => Self { detail: error.description, ..Self::field("body", "") },
@@ -138,11 +139,12 @@ impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let body = match self.status {
             StatusCode::UNPROCESSABLE_ENTITY => {
-                json!({"detail": [{"loc": self.place, "msg": self.detail, "type": self.code}]})
+                json!({"detail": [{"loc": self.location, "msg": self.detail, "type": self.code}]})
             }
             _ => json!({"code": self.code, "detail": self.detail}),
         };
-        let retry_after = [429, 503].contains(&self.status.as_u16()).then_some([(RETRY_AFTER, "1")]);
+        let is_temporary = matches!(self.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
+        let retry_after = is_temporary.then_some([(RETRY_AFTER, "1")]);
         (self.status, retry_after, Json(body)).into_response()
     }
 }

@@ -12,18 +12,17 @@ use http::header::USER_AGENT;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::call::{Answer, Call, no_content, ok};
-use crate::endpoint_input::{self, EndpointIn, Headers, set_headers};
-use crate::fields::Extent;
-use crate::refusal::Refusal;
+use super::input::{self, EndpointIn, Headers, set_headers};
+use crate::fields::BodyKind;
+use crate::http_layer::{Answer, Call, Refusal, no_content, ok};
 
 pub(crate) const OVERLAP: TimeDelta = TimeDelta::days(1);
 const LONGEST_OVERLAP: TimeDelta = TimeDelta::days(7);
 /// How often a change to the headers starts again because another change came between.
-const TRIES: usize = 20;
+const MOST_TRIES: usize = 20;
 
 /// Svix gives only the names of these.
-const SENSITIVE: [&str; 6] =
+const SENSITIVE_HEADERS: [&str; 6] =
     ["authorization", "proxy-authenticate", "proxy-authorization", "www-authenticate", "x-api-key", "x-auth-token"];
 
 #[derive(Default, Deserialize)]
@@ -42,8 +41,8 @@ struct HeadersIn {
 }
 
 pub(crate) async fn secret(call: Call) -> Answer {
-    let noted = call.endpoint(&call.app().await?).await?;
-    let key = call.api.reveal_secret(&call.visitor, &noted.endpoint).await?.ok_or_else(|| {
+    let saved = call.endpoint(&call.app().await?).await?;
+    let key = call.api.reveal_secret(&call.visitor, &saved.endpoint).await?.ok_or_else(|| {
         Refusal::forbidden(
             "A secret is shown only to an operator or a portal token, and only if it was set through the Svix-style API \
              or imported. Rotate it here to get one that can be read.",
@@ -53,17 +52,17 @@ pub(crate) async fn secret(call: Call) -> Answer {
 }
 
 pub(crate) async fn rotate(call: Call) -> Answer {
-    let noted = call.endpoint(&call.app().await?).await?;
+    let saved = call.endpoint(&call.app().await?).await?;
     let Rotation { key, grace_period_seconds } = call.json_or_default()?;
     let overlap = grace_period_seconds.unwrap_or(OVERLAP.num_seconds());
     check_range("gracePeriodSeconds", overlap, 0, LONGEST_OVERLAP.num_seconds())?;
     let next = match key {
-        Some(key) => Secrets::adopt(endpoint_input::secret("key", &key)?)?,
+        Some(key) => Secrets::adopt(input::secret("key", &key)?)?,
         None => Secrets::generate(),
     };
     let key = json!({"key": next.current()});
     call.api
-        .rotate_secret_to(call.caller(), &noted.endpoint, next.set_in(Origin::Api), TimeDelta::seconds(overlap))
+        .rotate_secret_to(call.caller(), &saved.endpoint, next.set_in(Origin::Api), TimeDelta::seconds(overlap))
         .await?;
     // Svix's open-source server answers 204, but from version 2 its clients read the new secret from the answer.
     let agent = call.headers.get(USER_AGENT).and_then(|agent| agent.to_str().ok()).unwrap_or_default();
@@ -73,18 +72,18 @@ pub(crate) async fn rotate(call: Call) -> Answer {
 
 pub(crate) async fn headers(call: Call) -> Answer {
     let endpoint = call.endpoint(&call.app().await?).await?.endpoint;
-    let is_plain = |name: &str| !SENSITIVE.iter().any(|sensitive| sensitive.eq_ignore_ascii_case(name));
+    let is_plain = |name: &str| !SENSITIVE_HEADERS.iter().any(|sensitive| sensitive.eq_ignore_ascii_case(name));
     let headers = call.api.reveal_headers(&call.visitor, &endpoint, is_plain).await?;
     let sensitive: Vec<_> = endpoint.header_names.iter().filter(|name| !headers.contains_key(*name)).collect();
     ok(json!({"headers": headers, "sensitive": sensitive}))
 }
 
 pub(crate) async fn put_headers(call: Call) -> Answer {
-    change_headers(&call, Extent::Whole).await
+    change_headers(&call, BodyKind::Full).await
 }
 
 pub(crate) async fn patch_headers(call: Call) -> Answer {
-    change_headers(&call, Extent::Part).await
+    change_headers(&call, BodyKind::Partial).await
 }
 
 pub(crate) fn headers_of(target: &Target) -> Result<Headers, Refusal> {
@@ -92,25 +91,29 @@ pub(crate) fn headers_of(target: &Target) -> Result<Headers, Refusal> {
     Ok(headers.map(|(name, value, origin)| (name.to_owned(), (value.to_owned(), origin))).collect())
 }
 
-async fn change_headers(call: &Call, extent: Extent) -> Answer {
+async fn change_headers(call: &Call, kind: BodyKind) -> Answer {
     let (app, given) = (call.app().await?, call.json::<HeadersIn>()?);
-    for _ in 0..TRIES {
+    for _ in 0..MOST_TRIES {
         let endpoint = call.endpoint(&app).await?.endpoint;
-        let mut headers = match extent {
-            Extent::Whole => Headers::new(),
-            Extent::Part => headers_of(&*call.api.target_to_change(call.caller(), &endpoint).await?)?,
+        let mut headers = match kind {
+            BodyKind::Full => Headers::new(),
+            BodyKind::Partial => headers_of(&*call.api.target_to_change(call.caller(), &endpoint).await?)?,
         };
         let named = || given.headers.keys().chain(given.delete_headers.iter().flatten());
         headers.retain(|name, _| !named().any(|named| named.trim().eq_ignore_ascii_case(name)));
         let set =
             given.headers.iter().filter_map(|(name, value)| Some((name.clone(), (value.clone()?, Some(Origin::Api)))));
         headers.extend(set);
-        let mut change = EndpointIn::default().check(Extent::Part, Origin::Api)?;
+        let mut change = EndpointIn::default().check(BodyKind::Partial, Origin::Api)?;
         set_headers(&mut change, headers)?;
-        change.svix.iter_mut().for_each(|svix| svix.notes.as_of = Some(endpoint.updated_at));
+        if let Some(svix) = &mut change.svix {
+            svix.notes.as_of = Some(endpoint.updated_at);
+        }
         match call.api.patch_endpoint(call.caller(), &endpoint.endpoint_key.to_string(), change).await {
+            // It was changed since it was read.
             Err(error) if error.fault == Fault::EndpointNotFound => {}
-            changed => return changed.map_err(Refusal::from).and(no_content()),
+            Err(error) => return Err(error.into()),
+            Ok(_) => return no_content(),
         }
     }
     Err(Fault::Busy.into())

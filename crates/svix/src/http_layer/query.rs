@@ -2,13 +2,11 @@
 
 use std::str::FromStr;
 
-use carteiro_api::model::Narrowing;
 use carteiro_core::limits::check_name;
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, Datelike, NaiveDateTime, Utc};
 use http::StatusCode;
 
-use crate::fields::time;
-use crate::refusal::Refusal;
+use super::Refusal;
 
 pub(crate) struct Query(Vec<(String, String)>);
 
@@ -41,30 +39,26 @@ impl Query {
     }
 
     pub fn time(&self, name: &str) -> Result<Option<DateTime<Utc>>, Refusal> {
-        self.read(name, "a time such as 2026-05-05T13:22:01Z", time)
+        self.read(name, "a time such as 2026-05-05T13:22:01Z", parse_time)
     }
 
-    pub fn narrowing(&self) -> Result<Narrowing, Refusal> {
-        // Clients send a list with commas, or repeat the name, with or without brackets.
-        let lists = self.0.iter().filter(|(name, _)| name == "event_types" || name.starts_with("event_types["));
-        let event_types = lists.flat_map(|(_, list)| list.split(',')).map(as_name).collect::<Option<_>>();
-        let is_class = |class: &i16| (0..=500).contains(class) && class % 100 == 0;
-        let (after, before) = (self.time("after")?, self.time("before")?);
-        check_order(("after", after), ("before", before))?;
-        Ok(Narrowing {
-            event_types: event_types
-                .ok_or_else(|| Refusal::invalid("query", "event_types", "must be a list of names"))?,
-            channel: self.name("channel")?,
-            after,
-            before,
-            status: self.number("status", "from 0 to 4", |status| (0..=4).contains(status))?,
-            status_code_class: self.number("status_code_class", "0, 100, 200, 300, 400 or 500", is_class)?,
-        })
+    /// Clients send a list with commas, or repeat the name, with or without brackets.
+    pub fn names(&self, name: &str) -> Result<Vec<String>, Refusal> {
+        let lists = self.0.iter().filter(|(given, _)| given.split('[').next() == Some(name));
+        let names: Option<_> = lists.flat_map(|(_, list)| list.split(',')).map(as_name).collect();
+        names.ok_or_else(|| Refusal::invalid("query", name, "must be a list of names"))
     }
 }
 
+/// One with no zone is UTC. A `+` that was not escaped in a query string arrives as a space.
+pub(crate) fn parse_time(text: &str) -> Option<DateTime<Utc>> {
+    let zoned = text.parse().or_else(|_| text.replace(' ', "+").parse());
+    let time: DateTime<Utc> = zoned.or_else(|_| text.parse::<NaiveDateTime>().map(|time| time.and_utc())).ok()?;
+    Some(time).filter(|time| (1..=9999).contains(&time.year()))
+}
+
 /// Refuses a range of time that is backwards. Each end comes with its name.
-pub(crate) fn check_order(
+pub(crate) fn check_time_range(
     (first, start): (&str, Option<DateTime<Utc>>),
     (second, end): (&str, Option<DateTime<Utc>>),
 ) -> Result<(), Refusal> {

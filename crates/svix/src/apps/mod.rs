@@ -1,65 +1,66 @@
 //! Svix's applications, which are tenants.
 
+pub(crate) mod portal;
+
 use axum::response::IntoResponse;
 use axum::{Extension, Json};
 use carteiro_api::Fault;
 use carteiro_api::model::{App, TenantFields};
 use carteiro_core::TenantRef;
-use carteiro_core::svix::Ksuid;
+use carteiro_core::svix::{APP_PREFIX, Ksuid};
 use chrono::Utc;
 use http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::call::{Answer, Call, answer, no_content, ok};
-use crate::fields::{Extent, Given, Metadata, check_rate, check_uid, metadata, noted_or, notes};
-use crate::paging::Paging;
-use crate::refusal::{Refusal, optional};
+use crate::fields::{BodyKind, Metadata, Patchable, check_rate, check_uid, metadata, note_or, notes};
+use crate::http_layer::{Answer, Call, Order, Paging, Refusal, answer, no_content, ok, optional};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct AppIn {
     name: Option<String>,
-    uid: Given<String>,
-    rate_limit: Given<u16>,
-    throttle_rate: Given<u16>,
-    metadata: Given<Metadata>,
+    uid: Patchable<String>,
+    rate_limit: Patchable<u16>,
+    throttle_rate: Patchable<u16>,
+    metadata: Patchable<Metadata>,
 }
 
 impl AppIn {
     /// Gives the tenant's fields, and its notes.
-    pub fn check(self, extent: Extent) -> Result<(TenantFields, Value), Refusal> {
-        if extent == Extent::Whole && self.name.is_none() {
+    pub fn check(self, kind: BodyKind) -> Result<(TenantFields, Value), Refusal> {
+        if kind == BodyKind::Full && self.name.is_none() {
             return Err(Refusal::field("name", "is required"));
         }
         let rate = self.throttle_rate.or(self.rate_limit);
-        check_rate(&rate).and(check_uid("uid", self.uid.value(), "app_"))?;
+        check_rate(&rate)?;
+        check_uid("uid", self.uid.value(), APP_PREFIX)?;
         let notes = notes([
-            ("rateLimit", rate.of(extent).map(|rate| json!(rate))),
-            ("metadata", metadata(self.metadata, extent)?),
+            ("rateLimit", rate.into_change(kind).map(|rate| json!(rate))),
+            ("metadata", metadata(self.metadata, kind)?),
             ("updatedAt", Some(json!(Utc::now()))),
         ]);
-        Ok((TenantFields { name: self.name, alias: self.uid.of(extent), ..TenantFields::default() }, notes))
+        Ok((TenantFields { name: self.name, alias: self.uid.into_change(kind), ..TenantFields::default() }, notes))
     }
 }
 
 pub(crate) fn shown(app: &App) -> Value {
     json!({
-        "id": app.ksuid.id("app_"),
+        "id": app.ksuid.id(APP_PREFIX),
         "uid": app.alias,
         "name": app.name,
         "rateLimit": app.notes["rateLimit"],
         "throttleRate": app.notes["rateLimit"],
-        "metadata": noted_or(&app.notes, "metadata", json!({})),
-        "createdAt": noted_or(&app.notes, "createdAt", json!(app.created_at)),
-        "updatedAt": noted_or(&app.notes, "updatedAt", json!(app.created_at)),
+        "metadata": note_or(&app.notes, "metadata", json!({})),
+        "createdAt": note_or(&app.notes, "createdAt", json!(app.created_at)),
+        "updatedAt": note_or(&app.notes, "updatedAt", json!(app.created_at)),
     })
 }
 
 pub(crate) async fn list(call: Call) -> Answer {
-    let paging = Paging::ordered(&call.query, true, |id| Ksuid::parse("app_", id))?;
-    let apps = call.api.apps(call.caller(), call.query.flag("imported", false)?, &paging.stretch).await?;
-    paging.page(apps, |_| 0).answer(|app| app.ksuid.id("app_"), shown)
+    let paging = Paging::ordered(&call.query, Order::Ascending, |id| Ksuid::parse(APP_PREFIX, id))?;
+    let apps = call.api.apps(call.caller(), call.query.flag("imported", false)?, &paging.request).await?;
+    paging.page(apps, |_| 0).answer(|app| app.ksuid.id(APP_PREFIX), shown)
 }
 
 pub(crate) async fn create(call: Call) -> Answer {
@@ -80,13 +81,13 @@ pub(crate) async fn get(call: Call) -> Answer {
 
 pub(crate) async fn put(call: Call) -> Answer {
     match optional(call.app().await)? {
-        Some(app) => change(&call, &app, Extent::Whole).await,
+        Some(app) => change(&call, &app, BodyKind::Full).await,
         None => answer(StatusCode::CREATED, shown(&add(&call, call.json()?).await?)),
     }
 }
 
 pub(crate) async fn patch(call: Call) -> Answer {
-    change(&call, &call.app().await?, Extent::Part).await
+    change(&call, &call.app().await?, BodyKind::Partial).await
 }
 
 pub(crate) async fn delete(call: Call) -> Answer {
@@ -95,7 +96,7 @@ pub(crate) async fn delete(call: Call) -> Answer {
 }
 
 /// Creates the application that the path names, from a body's `application`. Another request may get there first.
-pub(crate) async fn add_named(call: &Call, new: AppIn) -> Result<(), Refusal> {
+pub(crate) async fn create_if_missing(call: &Call, new: AppIn) -> Result<(), Refusal> {
     if new.uid.value().is_none_or(|uid| uid != call.path("app")) {
         return Err(Refusal::field("application.uid", "must be the one in the path"));
     }
@@ -106,12 +107,12 @@ pub(crate) async fn add_named(call: &Call, new: AppIn) -> Result<(), Refusal> {
 }
 
 async fn add(call: &Call, new: AppIn) -> Result<App, Refusal> {
-    let (fields, mut notes) = new.check(Extent::Whole)?;
+    let (fields, mut notes) = new.check(BodyKind::Full)?;
     notes["updatedAt"] = Value::Null;
     Ok(call.api.create_app(call.caller(), Ksuid::fresh(Utc::now()), fields, notes).await?)
 }
 
-async fn change(call: &Call, app: &App, extent: Extent) -> Answer {
-    let (fields, notes) = call.json::<AppIn>()?.check(extent)?;
+async fn change(call: &Call, app: &App, kind: BodyKind) -> Answer {
+    let (fields, notes) = call.json::<AppIn>()?.check(kind)?;
     ok(shown(&call.api.update_app(call.caller(), app, fields, notes).await?))
 }

@@ -1,19 +1,22 @@
 //! What Svix's clients say about an endpoint, as a change that the actions take.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use base64::prelude::*;
 use carteiro_api::adapter::SvixFields;
 use carteiro_api::model::{App, EndpointNotes};
 use carteiro_api::{EndpointInput, EndpointPatch};
-use carteiro_core::svix::{Ksuid, Origin};
+use carteiro_core::svix::{ENDPOINT_PREFIX, Ksuid, Origin};
 use carteiro_core::{EndpointKey, Secrets, event_type};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::call::Call;
-use crate::fields::{Extent, Given, Metadata, check_rate, check_uid, check_words, metadata, notes};
-use crate::refusal::Refusal;
+use crate::fields::{BodyKind, Metadata, Patchable, check_channels, check_rate, check_uid, metadata, notes};
+use crate::http_layer::{Call, Refusal};
+
+/// How long a secret is in Svix, once decoded.
+const SECRET_BYTES: RangeInclusive<usize> = 24..=75;
 
 /// Each value, with where it was set.
 pub(crate) type Headers = BTreeMap<String, (String, Option<Origin>)>;
@@ -22,28 +25,29 @@ pub(crate) type Headers = BTreeMap<String, (String, Option<Origin>)>;
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct EndpointIn {
     url: Option<String>,
-    description: Given<String>,
-    uid: Given<String>,
-    disabled: Given<bool>,
-    filter_types: Given<Vec<String>>,
-    event_types: Given<Vec<String>>,
-    channels: Given<Vec<String>>,
-    rate_limit: Given<u16>,
-    throttle_rate: Given<u16>,
-    metadata: Given<Metadata>,
-    version: Given<u16>,
+    description: Patchable<String>,
+    uid: Patchable<String>,
+    disabled: Patchable<bool>,
+    filter_types: Patchable<Vec<String>>,
+    event_types: Patchable<Vec<String>>,
+    channels: Patchable<Vec<String>>,
+    rate_limit: Patchable<u16>,
+    throttle_rate: Patchable<u16>,
+    metadata: Patchable<Metadata>,
+    version: Patchable<u16>,
     secret: Option<String>,
     headers: Option<BTreeMap<String, String>>,
 }
 
 impl EndpointIn {
-    pub fn check(self, extent: Extent, origin: Origin) -> Result<EndpointPatch, Refusal> {
-        if extent == Extent::Whole && self.url.is_none() {
+    pub fn check(self, kind: BodyKind, origin: Origin) -> Result<EndpointPatch, Refusal> {
+        if kind == BodyKind::Full && self.url.is_none() {
             return Err(Refusal::field("url", "is required"));
         }
         let (types, rate) = (self.event_types.or(self.filter_types), self.throttle_rate.or(self.rate_limit));
-        check_rate(&rate).and(check_uid("uid", self.uid.value(), "ep_"))?;
-        check_words("channels", self.channels.value(), 10)?;
+        check_rate(&rate)?;
+        check_uid("uid", self.uid.value(), ENDPOINT_PREFIX)?;
+        check_channels(self.channels.value())?;
         if types
             .value()
             .is_some_and(|types| types.is_empty() || types.iter().any(|name| name.eq_ignore_ascii_case("all")))
@@ -51,17 +55,17 @@ impl EndpointIn {
             return Err(Refusal::field("filterTypes", "must be null for every type, or name some other than all"));
         }
         let notes = notes([
-            ("uid", self.uid.of(extent).map(|uid| json!(uid))),
-            ("version", self.version.of(extent).map(|version| json!(version))),
-            ("metadata", metadata(self.metadata, extent)?),
+            ("uid", self.uid.into_change(kind).map(|uid| json!(uid))),
+            ("version", self.version.into_change(kind).map(|version| json!(version))),
+            ("metadata", metadata(self.metadata, kind)?),
         ]);
         let mut change = EndpointPatch {
             url: self.url,
-            description: self.description.of(extent).map(|text| text.filter(|text| !text.is_empty())),
-            disabled: self.disabled.of(extent).map(Option::unwrap_or_default),
-            event_types: types.of(extent).map(|types| types.unwrap_or_else(|| vec![event_type::ALL.to_owned()])),
-            channels: self.channels.of(extent),
-            rate_limit: rate.of(extent).map(|rate| rate.map(i64::from)),
+            description: self.description.into_change(kind).map(|text| text.filter(|text| !text.is_empty())),
+            disabled: self.disabled.into_change(kind).map(Option::unwrap_or_default),
+            event_types: types.into_change(kind).map(|types| types.unwrap_or_else(|| vec![event_type::ALL.to_owned()])),
+            channels: self.channels.into_change(kind),
+            rate_limit: rate.into_change(kind).map(|rate| rate.map(i64::from)),
             secret: self.secret.map(|text| secret("secret", &text)).transpose()?,
             ..EndpointPatch::default()
         };
@@ -95,12 +99,12 @@ pub(crate) fn secret(field: &str, text: &str) -> Result<String, Refusal> {
     }
     let encoded = text.strip_prefix("whsec_").unwrap_or(text);
     match BASE64_STANDARD_NO_PAD.decode(encoded.trim_end_matches('=')) {
-        Ok(key) if (24..=75).contains(&key.len()) => Ok(format!("whsec_{}", BASE64_STANDARD.encode(key))),
+        Ok(key) if SECRET_BYTES.contains(&key.len()) => Ok(format!("whsec_{}", BASE64_STANDARD.encode(key))),
         _ => Err(Refusal::field(field, "must be 24 to 75 bytes in base64, with or without whsec_ before them")),
     }
 }
 
-/// Creates an endpoint from a change that is whole.
+/// Creates an endpoint from the change that a full body gave.
 pub(crate) async fn add(call: &Call, app: &App, id: Ksuid, mut change: EndpointPatch) -> Result<(), Refusal> {
     if let Some(svix) = &mut change.svix {
         svix.key = Some(EndpointKey(id.key));
