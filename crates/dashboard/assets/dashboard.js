@@ -7,7 +7,7 @@ function reportZone() {
   const isSet = () => document.cookie.split("; ").includes(cookie);
   if (isSet()) return;
   // biome-ignore lint/suspicious/noDocumentCookie: the Cookie Store API needs https
-  document.cookie = `${cookie}; Max-Age=31536000; ${document.body.dataset.cookieReach}`;
+  document.cookie = `${cookie}; Max-Age=31536000; ${document.body.dataset.cookieAttributes}`;
   const drawnIn = document.body.dataset.zone;
   if (isSet() && drawnIn && drawnIn !== zone) location.reload();
 }

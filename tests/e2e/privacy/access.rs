@@ -170,13 +170,19 @@ async fn every_route_of_the_svix_style_api_takes_the_keys_that_its_row_says_and_
 fn in_the_dashboards_source() -> BTreeSet<String> {
     let crate_folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/dashboard");
     let mut found = BTreeSet::new();
-    for route in std::fs::read_to_string(format!("{crate_folder}/src/lib.rs")).unwrap().split(".route(").skip(1) {
+    for route in std::fs::read_to_string(format!("{crate_folder}/src/routes/mod.rs")).unwrap().split(".route(").skip(1)
+    {
         let path = route.split('"').nth(1).unwrap();
         let methods = ["get", "post"].into_iter().filter(|method| route.contains(&format!("{method}(")));
         found.extend(methods.map(|method| format!("{} {path}", method.to_uppercase())));
     }
-    for template in std::fs::read_dir(format!("{crate_folder}/templates")).unwrap() {
-        let text = std::fs::read_to_string(template.unwrap().path()).unwrap();
+    let mut templates = vec![std::path::PathBuf::from(format!("{crate_folder}/templates"))];
+    while let Some(path) = templates.pop() {
+        if path.is_dir() {
+            templates.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+            continue;
+        }
+        let text = std::fs::read_to_string(path).unwrap();
         let text = text.replace("parts::action(", r#"name="action" value="#);
         let actions = text.split(r#"name="action" value=""#).skip(1).filter_map(|rest| rest.split('"').next());
         found.extend(actions.filter(|action| !action.contains('{')).map(str::to_owned));

@@ -8,9 +8,9 @@ use carteiro_api::EndpointFilters;
 use carteiro_api::model::{Endpoint, EventType, Paging};
 use carteiro_core::{Envelope, Event, EventData, EventId, event_type};
 
-use super::paging::Pages;
-use super::{Outcome, SignedIn, render};
-use crate::viewer::Viewer;
+use crate::pages::paging::Pages;
+use crate::pages::{PageResult, SignedIn, render};
+use crate::request::viewer::Viewer;
 
 /// An example may have 64 KiB.
 const ENTRIES: usize = 25;
@@ -35,7 +35,7 @@ struct Example<'a> {
     preview: Option<String>,
 }
 
-pub(crate) async fn show(Extension(v): SignedIn) -> Outcome {
+pub(crate) async fn show(Extension(v): SignedIn) -> PageResult {
     let (mut names, sought) = (v.api.event_type_names(v.caller()).await?, v.query.text("q").to_lowercase());
     names.retain(|name| name.to_lowercase().contains(&sought));
     let (names, pages) = Pages::of_whole(&v, &names, ENTRIES);

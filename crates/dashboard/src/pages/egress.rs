@@ -1,8 +1,8 @@
 use askama::Template;
 use axum::Extension;
 
-use super::{Outcome, SignedIn, render};
-use crate::viewer::Viewer;
+use crate::pages::{PageResult, SignedIn, render};
+use crate::request::viewer::Viewer;
 
 #[derive(Template)]
 #[template(path = "egress.html")]
@@ -11,6 +11,6 @@ struct EgressPage<'a> {
     addresses: &'a [String],
 }
 
-pub(crate) async fn show(Extension(v): SignedIn) -> Outcome {
+pub(crate) async fn show(Extension(v): SignedIn) -> PageResult {
     Ok(render(EgressPage { v: &v, addresses: v.api.egress_addresses(v.caller())? }))
 }

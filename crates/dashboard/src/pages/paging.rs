@@ -4,7 +4,7 @@
 use carteiro_api::model::{Pagination, Paging};
 use carteiro_core::Invalid;
 
-use crate::visit::Visit;
+use crate::request::visit::Visit;
 
 const ROWS: u32 = 50;
 /// Further back than this, the way leads to the first page.
@@ -13,7 +13,7 @@ const REMEMBERED: usize = 40;
 const START: &str = "0";
 
 #[derive(Default)]
-pub(super) struct Pages {
+pub(crate) struct Pages {
     /// Where that is not the previous one.
     pub first: Option<String>,
     pub previous: Option<String>,

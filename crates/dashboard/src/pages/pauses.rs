@@ -6,11 +6,11 @@ use carteiro_api::model::Pause;
 use carteiro_api::{NewPause, Permission};
 use carteiro_core::TenantKey;
 
-use super::paging::Pages;
-use super::{Outcome, SignedIn, redirect_telling, refused, render, require};
-use crate::notice::Notice;
-use crate::problem::Problem;
-use crate::viewer::Viewer;
+use crate::pages::paging::Pages;
+use crate::pages::{PageResult, SignedIn, redirect_with_flash, refused, render, require};
+use crate::request::viewer::Viewer;
+use crate::response::notice::Notice;
+use crate::response::problem::Problem;
 
 #[derive(Template)]
 #[template(path = "pauses.html")]
@@ -22,11 +22,11 @@ struct PausesPage<'a> {
     notice: Option<Notice>,
 }
 
-pub(crate) async fn show(Extension(v): SignedIn) -> Outcome {
+pub(crate) async fn show(Extension(v): SignedIn) -> PageResult {
     page(&v, Notice::of_redirect(&v)).await
 }
 
-pub(crate) async fn act(Extension(v): SignedIn) -> Outcome {
+pub(crate) async fn act(Extension(v): SignedIn) -> PageResult {
     let done = match v.form.text("action") {
         "pause" => {
             let new = NewPause {
@@ -40,15 +40,15 @@ pub(crate) async fn act(Extension(v): SignedIn) -> Outcome {
         _ => return Err(Problem::NoSuchPage),
     };
     match done.map_err(Problem::from) {
-        Ok((name, value)) => redirect_telling(&v, &v.address(), name, value),
+        Ok((name, value)) => redirect_with_flash(&v, &v.address(), name, value),
         Err(problem) => refused(&problem, page(&v, Some(problem.notice(&v))).await),
     }
 }
 
-async fn page(v: &Viewer, mut notice: Option<Notice>) -> Outcome {
+async fn page(v: &Viewer, mut notice: Option<Notice>) -> PageResult {
     require(v, Permission::Oversee)?;
     let page = v.api.pauses(v.caller(), v.tenant_key().as_deref(), Pages::wanted(v)?).await?;
-    let is_new = |pause: &&Pause| pause.pause_key.to_string() == v.done.text("paused");
+    let is_new = |pause: &&Pause| pause.pause_key.to_string() == v.flash.text("paused");
     if let Some(pause) = page.data.iter().find(is_new).filter(|_| notice.is_none()) {
         notice = Some(begun(v, pause).await?);
     }

@@ -5,12 +5,12 @@ use axum::Extension;
 use carteiro_api::Permission;
 use carteiro_api::model::{Certificate, Paging, Tenant};
 
-use super::{Outcome, SignedIn, redirect_telling, refused, render, require};
-use crate::edit::Edit;
-use crate::fields::Fields;
-use crate::notice::Notice;
-use crate::problem::Problem;
-use crate::viewer::Viewer;
+use crate::forms::edit::Edit;
+use crate::pages::{PageResult, SignedIn, redirect_with_flash, refused, render, require};
+use crate::request::fields::Fields;
+use crate::request::viewer::Viewer;
+use crate::response::notice::Notice;
+use crate::response::problem::Problem;
 
 #[derive(Template)]
 #[template(path = "settings.html")]
@@ -28,7 +28,7 @@ struct CertificatesPage<'a> {
     certificates: Vec<Certificate>,
 }
 
-pub(crate) async fn show(Extension(v): SignedIn) -> Outcome {
+pub(crate) async fn show(Extension(v): SignedIn) -> PageResult {
     let Some(tenant) = &v.tenant else {
         return Ok(render(CertificatesPage {
             v: &v,
@@ -38,17 +38,17 @@ pub(crate) async fn show(Extension(v): SignedIn) -> Outcome {
     Ok(render(SettingsPage { v: &v, tenant, values: &Edit::open(as_fields(tenant)), notice: Notice::of_redirect(&v) }))
 }
 
-pub(crate) async fn save(Extension(v): SignedIn) -> Outcome {
+pub(crate) async fn save(Extension(v): SignedIn) -> PageResult {
     require(&v, Permission::Own)?;
     let tenant = v.tenant.as_ref().ok_or(Problem::NoSuchPage)?;
     let edit = Edit::of(&as_fields(tenant), &v.form);
     let save = async {
-        let (form, key) = (edit.unless_overtaken()?, tenant.tenant_key.to_string());
+        let (form, key) = (edit.unless_in_conflict()?, tenant.tenant_key.to_string());
         let emails = addresses(form.text("notice_emails"));
         Ok::<_, Problem>(v.api.update_contact(v.caller(), &key, emails, form.text("language").to_owned()).await?)
     };
     match save.await {
-        Ok(_) => redirect_telling(&v, &v.address(), "done", "settings"),
+        Ok(_) => redirect_with_flash(&v, &v.address(), "done", "settings"),
         Err(problem) => {
             let page = SettingsPage { v: &v, tenant, values: &edit.values, notice: Some(problem.notice(&v)) };
             refused(&problem, Ok(render(page)))

@@ -7,32 +7,33 @@ use axum::response::IntoResponse;
 use carteiro_api::model::Guest;
 use carteiro_api::{Error, Fault, Session, link_address};
 
-use super::{Outcome, SignedIn, redirect, redirect_telling, render};
-use crate::notice::Notice;
-use crate::visit::Visit;
-use crate::{cookies, frame};
+use crate::pages::{PageResult, SignedIn, redirect, redirect_with_flash, render};
+use crate::request::cookies;
+use crate::request::frame;
+use crate::request::visit::Visit;
+use crate::response::notice::Notice;
 
 type Anyone = Extension<Arc<Visit>>;
 
 #[derive(Template)]
-#[template(path = "sign_in.html")]
+#[template(path = "sign_in/key.html")]
 struct KeyPage<'a> {
     v: &'a Visit,
     notice: Option<Notice>,
 }
 
 #[derive(Template)]
-#[template(path = "link.html")]
+#[template(path = "sign_in/link.html")]
 struct LinkPage<'a> {
     v: &'a Visit,
     guest: Guest,
 }
 
-pub(crate) async fn key_form(Extension(v): Anyone) -> Outcome {
+pub(crate) async fn key_form(Extension(v): Anyone) -> PageResult {
     Ok(render(KeyPage { v: &v, notice: Notice::of_redirect(&v) }))
 }
 
-pub(crate) async fn by_key(Extension(v): Anyone) -> Outcome {
+pub(crate) async fn by_key(Extension(v): Anyone) -> PageResult {
     let error = match v.api.sign_in_by_key(v.form.text("key")).await {
         Ok(session) => return enter(&v, &session).await,
         Err(error) => error,
@@ -51,7 +52,7 @@ pub(crate) async fn by_key(Extension(v): Anyone) -> Outcome {
 }
 
 /// Uses nothing up, since chat programs open a link to preview it. An embedded link is never sent in a chat.
-pub(crate) async fn link_form(Extension(v): Anyone, method: Method) -> Outcome {
+pub(crate) async fn link_form(Extension(v): Anyone, method: Method) -> PageResult {
     if v.is_embedded() && method == Method::GET {
         return by_link(Extension(v)).await;
     }
@@ -61,7 +62,7 @@ pub(crate) async fn link_form(Extension(v): Anyone, method: Method) -> Outcome {
     }
 }
 
-pub(crate) async fn by_link(Extension(v): Anyone) -> Outcome {
+pub(crate) async fn by_link(Extension(v): Anyone) -> PageResult {
     let open_in_other_frames = v.is_embedded().then_some(v.session_token.as_str());
     match v.api.sign_in_by_link(v.query.text("token"), open_in_other_frames).await {
         Ok(session) => enter(&v, &session).await,
@@ -69,14 +70,14 @@ pub(crate) async fn by_link(Extension(v): Anyone) -> Outcome {
     }
 }
 
-pub(crate) async fn sign_out(Extension(v): SignedIn) -> Outcome {
+pub(crate) async fn sign_out(Extension(v): SignedIn) -> PageResult {
     v.api.sign_out(&v.session_token).await?;
-    let mut response = redirect_telling(&v, &v.at("/sign-in"), "done", "signed_out")?;
-    v.jar.clear(&v, &mut response, cookies::SESSION);
+    let mut response = redirect_with_flash(&v, &v.at("/sign-in"), "done", "signed_out")?;
+    v.jar.clear(&mut response, cookies::SESSION);
     Ok(response)
 }
 
-fn link_refused(v: &Visit, error: Error) -> Outcome {
+fn link_refused(v: &Visit, error: Error) -> PageResult {
     if error.fault != Fault::NoValidKey {
         return Err(error.into());
     }
@@ -88,12 +89,12 @@ fn link_refused(v: &Visit, error: Error) -> Outcome {
 }
 
 /// Ends the session that this browser had before in the same jar. Frames and the user's own tabs do not end each other's.
-async fn enter(v: &Visit, session: &Session) -> Outcome {
+async fn enter(v: &Visit, session: &Session) -> PageResult {
     let next = link_address::next_page(v.query.text("next")).unwrap_or_default();
     let page = next.strip_prefix("/dashboard").unwrap_or_default();
     let page = if v.is_embedded() { frame::first_page(&session.identity, page) } else { page.to_owned() };
     let mut response = redirect(&v.at(&page))?;
-    v.jar.set(v, &mut response, cookies::SESSION, &session.token, Session::LIFETIME);
+    v.jar.set(&mut response, cookies::SESSION, &session.token, Session::LIFETIME);
     if !v.session_token.is_empty() && v.session_token != session.token {
         v.api.sign_out(&v.session_token).await?;
     }

@@ -3,9 +3,9 @@ use axum::Extension;
 use carteiro_api::Permission;
 use carteiro_api::model::Tenant;
 
-use super::paging::Pages;
-use super::{Outcome, SignedIn, render, require};
-use crate::viewer::Viewer;
+use crate::pages::paging::Pages;
+use crate::pages::{PageResult, SignedIn, render, require};
+use crate::request::viewer::Viewer;
 
 #[derive(Template)]
 #[template(path = "tenants.html")]
@@ -15,7 +15,7 @@ struct TenantsPage<'a> {
     pages: Pages,
 }
 
-pub(crate) async fn show(Extension(v): SignedIn) -> Outcome {
+pub(crate) async fn show(Extension(v): SignedIn) -> PageResult {
     require(&v, Permission::Oversee)?;
     let page = v.api.tenants(v.caller(), v.query.get("q"), Pages::wanted(&v)?).await?;
     Ok(render(TenantsPage { v: &v, pages: Pages::around(&v, &page.pagination), tenants: page.data }))

@@ -9,12 +9,12 @@ use carteiro_api::{AuditFilters, Filters, Permission};
 use carteiro_core::{EndpointKey, TenantKey};
 
 use self::words::ACTIONS;
-use super::paging::Pages;
-use super::{Outcome, SignedIn, refused, render, require};
-use crate::notice::Notice;
-use crate::page_filters::PageFilters;
-use crate::problem::Problem;
-use crate::viewer::Viewer;
+use crate::forms::filters::PageFilters;
+use crate::pages::paging::Pages;
+use crate::pages::{PageResult, SignedIn, refused, render, require};
+use crate::request::viewer::Viewer;
+use crate::response::notice::Notice;
+use crate::response::problem::Problem;
 
 #[derive(Template)]
 #[template(path = "audit.html")]
@@ -34,7 +34,7 @@ struct Found {
     pages: Pages,
 }
 
-pub(crate) async fn show(Extension(v): SignedIn) -> Outcome {
+pub(crate) async fn show(Extension(v): SignedIn) -> PageResult {
     require(&v, Permission::Audit)?;
     let filters = PageFilters::of(&v);
     match find(&v, &filters).await {

@@ -4,7 +4,7 @@ use carteiro_api::model::AuditEntry;
 use carteiro_core::{ActorType, Role};
 use serde_json::{Value, json};
 
-use crate::visit::Visit;
+use crate::request::visit::Visit;
 
 /// An action that is not here shows as the API names it.
 pub(super) const ACTIONS: &[(&str, &str, &str)] = &[
@@ -72,7 +72,7 @@ const WORDS: &[(&str, &str, &str)] = &[
 ];
 
 /// Those that the row already shows, or links to.
-const UNSAID: [&str; 4] = ["endpoint_key", "job_key", "kind", "disabled"];
+const OMITTED: [&str; 4] = ["endpoint_key", "job_key", "kind", "disabled"];
 
 pub(super) fn action<'a>(v: &Visit, entry: &'a AuditEntry) -> &'a str {
     match only_disabled(entry) {
@@ -92,7 +92,7 @@ pub(super) fn details(v: &Visit, entry: &AuditEntry) -> Vec<String> {
     };
     let mut lines: Vec<_> = members(&entry.changes).into_iter().map(change).collect();
     let is_said = |(name, value): &(String, Value)| {
-        !UNSAID.contains(&name.as_str()) && !value.is_null() && (name != "fields" || lines.is_empty())
+        !OMITTED.contains(&name.as_str()) && !value.is_null() && (name != "fields" || lines.is_empty())
     };
     let said = members(&entry.details).into_iter().filter(is_said);
     let said: Vec<_> =

@@ -5,7 +5,7 @@ use std::borrow::Borrow;
 use carteiro_api::model::{ANSWER_CLASSES_MS, Sums};
 use chrono::{DateTime, Offset, TimeDelta, Utc};
 
-use crate::clock::Clock;
+use crate::locale::clock::Clock;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Period {
@@ -139,7 +139,7 @@ impl Bar {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::language::Language;
+    use crate::locale::language::Language;
 
     fn clock() -> Clock {
         let now = "2026-05-05T13:22:01Z".parse().unwrap();

@@ -5,16 +5,16 @@ use axum::Extension;
 use carteiro_api::model::{EndpointLabel, Rate};
 
 use self::chart::{Bar, Chart, PERIODS, Period};
-use super::{Outcome, SignedIn, render};
-use crate::notice::Notice;
-use crate::problem::Problem;
-use crate::viewer::Viewer;
-use crate::words::Badge;
+use crate::pages::{PageResult, SignedIn, render};
+use crate::request::viewer::Viewer;
+use crate::response::notice::Notice;
+use crate::response::problem::Problem;
+use crate::words::states::Badge;
 
 const WORST: usize = 20;
 
 #[derive(Template)]
-#[template(path = "overview.html")]
+#[template(path = "overview/page.html")]
 struct OverviewPage<'a> {
     v: &'a Viewer,
     period: Period,
@@ -24,7 +24,7 @@ struct OverviewPage<'a> {
     notice: Option<Notice>,
 }
 
-pub(crate) async fn show(Extension(v): SignedIn) -> Outcome {
+pub(crate) async fn show(Extension(v): SignedIn) -> PageResult {
     let period = PERIODS.into_iter().find(|period| period.name == v.query.text("period")).unwrap_or(PERIODS[1]);
     let tallies = v.api.tallies(v.caller(), v.tenant_key().as_deref(), period.start(&v.clock)).await?;
     let (chart, rows) = (Chart::new(period, &v.clock, &tallies), worst(&v, period).await);

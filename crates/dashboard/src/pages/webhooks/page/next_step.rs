@@ -1,0 +1,108 @@
+//! The answer to "where is my webhook?".
+
+use carteiro_core::{FailureReason, HeldBy, Outcome, Status};
+
+use super::WebhookPage;
+use crate::response::notice::Notice;
+use crate::words::states::Badge;
+
+impl WebhookPage<'_> {
+    pub(super) fn what_is_next(&self) -> Notice {
+        let (v, webhook) = (self.v, self.webhook);
+        if let Some(hold) = webhook.held_by {
+            return self.held(hold);
+        }
+        match (webhook.failure_reason, webhook.next_attempt_at) {
+            _ if webhook.withdrawn => Notice::new(
+                Badge::new("warn", "cross", v.t("Withdrawn", "Retirado")),
+                v.t("The platform withdrew its event, so it is never sent again.", "A plataforma retirou o evento, então ele não é mais enviado."),
+            ),
+            (Some(reason), _) => self.given_up(reason),
+            (None, None) if self.attempts.first().is_some_and(|last| last.outcome != Outcome::Success) => Notice::warn(
+                v.t("The latest redelivery failed", "A última reentrega falhou"),
+                v.t(
+                    "The receiver accepted an earlier attempt, so the status stays. No more attempts follow.",
+                    "O receptor aceitou uma tentativa anterior, por isso o status não muda. Não haverá outras tentativas.",
+                ),
+            ),
+            (None, None) => Notice::good(
+                v.t("Delivered", "Entregue"),
+                v.t(
+                    "The receiver accepted it, and no more attempts follow. Redelivering sends the same event ID again.",
+                    "O receptor aceitou, e não haverá outras tentativas. Reentregar envia de novo o mesmo ID de evento.",
+                ),
+            ),
+            (None, Some(due)) if webhook.status == Status::PendingShipment => {
+                let title = format!("{} {}", v.t("Next retry", "Próxima tentativa"), v.clock.relative(&due));
+                let advice = v.t("Redeliver it if the receiver is ready sooner.", "Reentregue se o receptor ficar pronto antes.");
+                Notice::new(Badge::new("warn", "again", title), format!("{}. {advice}", v.clock.moment(&due)))
+            }
+            (None, Some(due)) => {
+                let title = format!("{} {}", v.t("On the queue since", "Na fila desde"), v.clock.moment(&due));
+                let detail = v.t(
+                    "It is being sent, or waits for its turn at the endpoint. This page refreshes by itself.",
+                    "Ele está sendo enviado ou espera a vez no endpoint. Esta página se atualiza sozinha.",
+                );
+                Notice::new(Badge::new("info", "clock", title), detail)
+            }
+        }
+    }
+
+    fn held(&self, hold: HeldBy) -> Notice {
+        let v = self.v;
+        let (title, detail) = match hold {
+            HeldBy::Restore => (
+                v.t("Held: the database was restored", "Retido: o banco de dados foi restaurado"),
+                v.t(
+                    "It goes on once the operator ends the hold, and cannot be redelivered until then.",
+                    "Ele segue quando o operador liberar os envios, e até lá não pode ser reentregue.",
+                ),
+            ),
+            HeldBy::Disabled => (
+                v.t("Held: its endpoint is disabled", "Retido: o endpoint está desativado"),
+                v.t(
+                    "It goes on once the endpoint is enabled. Redelivering sends it now all the same.",
+                    "Ele segue quando o endpoint for ativado. Reentregar o envia agora mesmo assim.",
+                ),
+            ),
+            HeldBy::Order => (
+                v.t("Held: it waits for an earlier webhook", "Retido: espera um webhook anterior"),
+                v.t(
+                    "This endpoint gets webhooks in order. Redelivering sends this one now, out of turn.",
+                    "Este endpoint recebe os webhooks em ordem. Reentregar envia este agora, fora da vez.",
+                ),
+            ),
+            HeldBy::Paused => (
+                v.t("Held: deliveries are paused", "Retido: as entregas estão em pausa"),
+                v.t(
+                    "It goes on once the operator lifts the pause, and cannot be redelivered until then.",
+                    "Ele segue quando o operador retirar a pausa, e até lá não pode ser reentregue.",
+                ),
+            ),
+        };
+        Notice::new(Badge::new("warn", "pause", title), detail)
+    }
+
+    fn given_up(&self, reason: FailureReason) -> Notice {
+        let v = self.v;
+        let detail = match reason {
+            _ if self.endpoint.deleted => v.t(
+                "Its endpoint was deleted, so it cannot be sent again.",
+                "O endpoint foi excluído, então ele não pode mais ser enviado.",
+            ),
+            FailureReason::Expired => v.t(
+                "This type of event is retried only for a short while. Redeliver it if it is still of use.",
+                "Este tipo de evento só é reenviado por pouco tempo. Reentregue se ele ainda for útil.",
+            ),
+            FailureReason::Cancelled => v.t(
+                "An admin stopped it, and replays skip it. Redelivering still sends it.",
+                "Um administrador o interrompeu, e reenvios em lote o ignoram. Reentregar ainda o envia.",
+            ),
+            FailureReason::Exhausted | FailureReason::EndpointDeleted => v.t(
+                "Nothing more is sent by itself. Mend the receiver, then redeliver this or replay the endpoint.",
+                "Nada mais será enviado sozinho. Corrija o receptor e reentregue, ou reenvie os perdidos do endpoint.",
+            ),
+        };
+        Notice::bad(v.failure_reason(&reason), detail)
+    }
+}

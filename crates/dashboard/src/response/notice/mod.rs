@@ -1,0 +1,57 @@
+//! A sentence or two about what just happened, or is about to.
+
+mod refusal;
+
+use carteiro_core::{Attempt, Outcome};
+
+use crate::request::visit::Visit;
+use crate::words::states::Badge;
+
+pub(crate) struct Notice {
+    pub state: Badge,
+    pub detail: String,
+    /// The name of the form's field that is at fault.
+    pub field: Option<String>,
+}
+
+impl Notice {
+    pub fn new(state: Badge, detail: impl Into<String>) -> Self {
+        Self { state, detail: detail.into(), field: None }
+    }
+
+    pub fn good(title: impl Into<String>, detail: &str) -> Self {
+        Self::new(Badge::new("good", "check", title), detail)
+    }
+
+    pub fn warn(title: impl Into<String>, detail: &str) -> Self {
+        Self::new(Badge::new("warn", "alert", title), detail)
+    }
+
+    pub fn bad(title: impl Into<String>, detail: &str) -> Self {
+        Self::new(Badge::new("bad", "alert", title), detail)
+    }
+
+    /// `failed` is the start of the title if it did.
+    pub fn of_attempt(v: &Visit, attempt: &Attempt, failed: &str) -> Self {
+        let (outcome, duration) = (v.outcome(attempt).text, v.language.milliseconds(attempt.duration_ms));
+        match attempt.outcome {
+            Outcome::Success => Self::good(format!("{}: {outcome}, {duration}", v.t("Delivered", "Entregue")), ""),
+            _ => Self::bad(format!("{failed}: {outcome}"), v.explanation(attempt).unwrap_or_default()),
+        }
+    }
+
+    /// What the form that led here did.
+    pub fn of_redirect(v: &Visit) -> Option<Self> {
+        let (english, portuguese) = match v.flash.get("done")? {
+            "cancelled" => ("The webhook was cancelled.", "O webhook foi cancelado."),
+            "saved" => ("The endpoint was saved.", "O endpoint foi salvo."),
+            "enabled" => ("The endpoint was enabled.", "O endpoint foi ativado."),
+            "deleted" => ("The endpoint was deleted.", "O endpoint foi excluído."),
+            "settings" => ("The settings were saved.", "As configurações foram salvas."),
+            "lifted" => ("The pause was lifted.", "A pausa foi retirada."),
+            "signed_out" => ("You have signed out.", "Você saiu do painel."),
+            _ => return None,
+        };
+        Some(Self::good(v.t(english, portuguese), ""))
+    }
+}

@@ -1,0 +1,5 @@
+//! What the pages call things, in both languages.
+
+mod advice;
+pub(crate) mod labels;
+pub(crate) mod states;

@@ -1,0 +1,136 @@
+//! The domain's words, as a person reads them.
+
+use carteiro_api::model::{Endpoint, Rate};
+use carteiro_core::{Attempt, FailureReason, HeldBy, Outcome, Role, Stage, Status, Trigger};
+use chrono::{DateTime, Utc};
+
+use crate::request::visit::Visit;
+
+/// A state, told by its text and its icon as well as by its colour.
+pub(crate) struct Badge {
+    pub tone: &'static str,
+    pub icon: &'static str,
+    pub text: String,
+}
+
+impl Badge {
+    pub fn new(tone: &'static str, icon: &'static str, text: impl Into<String>) -> Self {
+        Self { tone, icon, text: text.into() }
+    }
+}
+
+impl Visit {
+    pub fn status(&self, status: &Status) -> Badge {
+        match status {
+            Status::Sent => Badge::new("good", "check", self.t("Sent", "Enviado")),
+            Status::Failed => Badge::new("bad", "cross", self.t("Failed", "Falhou")),
+            Status::PendingShipment => Badge::new("warn", "again", self.t("Pending retry", "Aguarda reenvio")),
+            Status::OnQueue => Badge::new("info", "clock", self.t("On queue", "Na fila")),
+        }
+    }
+
+    /// As an address lists them.
+    pub fn statuses(&self, list: &str) -> String {
+        let word = |name: &str| name.parse().map_or(name.to_owned(), |status| self.status(&status).text);
+        list.split(',').map(word).collect::<Vec<_>>().join(self.t(" or ", " ou "))
+    }
+
+    pub fn health(&self, endpoint: &Endpoint) -> Badge {
+        self.health_of(endpoint.disabled, endpoint.failing_since)
+    }
+
+    pub fn health_of(&self, disabled: bool, failing_since: Option<DateTime<Utc>>) -> Badge {
+        match (disabled, failing_since) {
+            (true, _) => Badge::new("warn", "pause", self.t("Disabled", "Desativado")),
+            (false, Some(_)) => Badge::new("bad", "alert", self.t("Failing", "Falhando")),
+            (false, None) => Badge::new("good", "check", self.t("Active", "Ativo")),
+        }
+    }
+
+    pub fn success(&self, rate: &Rate) -> Badge {
+        let text = self.language.share(rate.successes, rate.failures);
+        match (rate.failures * 100).checked_div(rate.successes + rate.failures) {
+            None => Badge::new("", "info", text),
+            Some(0) => Badge::new("good", "check", text),
+            Some(1..10) => Badge::new("warn", "alert", text),
+            Some(_) => Badge::new("bad", "alert", text),
+        }
+    }
+
+    /// The API names a key that has no name in English.
+    pub fn actor(&self, name: &str) -> String {
+        match name.strip_prefix("key ").filter(|id| id.len() == 36) {
+            Some(id) => format!("{} {id}", self.t("key", "chave")),
+            None if name == "operator_key" => self.t("The operator's key", "Chave do operador").to_owned(),
+            None => name.to_owned(),
+        }
+    }
+
+    pub fn pattern<'a>(&self, pattern: &'a str) -> &'a str {
+        if pattern == carteiro_core::event_type::ALL { self.t(pattern, "todos") } else { pattern }
+    }
+
+    pub fn failure_reason(&self, reason: &FailureReason) -> &'static str {
+        match reason {
+            FailureReason::Exhausted => self.t("No retries left", "Tentativas esgotadas"),
+            FailureReason::Expired => self.t("Expired", "Expirado"),
+            FailureReason::Cancelled => self.t("Cancelled", "Cancelado"),
+            FailureReason::EndpointDeleted => self.t("Endpoint deleted", "Endpoint excluído"),
+        }
+    }
+
+    pub fn trigger(&self, trigger: &Trigger) -> &'static str {
+        match trigger {
+            Trigger::First => self.t("first attempt", "primeira tentativa"),
+            Trigger::Retry => self.t("automatic retry", "reenvio automático"),
+            Trigger::Manual => self.t("manual", "manual"),
+            Trigger::Replay => self.t("replay", "reenvio em lote"),
+        }
+    }
+
+    pub fn held_by(&self, hold: &HeldBy) -> &'static str {
+        match hold {
+            HeldBy::Restore => self.t("Held after a restore", "Retido após uma restauração"),
+            HeldBy::Disabled => self.t("Endpoint disabled", "Endpoint desativado"),
+            HeldBy::Paused => self.t("Paused", "Em pausa"),
+            HeldBy::Order => self.t("Waits for an earlier one", "Espera um anterior"),
+        }
+    }
+
+    pub fn cause(&self, attempt: &Attempt) -> &'static str {
+        if attempt.catch_up { self.t("catching up", "recuperação") } else { self.trigger(&attempt.trigger) }
+    }
+
+    pub fn role(&self, role: &Role) -> &'static str {
+        match role {
+            Role::Operator => self.t("Operator", "Operador"),
+            Role::Publisher => self.t("Publisher", "Publicador"),
+            Role::Member => self.t("Member", "Membro"),
+            Role::Admin => self.t("Admin", "Administrador"),
+            Role::Owner => self.t("Owner", "Proprietário"),
+        }
+    }
+
+    pub fn outcome(&self, attempt: &Attempt) -> Badge {
+        let failure = |english, portuguese| Badge::new("bad", "cross", self.t(english, portuguese));
+        match attempt.outcome {
+            _ if attempt.stage == Stage::Template => failure("Template failed", "Falha no modelo"),
+            _ if attempt.stage == Stage::Token => failure("No OAuth token", "Sem token OAuth"),
+            Outcome::Success => Badge::new("good", "check", self.status_line(attempt)),
+            Outcome::HttpStatus => Badge::new("bad", "cross", self.status_line(attempt)),
+            Outcome::Timeout => failure("Timed out", "Tempo esgotado"),
+            Outcome::Dns => failure("Host not found", "Host não encontrado"),
+            Outcome::Connect => failure("Could not connect", "Não foi possível conectar"),
+            Outcome::Tls => failure("TLS failed", "Falha de TLS"),
+            Outcome::Network => failure("Connection lost", "Conexão perdida"),
+            Outcome::Blocked => failure("Address not allowed", "Endereço não permitido"),
+            Outcome::Interrupted => Badge::new("warn", "pause", self.t("Interrupted", "Interrompida")),
+        }
+    }
+
+    fn status_line(&self, attempt: &Attempt) -> String {
+        let code = attempt.http_status.unwrap_or_default().cast_unsigned();
+        let known = axum::http::StatusCode::from_u16(code).ok().and_then(|status| status.canonical_reason());
+        format!("HTTP {code} {}", self.t(known.unwrap_or_default(), "")).trim_end().to_owned()
+    }
+}
