@@ -1,5 +1,7 @@
 //! Which webhooks a job may change, as conditions on `webhooks w`.
 
+use carteiro_postgres::all;
+
 use crate::history::Filter;
 
 pub(super) const UNFINISHED: &str = "w.state = 'unfinished'";
