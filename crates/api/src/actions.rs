@@ -5,6 +5,7 @@ use carteiro_core::Invalid;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
+use crate::http_layer::underway::Underway;
 use crate::{Api, Error, Fault};
 
 const PROSE_CHARS: usize = 2000;
@@ -15,7 +16,7 @@ impl Api {
         &self,
         work: impl Future<Output = Result<T, Error>> + Send + 'static,
     ) -> Result<T, Error> {
-        self.0.sender.spawn(work).await.map_err(Error::internal)?
+        self.0.sender.spawn(Underway::carry_on(work)).await.map_err(Error::internal)?
     }
 }
 

@@ -3,7 +3,9 @@
 use axum::extract::Request;
 use axum::response::Response;
 use carteiro_core::NewEvent;
-use carteiro_producer::{BodyRoom, Mode, Published};
+use carteiro_core::limits::DATA_BYTES;
+use carteiro_producer::{Mode, Published};
+use carteiro_store::shares::Permit;
 use http::HeaderMap;
 use serde::Deserialize;
 use tracing::Instrument;
@@ -12,10 +14,14 @@ pub use crate::endpoints::input::SvixFields;
 use crate::http_layer::call::Call;
 use crate::http_layer::json;
 pub use crate::http_layer::json::at_most;
+use crate::http_layer::resources::Purpose;
 use crate::publishing::routes::EVENT_BYTES;
 use crate::publishing::{body as publishing_body, routes as publishing};
 pub use crate::svix::{Portal, Visitor};
-use crate::{Api, Caller, Error, Fault, Permission};
+use crate::{Api, Caller, Error, Permission};
+
+/// Some clients send the payload inside a string, where escapes can double it.
+const MESSAGE_BYTES: usize = EVENT_BYTES + DATA_BYTES;
 
 /// A request whose body has not been read yet.
 pub struct Incoming(Call);
@@ -24,7 +30,7 @@ pub struct Incoming(Call);
 #[derive(Default)]
 pub struct Body {
     pub bytes: Vec<u8>,
-    room: Option<BodyRoom>,
+    memory: Option<Permit>,
 }
 
 impl Incoming {
@@ -44,14 +50,23 @@ impl Incoming {
     }
 
     pub async fn body(&mut self) -> Result<Body, Error> {
-        Ok(Body { bytes: self.0.read_body().await?, room: None })
+        Ok(Body { bytes: self.0.read_body().await?, memory: None })
     }
 
-    /// As large as an event's may be.
-    pub async fn large_body(&mut self) -> Result<Body, Error> {
-        let too_large = || json::too_large("body", "1 MiB of payload + 64 KiB");
-        let (room, bytes) = publishing_body::read(&mut self.0, EVENT_BYTES, too_large).await?;
-        Ok(Body { bytes, room: Some(room) })
+    /// The body of a publish.
+    pub async fn message_body(&mut self) -> Result<Body, Error> {
+        self.0.purpose = Purpose::Publish;
+        self.read_large(MESSAGE_BYTES, || json::too_large("body", "2 MiB + 64 KiB")).await
+    }
+
+    /// It is in no publisher's way.
+    pub async fn import_body(&mut self) -> Result<Body, Error> {
+        self.read_large(EVENT_BYTES, || json::too_large("body", "1 MiB + 64 KiB")).await
+    }
+
+    async fn read_large(&mut self, limit: usize, too_large: fn() -> Error) -> Result<Body, Error> {
+        let (memory, bytes) = publishing_body::read(&mut self.0, limit, too_large).await?;
+        Ok(Body { bytes, memory: Some(memory) })
     }
 
     pub fn into_headers(self) -> HeaderMap {
@@ -77,11 +92,11 @@ impl Api {
         let (producer, mut allowed) = (&self.0.producer, [new.clone()]);
         self.check_publisher(caller, &mut allowed).await?;
         let [allowed] = allowed;
-        let room = match body.room.take() {
-            Some(room) => room,
-            None => producer.make_room(new.event.data.as_str().len()).await.map_err(|_| Fault::Busy)?,
+        let memory = match body.memory.take() {
+            Some(memory) => memory,
+            None => self.memory_for_body(Purpose::Publish, new.event.data.as_str().len()).await?,
         };
-        let published = producer.publish(allowed, Mode::Async, room).instrument(publishing::span(headers)).await;
+        let published = producer.publish(allowed, Mode::Async, memory).instrument(publishing::span(headers)).await;
         published.map_err(|error| publishing::refused(error).0)
     }
 

@@ -50,7 +50,8 @@ use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 pub use history::filters::Filters;
 use http_layer::answers::Answers;
 pub use http_layer::idempotency::Repeatable;
-use http_layer::streaming::BodyBudget;
+use http_layer::refusals::Refusals;
+use http_layer::resources::Resources;
 pub use jobs::bulk::{BulkInput, NewBackfill, Started};
 pub use pauses::actions::NewPause;
 pub use privacy::archive::ArchiveFilters;
@@ -78,8 +79,9 @@ struct Parts {
     operator: KeyHash,
     known_keys: KnownKeys,
     tenant_rates: Option<DefaultKeyedRateLimiter<TenantId>>,
-    body_budget: BodyBudget,
+    resources: Resources,
     answers: Answers,
+    refusals: Refusals,
     feed: feed::readers::Readers,
     store: Store,
     http: Arc<Http>,
@@ -102,9 +104,10 @@ impl Api {
         let quota = NonZeroU32::new(settings.tenant_rate_limit.min(1_000_000_000)).zip(burst);
         Ok(Self(Arc::new(Parts {
             operator: KeyHash::of(settings.operator_key.expose_secret().trim()),
-            known_keys: KnownKeys::default(),
+            known_keys: KnownKeys::new(store.clone()),
             tenant_rates: quota.map(|(rate, burst)| RateLimiter::keyed(Quota::per_second(rate).allow_burst(burst))),
-            body_budget: BodyBudget::new(),
+            resources: Resources::new(),
+            refusals: Refusals::register(registry)?,
             answers: Answers::register(registry)?,
             feed: feed::readers::Readers::new(store.clone()),
             settings,

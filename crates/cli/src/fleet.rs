@@ -124,7 +124,7 @@ pub async fn run_from(start: Start, job: Job, settings: Settings) -> anyhow::Res
         tokio::spawn(api.clone().watch_feed(stop.clone()));
         let router = carteiro_dashboard::router(api.clone(), settings.site.clone());
         let router = router.merge(carteiro_svix::router(api.clone())).merge(carteiro_api::router(api.clone()));
-        let serving = listener.serve(under_path(router, api.public_path()), stop.clone());
+        let serving = listener.serve(under_path(api.with_shares(router), api.public_path()), stop.clone());
         parts.spawn(async move {
             serving.await;
             Ok(())

@@ -3,7 +3,7 @@
 use crate::Invalid;
 use crate::limits::{check_name, too_many};
 
-const MOST: usize = 10;
+pub const MOST: usize = 10;
 
 /// Checks an endpoint's or an event's channels, and gives them as they are stored.
 pub fn parse(given: &[String]) -> Result<Vec<String>, Invalid> {

@@ -23,6 +23,8 @@ const AGREEING: TimeDelta = TimeDelta::hours(1);
 const PROBATION: Duration = Duration::from_secs(3600);
 /// A session is told the time again after this long, and expects readings for twice as long.
 const TELL_EVERY: Duration = Duration::from_secs(300);
+/// With no reading for this long, Postgres is taken to be away.
+const SILENCE: Duration = Duration::from_secs(2);
 
 /// Every answer of the lock session sets it, which is twice a second at least.
 pub struct Clock(Mutex<State>);
@@ -95,6 +97,10 @@ impl Clock {
 
     pub fn now(&self) -> DateTime<Utc> {
         self.0.lock().time_at(Instant::now()).unwrap_or_else(Utc::now)
+    }
+
+    pub(crate) fn is_postgres_silent(&self) -> bool {
+        self.0.lock().last.is_none_or(|(_, read_at)| read_at.elapsed() > SILENCE)
     }
 
     /// Whether the time is sure enough to delete by.

@@ -9,6 +9,11 @@ pub enum Error {
     TimedOut,
     #[error("too much work is waiting for Postgres")]
     Busy,
+    /// Of the named resource.
+    #[error("the requester already has its whole share of {0}")]
+    OverShare(&'static str),
+    #[error("this process has no {0} left")]
+    Exhausted(&'static str),
     #[error("the session that holds this process's locks is not connected")]
     NoLockSession,
     #[error("{}", describe(.0))]
@@ -34,6 +39,7 @@ impl Error {
     pub fn is_unavailable(&self) -> bool {
         match self {
             Self::TimedOut | Self::Busy | Self::NoLockSession | Self::Unreachable(_) => true,
+            Self::OverShare(_) | Self::Exhausted(_) => true,
             Self::Postgres(error) => match error.code() {
                 // Connection, read-only standby, rollback, resources, locks, shutdown and I/O.
                 Some(state) => {
@@ -57,11 +63,14 @@ impl Error {
         let [disk_full, locked, refused, unavailable] = Self::CAUSES;
         match self {
             _ if self.is(&SqlState::DISK_FULL) => disk_full,
-            _ if self.is(&SqlState::LOCK_NOT_AVAILABLE) => locked,
-            Self::RowLocked => locked,
+            _ if self.is_about_a_lock() => locked,
             _ if self.is_unavailable() => unavailable,
             _ => refused,
         }
+    }
+
+    pub fn is_about_a_lock(&self) -> bool {
+        matches!(self, Self::RowLocked) || self.is(&SqlState::LOCK_NOT_AVAILABLE)
     }
 
     pub fn is_about_tls(&self) -> bool {

@@ -20,7 +20,7 @@ pub use error::Error;
 pub use group::Group;
 pub use locks::{Lock, Locks};
 pub use named::{FromRow, Named, Sql};
-pub use pool::{Connection, Params, Pool};
+pub use pool::{Connection, Params, Pool, Ticket};
 
 /// How long the delivery path waits for Postgres, so that a publisher hears of an outage within 5 s.
 pub const TIMEOUT: Duration = Duration::from_secs(4);

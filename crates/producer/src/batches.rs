@@ -6,9 +6,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use carteiro_core::{NewEvent, WebhookKey};
+use carteiro_core::{NewEvent, Shares, TenantRef, WebhookKey};
 use carteiro_store::{Draft, Error, Group, Recorded};
-use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use crate::publish::Recorder;
@@ -29,14 +28,15 @@ type Outcome = Result<Option<Vec<Published>>, PublishError>;
 pub(crate) struct Batches {
     recorder: Recorder,
     group: Group<Vec<NewEvent>, Outcome>,
-    wide: Semaphore,
+    /// Wide batches take turns by the tenant of their first event.
+    wide: Shares<Option<TenantRef>>,
 }
 
 impl Batches {
     pub fn start(recorder: Recorder) -> Self {
         let for_groups = recorder.clone();
         let group = Group::start(move |batches| record_together(for_groups.clone(), batches));
-        Self { recorder, group, wide: Semaphore::new(1) }
+        Self { recorder, group, wide: Shares::new(1, 1) }
     }
 
     pub async fn record(&self, events: Vec<NewEvent>) -> Result<Vec<Published>, PublishError> {
@@ -46,8 +46,10 @@ impl Batches {
         if let Some(published) = timeout(time_limit, in_a_group).await.map_err(Error::from)??? {
             return Ok(published);
         }
-        let _turn = timeout(WIDE_WAIT, self.wide.acquire()).await.map_err(|_| PublishError::Busy)?;
-        record_whole(&self.recorder, &Vec::from_iter(&*events), usize::MAX).await?.ok_or(PublishError::Busy)
+        let turn = self.wide.take_within(events.first().map(|new| new.tenant.clone()), 1, WIDE_WAIT).await;
+        let _turn = turn.map_err(|_| Error::Exhausted("wide_batches"))?;
+        let published = record_whole(&self.recorder, &Vec::from_iter(&*events), usize::MAX).await?;
+        Ok(published.ok_or(Error::Unexpected("a batch with too many webhooks to count"))?)
     }
 }
 

@@ -1,10 +1,11 @@
 //! Tenants with their endpoints, kept in memory so that a publish need not read them. Each copy has its tenant's
 //! version, which the statement that records an event checks. A stale copy thus costs a retry, and never a wrong delivery.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use carteiro_core::TenantRef;
+use carteiro_core::{Share, Shares, TenantRef};
 use carteiro_store::{TenantCopies, TenantCopy};
 use parking_lot::Mutex;
 
@@ -12,54 +13,100 @@ use parking_lot::Mutex;
 const GENERATION: Duration = Duration::from_secs(60);
 /// A generation also ends when its copies take this much.
 const GENERATION_BYTES: usize = 4 << 20;
+/// A larger copy has memory of its own, and pushes no other out. If that memory is full, it is not kept.
+const LARGE_BYTES: usize = 256 << 10;
+const FOR_ALL_LARGE: usize = 64 << 20;
+const FOR_ONE_LARGE: usize = 32 << 20;
 
-#[derive(Default)]
-pub(crate) struct TenantCache(Mutex<Generations>);
-
-#[derive(Default)]
-struct Generations {
-    current: TenantCopies,
-    previous: TenantCopies,
-    bytes: usize,
-    began: Option<Instant>,
+pub(crate) struct TenantCache {
+    copies: Mutex<Copies>,
+    memory_for_large: Shares,
 }
 
-impl Generations {
-    fn keep(&mut self, name: TenantRef, copy: Arc<TenantCopy>) {
+#[derive(Default)]
+struct Copies {
+    current: TenantCopies,
+    previous: TenantCopies,
+    /// Of the current generation.
+    bytes: usize,
+    began: Option<Instant>,
+    large: HashMap<TenantRef, Large>,
+}
+
+struct Large {
+    /// `None` once it is known to be stale.
+    copy: Option<Arc<TenantCopy>>,
+    used_at: Instant,
+    _memory: Share,
+}
+
+impl Copies {
+    fn keep_small(&mut self, name: TenantRef, copy: Arc<TenantCopy>) {
         self.bytes += copy.bytes;
         self.current.insert(name, copy);
     }
 
+    fn forget_small(&mut self, name: &TenantRef) {
+        self.current.remove(name);
+        self.previous.remove(name);
+    }
+
     fn age(&mut self) {
         if self.bytes > GENERATION_BYTES || self.began.is_none_or(|began| began.elapsed() > GENERATION) {
-            *self =
-                Self { previous: std::mem::take(&mut self.current), began: Some(Instant::now()), ..Self::default() };
+            self.previous = std::mem::take(&mut self.current);
+            (self.bytes, self.began) = (0, Some(Instant::now()));
+            self.large.retain(|_, large| large.used_at.elapsed() < 2 * GENERATION);
         }
+    }
+}
+
+impl Default for TenantCache {
+    fn default() -> Self {
+        Self { copies: Mutex::default(), memory_for_large: Shares::new(FOR_ALL_LARGE, FOR_ONE_LARGE) }
     }
 }
 
 impl TenantCache {
     pub fn get(&self, name: &TenantRef) -> Option<Arc<TenantCopy>> {
-        let mut generations = self.0.lock();
-        generations.age();
-        generations.current.get(name).cloned().or_else(|| {
-            let (name, copy) = generations.previous.remove_entry(name)?;
-            generations.keep(name, copy.clone());
-            Some(copy)
-        })
+        let mut copies = self.copies.lock();
+        copies.age();
+        if let Some(copy) = copies.current.get(name) {
+            return Some(copy.clone());
+        }
+        if let Some((name, copy)) = copies.previous.remove_entry(name) {
+            copies.keep_small(name, copy.clone());
+            return Some(copy);
+        }
+        let large = copies.large.get_mut(name).filter(|large| large.copy.is_some())?;
+        large.used_at = Instant::now();
+        large.copy.clone()
     }
 
-    pub fn keep(&self, copies: &TenantCopies) {
-        let mut generations = self.0.lock();
-        for (name, copy) in copies {
-            generations.age();
-            generations.keep(name.clone(), copy.clone());
+    /// Whether its last copy was, even if that is stale.
+    pub fn is_large(&self, name: &TenantRef) -> bool {
+        self.copies.lock().large.contains_key(name)
+    }
+
+    pub fn keep(&self, read: &TenantCopies) {
+        let mut copies = self.copies.lock();
+        for (name, copy) in read {
+            copies.age();
+            copies.forget_small(name);
+            copies.large.remove(name);
+            if copy.bytes <= LARGE_BYTES {
+                copies.keep_small(name.clone(), copy.clone());
+            } else if let Ok(memory) = self.memory_for_large.try_take(copy.subscriptions.tenant, copy.bytes) {
+                let large = Large { copy: Some(copy.clone()), used_at: Instant::now(), _memory: memory };
+                copies.large.insert(name.clone(), large);
+            }
         }
     }
 
     pub fn forget(&self, name: &TenantRef) {
-        let mut generations = self.0.lock();
-        generations.current.remove(name);
-        generations.previous.remove(name);
+        let mut copies = self.copies.lock();
+        copies.forget_small(name);
+        if let Some(large) = copies.large.get_mut(name) {
+            large.copy = None;
+        }
     }
 }

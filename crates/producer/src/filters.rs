@@ -1,7 +1,9 @@
 //! Running filters. Events of all tenants are routed together, so each publisher first runs its own tenant's filters,
 //! and routing finds the verdicts ready.
 
-use carteiro_core::{DataFilter, Document, NewEvent, Saved, Verdict};
+use std::sync::Arc;
+
+use carteiro_core::{DataFilter, Document, NewEvent, Saved, TenantRef, Verdict};
 use carteiro_store::{Error, TenantCopy};
 
 use crate::publish::Recorder;
@@ -14,16 +16,18 @@ const TURN: usize = 1 << 20;
 const PARSING: usize = 8;
 
 impl Recorder {
-    /// It asks Postgres nothing, but for a large event whose tenant is not in memory, which routing would read anyway.
+    /// It asks Postgres nothing, but for a large event or a large tenant that is not in memory, which routing would read
+    /// anyway.
     pub async fn run_filters(&self, events: &mut [NewEvent]) -> Result<(), Error> {
-        let (mut bytes, mut since_yield) = (events.iter().map(|new| new.event.data.as_str().len()).sum::<usize>(), 0);
+        let mut may_read = events.iter().map(|new| new.event.data.as_str().len()).sum::<usize>() > LIGHT;
+        let mut since_yield = 0;
         for new in events {
             let tenant = match self.cache.get(&new.tenant) {
-                None if bytes > LIGHT => {
-                    let mut copies = self.read_tenants([&new.tenant]).await?;
+                None if self.cache.is_large(&new.tenant) => self.read_large_tenant(&new.tenant).await?,
+                None if may_read => {
                     // One read only: routing reads the other tenants of a batch all at once.
-                    bytes = 0;
-                    copies.remove(&new.tenant)
+                    may_read = false;
+                    self.read_tenants([&new.tenant]).await?.remove(&new.tenant)
                 }
                 known => known,
             };
@@ -38,6 +42,15 @@ impl Recorder {
             }
         }
         Ok(())
+    }
+
+    /// Once for all its publishers, and outside the group, where other tenants' events would wait for it.
+    async fn read_large_tenant(&self, name: &TenantRef) -> Result<Option<Arc<TenantCopy>>, Error> {
+        let _turn = self.large_reads.take(name.clone(), 1).await;
+        match self.cache.get(name) {
+            None => Ok(self.read_tenants([name]).await?.remove(name)),
+            read_meanwhile => Ok(read_meanwhile),
+        }
     }
 
     /// Gives the cost.

@@ -2,7 +2,6 @@
 //! `carteiro-sender` and what that depends on.
 
 mod batches;
-mod budget;
 mod cache;
 mod filters;
 mod outbox_gauges;
@@ -12,10 +11,10 @@ mod relay;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use budget::BodyRoom;
 pub use carteiro_core::Rejection;
-use carteiro_core::{EventId, NewEvent, TenantKey, Webhook};
+use carteiro_core::{EventId, NewEvent, Shares, TenantKey, Webhook};
 use carteiro_sender::{Sender, trace};
+use carteiro_store::shares::Permit;
 use carteiro_store::{Error, Group, Store};
 use chrono::{DateTime, Utc};
 pub use outbox_gauges::OutboxGauges;
@@ -23,11 +22,13 @@ use prometheus::{Registry, register_int_counter_with_registry};
 use tracing::{Instrument, Span};
 
 use crate::batches::Batches;
-use crate::budget::Budget;
 use crate::publish::{Accepted, Recorder};
 
 /// A publisher hears of an outage within 5 s.
 const ANSWER_WITHIN: Duration = Duration::from_millis(4500);
+const LARGE_READS_AT_ONCE: usize = 2;
+/// The filters of an event did not get their turns in time.
+const NO_TIME_FOR_FILTERS: Error = Error::Exhausted("filter_time");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -51,8 +52,6 @@ pub struct Published {
 pub enum PublishError {
     #[error("event {index} was refused: {reason}")]
     Refused { index: usize, reason: Rejection },
-    #[error("this process has no room for more events just now")]
-    Busy,
     #[error(transparent)]
     Store(#[from] Error),
 }
@@ -63,7 +62,6 @@ pub struct Producer(Arc<Shared>);
 struct Shared {
     recorder: Recorder,
     group: Group<(NewEvent, Mode), Result<Accepted, PublishError>>,
-    budget: Budget,
     batches: Batches,
 }
 
@@ -78,34 +76,30 @@ pub fn publish_span(traceparent: Option<&str>) -> Span {
 impl Producer {
     pub fn start(store: Store, sender: Sender, registry: &Registry) -> Result<Self, prometheus::Error> {
         let events = register_int_counter_with_registry!("carteiro_events_total", "Events recorded.", registry)?;
-        let recorder = Recorder { store, sender, cache: Arc::default(), events };
+        let large_reads = Arc::new(Shares::new(LARGE_READS_AT_ONCE, 1));
+        let recorder = Recorder { store, sender, cache: Arc::default(), large_reads, events };
         let for_groups = recorder.clone();
         let group = Group::start(move |group: Vec<Arc<(NewEvent, Mode)>>| {
             let recorder = for_groups.clone();
             async move { recorder.record_group(&group).await }
         });
         let batches = Batches::start(recorder.clone());
-        Ok(Self(Arc::new(Shared { recorder, group, budget: Budget::new(), batches })))
+        Ok(Self(Arc::new(Shared { recorder, group, batches })))
     }
 
-    /// Waits a little for memory to hold a request's body, before that is read.
-    pub async fn make_room(&self, bytes: usize) -> Result<BodyRoom, PublishError> {
-        self.0.budget.take(bytes).await
-    }
-
-    /// Records all or none. Workers make the first attempts.
+    /// Records all or none. Workers make the first attempts. `memory` is held for as long as the events are.
     pub async fn publish_batch(
         &self,
         mut events: Vec<NewEvent>,
-        room: BodyRoom,
+        memory: Permit,
     ) -> Result<Vec<Published>, PublishError> {
         let traceparent = trace::traceparent(&Span::current());
         events.iter_mut().for_each(|new| new.traceparent.clone_from(&traceparent));
         let (shared, commit) = (self.0.clone(), commit_span());
         self.detached(async move {
-            let _room = room;
+            let _memory = memory;
             let filtered = tokio::time::timeout(ANSWER_WITHIN, shared.recorder.run_filters(&mut events));
-            filtered.await.map_err(|_| PublishError::Busy)??;
+            filtered.await.map_err(|_| NO_TIME_FOR_FILTERS)??;
             shared.batches.record(events).instrument(commit).await
         })
         .await
@@ -115,7 +109,7 @@ impl Producer {
         &self,
         work: impl Future<Output = Result<T, PublishError>> + Send + 'static,
     ) -> Result<T, PublishError> {
-        self.0.recorder.sender.spawn(work).await.map_err(|_| PublishError::Busy)?
+        self.0.recorder.sender.spawn(work).await.map_err(|_| Error::Busy)?
     }
 }
 

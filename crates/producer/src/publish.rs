@@ -10,43 +10,48 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use carteiro_core::{EndpointId, NewEvent, Rejection, TenantRef, WakeUp, WebhookKey};
+use carteiro_core::{EndpointId, NewEvent, Rejection, Shares, TenantRef, WakeUp, WebhookKey};
 use carteiro_sender::{FirstAttempt, Reservation, Sender, trace};
+use carteiro_store::shares::Permit;
 use carteiro_store::{Draft, Error, NewRow, Recorded, Route, Store, TenantCopies};
 use prometheus::IntCounter;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout_at};
 use tracing::{Instrument, Span};
 
 use crate::cache::TenantCache;
-use crate::{ANSWER_WITHIN, BodyRoom, Mode, Producer, PublishError, Published, commit_span};
+use crate::{ANSWER_WITHIN, Mode, NO_TIME_FOR_FILTERS, Producer, PublishError, Published, commit_span};
 
 impl Producer {
-    /// Once the event is committed, the answer is never an error. Dropping the future cancels nothing.
-    pub async fn publish(&self, mut new: NewEvent, mode: Mode, room: BodyRoom) -> Result<Published, PublishError> {
+    /// Once the event is committed, the answer is never an error. Dropping the future cancels nothing. `memory`
+    /// is held until the commit.
+    pub async fn publish(&self, mut new: NewEvent, mode: Mode, memory: Permit) -> Result<Published, PublishError> {
         new.traceparent = trace::traceparent(&Span::current());
         let (producer, commit) = (self.clone(), commit_span());
         self.detached(async move {
-            let recorded = timeout(ANSWER_WITHIN, producer.record(new, mode).instrument(commit));
+            let deadline = Instant::now() + ANSWER_WITHIN;
+            let filtered = timeout_at(deadline, producer.0.recorder.run_filters(std::slice::from_mut(&mut new)));
+            filtered.await.map_err(|_| NO_TIME_FOR_FILTERS)??;
+            let recorded = timeout_at(deadline, producer.record(new, mode).instrument(commit));
             let Accepted { mut published, first_attempts } = recorded.await.map_err(Error::from)??;
             // From here on the slots bound the memory, and a slow receiver must not hold up other publishers.
-            drop(room);
+            drop(memory);
             producer.0.recorder.sender.attempt_first(first_attempts, &mut published.webhooks).await;
             Ok(published)
         })
         .await
     }
 
-    /// Filters the event, and waits for [`Recorder::record_group`]. A stale route is forgotten there, so the next try
-    /// reads it afresh.
+    /// Hands a filtered event to [`Recorder::record_group`]. A stale route is forgotten there, so the next try reads it
+    /// afresh.
     pub(crate) async fn record(&self, mut new: NewEvent, mode: Mode) -> Result<Accepted, PublishError> {
         loop {
-            self.0.recorder.run_filters(std::slice::from_mut(&mut new)).await?;
             let bytes = new.event.data.as_str().len();
             let member = Arc::new((new, mode));
             match self.0.group.submit(member.clone(), bytes).await? {
                 Err(PublishError::Store(Error::Stale)) => new = member.0.clone(),
                 accepted => return accepted,
             }
+            self.0.recorder.run_filters(std::slice::from_mut(&mut new)).await?;
         }
     }
 }
@@ -57,6 +62,8 @@ pub(crate) struct Recorder {
     pub store: Store,
     pub sender: Sender,
     pub cache: Arc<TenantCache>,
+    /// Turns at reading a large tenant again.
+    pub large_reads: Arc<Shares<TenantRef>>,
     pub events: IntCounter,
 }
 
@@ -86,7 +93,8 @@ impl Recorder {
         let answer = |rejection| match rejection {
             Some(reason) => Err(PublishError::Refused { index: 0, reason }),
             None => {
-                let ((draft, recorded), reservations) = outcomes.next().ok_or(PublishError::Busy)?;
+                let ((draft, recorded), reservations) =
+                    outcomes.next().ok_or(Error::Unexpected("fewer outcomes than events"))?;
                 self.accept(0, draft, recorded, reservations, &mut woken)
             }
         };

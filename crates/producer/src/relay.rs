@@ -42,7 +42,6 @@ impl Producer {
                 match verdict {
                     Ok(Ok(())) => recorded.push(id),
                     Ok(Err(reason)) => refused.push((id, reason)),
-
                     Err(error) => fault = Some(error),
                 }
             }
@@ -101,11 +100,11 @@ impl Producer {
         verdicts
     }
 
-    async fn relay_event(&self, new: NewEvent) -> Verdict {
+    async fn relay_event(&self, mut new: NewEvent) -> Verdict {
+        self.0.recorder.run_filters(std::slice::from_mut(&mut new)).await?;
         match self.record(new, Mode::Async).await {
             Ok(_) => Ok(Ok(())),
             Err(PublishError::Refused { reason, .. }) => Ok(Err(reason.to_string())),
-            Err(PublishError::Busy) => Err(Error::Busy),
             Err(PublishError::Store(error)) if error.is_about_the_data() => Ok(Err(error.to_string())),
             Err(PublishError::Store(error)) => Err(error),
         }

@@ -15,8 +15,8 @@ use crate::{Error, subjects};
 const PAGE_BYTES: usize = 4 << 20;
 /// About what an event takes in an answer beside its data, and what each of its webhooks takes.
 const ROW_BYTES: usize = 1 << 10;
-/// The most events that one statement passes over in search of a type.
-const MOST_SEEN: i64 = 20_000;
+/// The most events that one statement passes over in search of a type. Other readers get their turn after it.
+const MOST_SEEN: i64 = 5_000;
 /// The first byte of a cursor. Readers store theirs, so its layout is frozen.
 const FORMAT: u8 = 0x79;
 
@@ -124,7 +124,7 @@ impl subjects::Feed<'_> {
         );
         let params: carteiro_postgres::Params<'_> =
             &[&after.tenant, &after.position, &horizon, &event_type, &i64::from(limit)];
-        let rows = self.management.query(&sql, params).await?;
+        let rows = self.feed_pages.query(&sql, params).await?;
         let first = rows.first().ok_or(Error::Unexpected("no row where there must be one"))?;
         if first.try_get("restored")? {
             return Ok(FeedPage { events: Vec::new(), cursor: after, has_gap: false, held_by: Some(HeldBy::Restore) });

@@ -23,6 +23,7 @@ pub mod pauses;
 mod queue;
 mod rekey;
 mod retention;
+pub mod shares;
 pub mod subjects;
 pub mod svix;
 pub mod tenants;
@@ -54,6 +55,7 @@ pub use rekey::{Rekeyed, RekeyedCertificates};
 pub use retention::old_events::OldEvent;
 pub use retention::pruning::Pruned;
 pub use retention::setting::{Retention, RetentionSetting, StoredRetention, Taken};
+use shares::Resource;
 
 /// A frozen or vanished process must not keep its row locks, nor a query that nobody waits for keep running. The
 /// rest tells the database which release this is: see `features`.
@@ -76,7 +78,11 @@ const INDEX_LOOK_UPS_ONLY: &str = "
     SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_material = off; SET enable_memoize = off;
     SET max_parallel_workers_per_gather = 0;";
 
-/// Carteiro's database. Each kind of work has its own connections, so that none can starve delivery.
+/// For work that may have to read many cold pages, or change many rows.
+const LONG_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Carteiro's database. Each kind of work has its own connections, so that none can starve delivery, and a request gets
+/// only its [`shares::Requester`]'s share of them.
 #[derive(Clone)]
 pub struct Store {
     database: Arc<Database>,
@@ -88,12 +94,16 @@ pub struct Store {
     tally: Arc<history::tally::Tally>,
     clock: Arc<Clock>,
     floors: Arc<queue::heads::Floors>,
-    /// Recording events and results, and finding and loading due webhooks.
+    /// Looking keys up, recording events and results, and finding and loading due webhooks.
     delivery: Pool,
     /// The sweep, the gauges and retention, one at a time.
     chores: Pool,
     /// Short reads and writes for the API.
     management: Pool,
+    /// Some of `management`'s connections, for pages of the feed.
+    feed_pages: Pool,
+    /// All but one of `management`'s connections, for the batches of long jobs.
+    batches: Pool,
     /// Lists and searches, which cost what they scan.
     history: Pool,
     /// Moving events to the archive. They are open only while this process does that.
@@ -113,10 +123,17 @@ impl Store {
         let impatient = "SET idle_in_transaction_session_timeout = '3s'; SET lock_timeout = '3s';";
         let scans = "SET statement_timeout = '5s'; SET plan_cache_mode = force_custom_plan;
                      SET max_parallel_workers_per_gather = 0;";
+        let delivery = pool("delivery", 5, TIMEOUT, &[INDEX_LOOK_UPS_ONLY, impatient].concat())?;
+        let undivided = pool("management", 3, TIMEOUT, "SET plan_cache_mode = force_custom_plan;")?;
+        let management = Resource::new("request_connections", 3, 2).divide_among_requests(&undivided);
+        let history = pool("history", 2, Duration::from_secs(15), scans)?;
         Ok(Self {
-            delivery: pool("delivery", 5, TIMEOUT, &[INDEX_LOOK_UPS_ONLY, impatient].concat())?,
-            management: pool("management", 3, TIMEOUT, "SET plan_cache_mode = force_custom_plan;")?,
-            history: pool("history", 2, Duration::from_secs(15), scans)?,
+            // A manual attempt or a preview reads its endpoint and its webhook as delivery does.
+            delivery: Resource::new("attempt_connections", 2, 1).divide_among_requests(&delivery),
+            feed_pages: Resource::new("feed_connections", 2, 1).divide_among_requests(&management),
+            batches: Resource::new("job_connections", 2, 2).divide_among_all(&undivided.with_timeout(LONG_TIMEOUT)),
+            history: Resource::new("list_connections", 2, 1).divide_among_requests(&history),
+            management,
             chores: pool("chores", 1, Duration::from_secs(5), INDEX_LOOK_UPS_ONLY)?,
             archive: pool("archive", 2, Duration::from_secs(60), INDEX_LOOK_UPS_ONLY)?,
             expects_archive: Arc::default(),

@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::audit::entries::NewAuditEntry;
 use crate::history::filter::has_type;
 use crate::history::{Listing, Page, Paging};
-use crate::{Error, subjects};
+use crate::{Error, LONG_TIMEOUT, subjects};
 
 const COLUMNS: &str =
     "pause_key, event_type, reason, created_at, (SELECT tenant_key FROM carteiro.tenants WHERE id = h.tenant_id)";
@@ -46,6 +46,9 @@ pub enum Lifting {
     /// A running cancellation overlaps it.
     Cancelling,
 }
+
+/// Pauses are made one at a time, so that each counts all the others.
+const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(hashtext('carteiro'), 22)";
 
 const OVERLAPPED: &str = "
     SELECT tenant_id, EXISTS (
@@ -113,6 +116,7 @@ impl subjects::Pauses<'_> {
         // A pause of all renews every tenant's version, which takes a while where there are many.
         let create = |mut db: Connection| async move {
             let tx = db.transaction().await?;
+            tx.batch_execute(TAKE_TURN).await?;
             let Some(row) = tx.query_opt(sql, &[&key, &tenant, &event_type, &reason, &most]).await? else {
                 return Ok(None);
             };
@@ -120,7 +124,7 @@ impl subjects::Pauses<'_> {
             tx.commit().await?;
             Pause::from_row(&row).map(Some)
         };
-        self.for_batches().run(create).await
+        self.management.with_timeout(LONG_TIMEOUT).run(create).await
     }
 
     pub async fn lift(self, key: PauseKey, audit: &NewAuditEntry) -> Result<Lifting, Error> {
@@ -136,6 +140,6 @@ impl subjects::Pauses<'_> {
             tx.commit().await?;
             Ok(Lifting::Lifted(db.query_one(WITH_WORK, &[&tenant]).await?.try_get(0)?))
         };
-        self.for_batches().run(lift).await
+        self.management.with_timeout(LONG_TIMEOUT).run(lift).await
     }
 }

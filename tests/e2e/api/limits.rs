@@ -1,9 +1,11 @@
 //! Each stated limit: what is at it passes, and what is past it gets a refusal that states it.
 
-use carteiro_testkit::{Api, Fields, Receiver, Scene};
+use carteiro_testkit::{Api, Fields, Receiver, Scene, until};
 use serde_json::{Map, Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
+
+use super::shared_connections::waiting_for_locks;
 
 const MIB: usize = 1 << 20;
 
@@ -123,4 +125,39 @@ async fn a_tenant_may_have_a_hundred_endpoints_even_if_they_are_created_at_once(
     create().await.expect(201);
     assert_eq!(scene.api.publish(&scene.tenant, json!({})).await.expect(201).list("webhooks").len(), 100);
     scene.receiver.wait_for(100).await;
+}
+
+#[tokio::test]
+async fn a_list_is_refused_at_its_first_entry_past_the_limit() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    for (path, start, field, most) in [
+        ("/v1/events", r#"{"channels":["#, "channels", 10),
+        ("/v1/events/batch", r#"{"events":[{"channels":["#, "events[0].channels", 10),
+        ("/v1/replays", r#"{"webhook_keys":["#, "webhook_keys", 1000),
+        ("/v1/keys", r#"{"tenant_keys":["#, "tenant_keys", 1000),
+    ] {
+        let with = |entries| format!("{start}{}what follows is not JSON", r#""a","#.repeat(entries));
+        scene.api.post_raw(path, with(most)).await.expect_error(400, "not valid JSON");
+        scene.api.post_raw(path, with(most + 1)).await.expect_error(400, &format!("{field} must have at most {most}"));
+    }
+}
+
+#[tokio::test]
+async fn there_may_be_a_thousand_pauses_even_if_they_are_created_at_once() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    let sql = scene.stack.sql().await;
+    let fill = "INSERT INTO carteiro.pauses (pause_key, tenant_id, reason)
+                SELECT gen_random_uuid(), id, 'a test' FROM carteiro.tenants, generate_series(1, 999)";
+    sql.batch_execute(fill).await.unwrap();
+    // The first to count the pauses then waits to write its audit entry, while the second begins.
+    sql.batch_execute("BEGIN; LOCK TABLE carteiro.audit").await.unwrap();
+    let create = || scene.api.post("/v1/pauses", json!({"tenant_key": scene.tenant, "reason": "a test"}));
+    let let_both_go = async {
+        until("both to wait", async || waiting_for_locks(&scene.stack).await == 2).await;
+        sql.batch_execute("ROLLBACK").await.unwrap();
+    };
+
+    let (first, second, ()) = tokio::join!(create(), create(), let_both_go);
+
+    assert_eq!((first.status.min(second.status), first.status.max(second.status)), (201, 409));
 }

@@ -11,4 +11,6 @@ mod management;
 mod paging;
 mod publishing;
 mod reference;
+mod shared_connections;
+mod shared_memory;
 mod tenant_rate_limit;

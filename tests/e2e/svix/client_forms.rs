@@ -86,5 +86,5 @@ async fn a_message_takes_the_channels_that_the_hosted_service_does() {
     }
     channels.push("eleventh".to_owned());
     let refusal = scene.svix.post(MESSAGES, message(json!({"channels": channels}))).await.expect(422);
-    assert!(refusal["detail"][0].text("msg").contains("1 to 10"), "{refusal}");
+    assert!(refusal["detail"][0].text("msg").contains("at most 10"), "{refusal}");
 }

@@ -6,6 +6,7 @@ use carteiro_core::limits::check_name;
 use carteiro_core::{Fingerprint, Role, TenantId, TenantKey, TenantRef};
 use carteiro_store::access::KeyHash;
 use carteiro_store::audit::{Actor, NewAuditEntry};
+use carteiro_store::shares::Requester;
 use carteiro_store::svix::PortalRights;
 use chrono::{DateTime, TimeDelta, Utc};
 use http::HeaderValue;
@@ -170,6 +171,10 @@ impl Caller {
         self.tenant.map(|(id, _)| id)
     }
 
+    pub(crate) fn requester(&self) -> Requester {
+        self.tenant_id().map_or(Requester::Key(self.actor.key_id), Requester::Tenant)
+    }
+
     pub(crate) fn reaches(&self, tenant: TenantId) -> bool {
         self.tenant_id().is_none_or(|own| own == tenant)
     }
@@ -218,7 +223,7 @@ impl Api {
             _ => TenantRef::parse(named)?,
         };
         match self.store().tenants().find(&name).await? {
-            Some(tenant) if caller.reaches(tenant.id) => Ok(tenant),
+            Some(tenant) if caller.reaches(tenant.id) => self.serve_for(caller, tenant.id).map(|()| tenant),
             None if caller.tenant.is_none() => Err(Fault::TenantNotFound.into()),
             _ => Err(Fault::OtherTenant.into()),
         }

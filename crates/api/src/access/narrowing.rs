@@ -1,6 +1,7 @@
 //! What a publisher's `tenant_keys` and `event_types` let it publish.
 
 use carteiro_core::{NewEvent, event_type};
+use carteiro_store::shares::Requester;
 
 use crate::{Api, Caller, Error, Fault};
 
@@ -22,7 +23,12 @@ impl Api {
         let Some(allowed) = &caller.limits.tenant_keys else { return Ok(()) };
         let is_listed = |new: &NewEvent| new.tenant.as_key().is_some_and(|key| allowed.contains(&key));
         let others: Vec<_> = events.iter().filter(|new| !is_listed(new)).map(|new| &new.tenant).collect();
-        let named = if others.is_empty() { Vec::new() } else { self.store().tenants().named(&others).await? };
+        let named = if others.is_empty() {
+            Vec::new()
+        } else {
+            // A publish waits for no share of connections.
+            Requester::Process.scope(self.store().tenants().named(&others)).await?
+        };
         for (index, new) in events.iter_mut().enumerate().filter(|(_, new)| !is_listed(new)) {
             let tenant = named.iter().find(|it| it.is_named(&new.tenant) && allowed.contains(&it.tenant_key));
             // The alias could pass to another tenant before the event is recorded.

@@ -67,7 +67,9 @@ impl Api {
     pub async fn endpoint(&self, caller: &Caller, key: &str) -> Result<Endpoint, Error> {
         caller.require(Permission::Read)?;
         let found = self.store().endpoints().find(key.parse().map_err(|_| Fault::EndpointNotFound)?).await?;
-        Ok(caller.masked(found.filter(|endpoint| caller.reaches(endpoint.tenant_id)).ok_or(Fault::EndpointNotFound)?))
+        let endpoint = found.filter(|endpoint| caller.reaches(endpoint.tenant_id)).ok_or(Fault::EndpointNotFound)?;
+        self.serve_for(caller, endpoint.tenant_id)?;
+        Ok(caller.masked(endpoint))
     }
 
     /// Where attempts come from, for a receiver's firewall.

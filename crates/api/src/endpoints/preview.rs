@@ -15,6 +15,7 @@ use super::checks::check_template_headers;
 use super::input::FilterJson;
 use crate::actions::present;
 use crate::history::sending::refused;
+use crate::http_layer::json::at_most;
 use crate::{Api, Caller, Error, Fault, Permission};
 
 #[derive(Deserialize, ToSchema)]
@@ -26,6 +27,7 @@ pub struct NewPreview {
     pub event_data: Box<RawValue>,
     /// The event's.
     #[schema(max_items = 10)]
+    #[serde(default, deserialize_with = "at_most::<{ channels::MOST }, _, _>")]
     pub channels: Option<Vec<String>>,
     /// To try in place of the saved one. Null tries none.
     #[serde(default, deserialize_with = "present")]

@@ -72,7 +72,7 @@ pub(crate) fn operations() -> Vec<Operation> {
             .description("One `carteiro.test` event, once, even if the endpoint is disabled.")
             .gives::<Attempt>(200, "The attempt.")
             .fails(&[EndpointNotFound, Undecryptable, EndpointLimited, Paused, Restored]),
-        Operation::new(Method::POST, "/v1/endpoints/{endpoint_key}/preview", "previewEndpoint", Administer, preview)
+        Operation::question("/v1/endpoints/{endpoint_key}/preview", "previewEndpoint", Administer, preview)
             .summary("See what an endpoint would get for an event")
             .description("Nothing is sent, signed or saved. A template that cannot be rendered is a 400 that says why.")
             .takes::<NewPreview>()
@@ -121,11 +121,12 @@ async fn test(caller: Caller, call: Call) -> Answer {
     ok(call.api.test_endpoint(&caller, &call.key).await?)
 }
 
-/// Its body has room for the largest event, so it shares the publishers' budget.
+/// Its body has room for the largest event, and a template can make its answer larger still.
 async fn preview(caller: Caller, mut call: Call) -> Answer {
     let too_large = || json::too_large("body", "1 MiB of event_data + 256 KiB");
-    let (_room, body) = publishing_body::read(&mut call, DATA_BYTES + (256 << 10), too_large).await?;
-    ok(call.api.preview(&caller, &call.key, json::parse(&body)?).await?)
+    let (_memory, body) = publishing_body::read(&mut call, DATA_BYTES + (256 << 10), too_large).await?;
+    let preview = call.api.preview(&caller, &call.key, json::parse(&body)?).await?;
+    call.api.hold_response(ok(preview)?).await
 }
 
 async fn egress_addresses(caller: Caller, call: Call) -> Answer {

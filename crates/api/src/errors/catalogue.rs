@@ -26,7 +26,6 @@ macro_rules! catalogue {
     };
 }
 
-// A new one goes last, since a program may have cast a variant to its number.
 catalogue! {
     WebhookNotFound NOT_FOUND "OWB0000001"
         "Webhook not found."
@@ -126,6 +125,9 @@ catalogue! {
     EndpointLimited TOO_MANY_REQUESTS "CRT0042902"
         "The endpoint is at its max_in_flight or its rate_limit. No attempt was made."
         "O endpoint está no seu max_in_flight ou no seu rate_limit. Nenhuma tentativa foi feita."
+    OverShare TOO_MANY_REQUESTS "CRT0042903"
+        "This tenant is over its share of {resource}. Try again shortly, with fewer requests at once."
+        "Este tenant excedeu a sua cota de {resource}. Tente novamente em instantes, com menos requisições simultâneas."
     Internal INTERNAL_SERVER_ERROR "CRT0050001"
         "Carteiro failed. The cause is in its log."
         "O Carteiro falhou. A causa está no log."
@@ -135,6 +137,9 @@ catalogue! {
     Busy SERVICE_UNAVAILABLE "CRT0050302"
         "This replica has too much under way. Try again shortly."
         "Esta réplica está sobrecarregada. Tente novamente em instantes."
+    Locked SERVICE_UNAVAILABLE "CRT0050303"
+        "Another transaction has locked what this request needs. Try again shortly."
+        "Outra transação bloqueou o que esta requisição precisa. Tente novamente em instantes."
     ArchiveTooBroad BAD_REQUEST "CRT0040040"
         "The search of the archive is too large. Narrow it with created_after and created_before or tenant_key, and page \
          with cursor= in place of page."

@@ -5,11 +5,13 @@ use std::fmt::Display;
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use carteiro_core::Invalid;
+use carteiro_store::shares::Requester;
 use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderValue, StatusCode};
 use serde::Serialize;
 
 use crate::Fault;
+use crate::http_layer::underway::Underway;
 
 /// An error can quote what the caller sent, which can be megabytes.
 const LONGEST_QUOTE: usize = 300;
@@ -57,6 +59,36 @@ impl Error {
         Fault::Internal.into()
     }
 
+    /// Names the resource in the log and the metrics, should this be the request's answer.
+    pub(crate) fn for_want_of(self, resource: &'static str) -> Self {
+        Underway::note_refusal(resource, &self.description);
+        self
+    }
+
+    /// Says what it can of an outage. The rest, such as hosts and Postgres's own words, is only for the log.
+    fn unavailable(cause: &carteiro_store::Error) -> Self {
+        let unavailable = Self::from(Fault::Unavailable);
+        let error = match (cause, cause.db().map(|error| error.code().code())) {
+            _ if cause.is_about_a_lock() => Fault::Locked.into(),
+            (carteiro_store::Error::Busy, _) => Fault::Busy.into(),
+            (carteiro_store::Error::TimedOut, _) => {
+                unavailable.adding("It did not answer in time.", "Ele não respondeu a tempo.")
+            }
+            (_, Some(state)) => {
+                unavailable.adding(&format!("It gave SQLSTATE {state}."), &format!("Ele deu o SQLSTATE {state}."))
+            }
+            (_, None) => unavailable,
+        };
+        Underway::note_refusal("postgres", cause);
+        error
+    }
+
+    fn adding(self, english: &str, portuguese: &str) -> Self {
+        let (description, translation) =
+            (format!("{} {english}", self.description), format!("{} {portuguese}", self.translation));
+        Self { description, translation, ..self }
+    }
+
     /// Says which event of a batch is at fault.
     pub(crate) fn at_index(self, index: usize) -> Self {
         self.about(&format!("events[{index}]"))
@@ -94,7 +126,10 @@ impl Fault {
 
     pub(crate) fn translated(self, [english, portuguese]: [&[String]; 2]) -> Error {
         let [description, translation] = self.texts();
-        Error { fault: self, description: fill(description, english), translation: fill(translation, portuguese) }
+        let error =
+            Error { fault: self, description: fill(description, english), translation: fill(translation, portuguese) };
+        // Every 503 is logged, also one whose maker names no resource.
+        if self.status() == StatusCode::SERVICE_UNAVAILABLE { error.for_want_of("other") } else { error }
     }
 }
 
@@ -128,11 +163,17 @@ impl From<carteiro_store::Error> for Error {
         }
         match error {
             carteiro_store::Error::Undecryptable => Fault::Undecryptable.into(),
-            carteiro_store::Error::Busy => Fault::Busy.into(),
+            carteiro_store::Error::OverShare(resource) if Requester::current().is_about_a_tenant() => {
+                Fault::OverShare.with(&[&resource]).for_want_of(resource)
+            }
+            // A publisher may try again only after a 503, so its key's share is never a 429.
+            carteiro_store::Error::OverShare(resource) | carteiro_store::Error::Exhausted(resource) => {
+                let (english, portuguese) = (format!("It is short of {resource}."), format!("Falta-lhe {resource}."));
+                Self::from(Fault::Busy).adding(&english, &portuguese).for_want_of(resource)
+            }
             error if carteiro_store::tenants::is_about_a_closed_tenant(&error) => Fault::TenantClosed.into(),
             error if carteiro_store::svix::is_about_a_uid(&error) => Fault::Taken.with(&[&"uid"]),
-            // Not logged: in an outage there would be a line for every request.
-            error if error.is_unavailable() => Fault::Unavailable.into(),
+            error if error.is_unavailable() => Self::unavailable(&error),
             error => Self::internal(error),
         }
     }

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Extension;
 use axum::response::IntoResponse;
 use carteiro_core::limits::check_range;
 use carteiro_core::{HeldBy, TenantId, event_type};
@@ -16,6 +17,7 @@ use crate::history::actions::EventWithWebhooks;
 use crate::http_layer::call::{Answer, Call};
 use crate::http_layer::operation::Operation;
 use crate::http_layer::query::{Kind, Query, TENANT};
+use crate::http_layer::resources::Held;
 use crate::http_layer::streaming;
 use crate::{Api, Caller, Error, Fault, Permission};
 
@@ -131,7 +133,8 @@ async fn answer(api: Api, reading: Arc<Reading>) -> Answer {
     }
     let write = || async {
         let data = EventWithWebhooks::load(api.store().clone(), events.clone()).await?;
-        serde_json::to_vec(&FeedPage { data, cursor, held_by }).map(Into::into).map_err(Error::internal)
+        api.hold_answer(serde_json::to_vec(&FeedPage { data, cursor, held_by }).map_err(Error::internal)?.into())
     };
-    Ok(([(CONTENT_TYPE, "application/json")], reading.answer.get_or_try_init(write).await?.clone()).into_response())
+    let json = reading.answer.get_or_try_init(write).await?.clone();
+    Ok(([(CONTENT_TYPE, "application/json")], Extension(Held), json).into_response())
 }

@@ -130,7 +130,11 @@ impl Api {
         caller.require(Permission::Read)?;
         let found = self.store().webhooks().find(key.parse().map_err(|_| Fault::WebhookNotFound)?).await?;
         let stored = found.ok_or(Fault::WebhookNotFound)?;
-        if caller.reaches(stored.tenant_id) { Ok(stored) } else { Err(Fault::OtherTenant.into()) }
+        if !caller.reaches(stored.tenant_id) {
+            return Err(Fault::OtherTenant.into());
+        }
+        self.serve_for(caller, stored.tenant_id)?;
+        Ok(stored)
     }
 
     async fn stored_event(

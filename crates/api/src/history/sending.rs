@@ -5,6 +5,7 @@ use carteiro_sender::Refusal;
 use carteiro_store::audit::NewAuditEntry;
 use serde_json::json;
 
+use crate::http_layer::resources::WAIT;
 use crate::{Api, Caller, Error, Fault, Permission};
 
 impl Api {
@@ -67,8 +68,9 @@ impl Api {
         mut audit: NewAuditEntry,
         attempt: impl Future<Output = Result<Attempt, Error>> + Send + 'static,
     ) -> Result<Attempt, Error> {
-        let api = self.clone();
+        let (api, permit) = (self.clone(), self.0.resources.manual_attempts.take_within(1, WAIT).await?);
         self.detached(async move {
+            let _permit = permit;
             let attempt = attempt.await?;
             audit.details["attempt"] = attempt.number.into();
             audit.details["outcome"] = json!(attempt.outcome);

@@ -15,6 +15,8 @@ const LINGER: Duration = Duration::from_secs(5);
 
 pub(crate) struct RequestBody {
     bytes: Vec<u8>,
+    /// Its `Content-Length`.
+    size: Option<u64>,
     deadline: Option<Instant>,
     /// What is still unread.
     rest: Body,
@@ -24,37 +26,56 @@ pub(crate) struct RequestBody {
 
 impl RequestBody {
     pub fn new(headers: &HeaderMap, body: Body) -> Self {
-        Self { bytes: Vec::new(), deadline: None, rest: body, is_waiting: headers.contains_key(EXPECT) }
+        let (size, is_waiting) = (body.size_hint().exact(), headers.contains_key(EXPECT));
+        Self { bytes: Vec::new(), size, deadline: None, rest: body, is_waiting }
     }
 
     /// Its `Content-Length`, if it has one. It is refused here if that is past the limit.
     pub fn size_within(&self, limit: usize, too_large: impl Fn() -> Error) -> Result<Option<usize>, Error> {
-        match self.rest.size_hint().exact().map(usize::try_from) {
+        match self.size.map(usize::try_from) {
             None => Ok(None),
             Some(Ok(size)) if size <= limit => Ok(Some(size)),
             Some(_) => Err(too_large()),
         }
     }
 
+    /// How many bytes have arrived.
+    pub fn received(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// Allocates once for a body that is known to have this size.
+    pub fn reserve(&mut self, size: usize) {
+        self.bytes.reserve_exact(size.saturating_sub(self.received()));
+    }
+
     pub async fn read(&mut self, limit: usize, too_large: impl Fn() -> Error) -> Result<Vec<u8>, Error> {
-        self.bytes.reserve_exact(self.size_within(limit, &too_large)?.unwrap_or_default());
+        self.reserve(self.size_within(limit, &too_large)?.unwrap_or_default());
         if self.ends_within(limit).await? { Ok(std::mem::take(&mut self.bytes)) } else { Err(too_large()) }
     }
 
     /// Reads on until the body ends, or is past `size`.
     pub async fn ends_within(&mut self, size: usize) -> Result<bool, Error> {
-        self.is_waiting = false;
-        let deadline = *self.deadline.get_or_insert_with(|| Instant::now() + ARRIVAL);
-        while self.bytes.len() <= size {
-            let frame = timeout_at(deadline, self.rest.frame()).await;
-            let Some(frame) = frame.map_err(|_| Fault::SlowBody.with(&[&ARRIVAL.as_secs()]))? else {
-                self.rest = Body::empty();
+        while self.received() <= size {
+            if !self.read_more().await? {
                 return Ok(true);
-            };
-            let frame = frame.map_err(|_| Error::invalid("body", "was cut short", "chegou incompleto"))?;
-            self.bytes.extend_from_slice(frame.data_ref().map_or(&[][..], |data| data));
+            }
         }
         Ok(false)
+    }
+
+    /// Waits for the next bytes. False if the body has ended.
+    pub async fn read_more(&mut self) -> Result<bool, Error> {
+        self.is_waiting = false;
+        let deadline = *self.deadline.get_or_insert_with(|| Instant::now() + ARRIVAL);
+        let frame = timeout_at(deadline, self.rest.frame()).await;
+        let Some(frame) = frame.map_err(|_| Fault::SlowBody.with(&[&ARRIVAL.as_secs()]))? else {
+            self.rest = Body::empty();
+            return Ok(false);
+        };
+        let frame = frame.map_err(|_| Error::invalid("body", "was cut short", "chegou incompleto"))?;
+        self.bytes.extend_from_slice(frame.data_ref().map_or(&[][..], |data| data));
+        Ok(true)
     }
 }
 

@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use super::body::RequestBody;
 use super::json;
 use super::query::{Parameter, Query};
+use super::resources::{Purpose, SMALL_BODY};
 use crate::{Api, Caller, Error, Fault, Repeatable};
 
 /// For every body but a publisher's.
@@ -25,6 +26,7 @@ pub(crate) struct Call {
     pub query: Query,
     pub headers: HeaderMap,
     pub body: RequestBody,
+    pub purpose: Purpose,
     path: String,
 }
 
@@ -37,6 +39,7 @@ impl Call {
             key: key.map(|Path(key)| key).unwrap_or_default(),
             query: Query::parse(parts.uri.query().unwrap_or_default(), parameters),
             body: RequestBody::new(&parts.headers, body),
+            purpose: Purpose::Upload,
             headers: parts.headers,
             path: parts.uri.path().to_owned(),
         }
@@ -51,6 +54,7 @@ impl Call {
 
     pub async fn caller(&mut self) -> Result<Caller, Error> {
         let mut caller = self.api.authenticate(self.bearer()?).await?;
+        self.api.serve_as(caller.requester())?;
         // An empty one is refused: a gateway that failed to fill it in must not act as the operator.
         if let Some(tenant) = self.header("Carteiro-Tenant")? {
             let tenant = str::from_utf8(tenant.as_bytes()).map_err(|_| Fault::TenantNotFound)?;
@@ -98,7 +102,12 @@ impl Call {
     }
 
     pub async fn read_body(&mut self) -> Result<Vec<u8>, Error> {
-        self.body.read(BODY_KIB << 10, || json::too_large("body", &format!("{BODY_KIB} KiB"))).await
+        let (limit, too_large) = (BODY_KIB << 10, || json::too_large("body", &format!("{BODY_KIB} KiB")));
+        let size = self.body.size_within(limit, too_large)?;
+        if !self.body.ends_within(SMALL_BODY).await? {
+            self.api.reserve_upload(size.unwrap_or(limit)).await?;
+        }
+        self.body.read(limit, too_large).await
     }
 }
 

@@ -9,6 +9,7 @@ use http::{HeaderMap, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::resources::WAIT;
 use crate::{Api, Caller, Error, Fault};
 
 pub struct Repeatable {
@@ -80,8 +81,10 @@ impl Api {
         if let Some(answer) = self.store().answers().find(fingerprint).await? {
             return repeat(answer);
         }
+        let permit = self.0.resources.idempotent_requests.take_within(1, WAIT).await?;
         // A caller who hangs up is the very one who will repeat the request.
         self.detached(async move {
+            let _permit = permit;
             let lock = api.0.sender.locks().try_lock(vec![lock_key(fingerprint)], 1).await?.pop();
             if let Some(answer) = api.store().answers().find(fingerprint).await? {
                 return repeat(answer);

@@ -8,4 +8,7 @@ pub(crate) mod idempotency;
 pub(crate) mod json;
 pub(crate) mod operation;
 pub(crate) mod query;
+pub(crate) mod refusals;
+pub(crate) mod resources;
 pub(crate) mod streaming;
+pub(crate) mod underway;

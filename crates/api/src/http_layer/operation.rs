@@ -11,6 +11,7 @@ use utoipa::ToSchema;
 
 use super::call::{Answer, Call};
 use super::query::{Kind, Parameter};
+use super::resources::Purpose;
 use crate::{Api, Caller, Fault, Permission};
 
 const IDEMPOTENCY_KEY: Parameter = Kind::Hint.named(
@@ -71,19 +72,41 @@ impl Operation {
     where
         Work: Future<Output = Answer> + Send + 'static,
     {
-        // Behind a box, the checks and the idempotency are compiled once, and not for each route.
-        Self::checked(method, path, id, permission, Arc::new(move |caller, call| handler(caller, call).boxed()))
+        // Publishing has its own idempotency.
+        let is_repeatable = method == Method::POST && permission != Permission::Publish;
+        Self::checked(method, path, id, permission, is_repeatable, boxed(handler))
     }
 
-    fn checked(method: Method, path: &'static str, id: &'static str, permission: Permission, action: Action) -> Self {
-        // Publishing has its own idempotency, and a preview does nothing.
-        let is_repeatable = method == Method::POST && permission != Permission::Publish && !path.ends_with("/preview");
+    /// A `POST` that changes nothing, and so needs no `Idempotency-Key`.
+    pub fn question<Work>(
+        path: &'static str,
+        id: &'static str,
+        permission: Permission,
+        handler: fn(Caller, Call) -> Work,
+    ) -> Self
+    where
+        Work: Future<Output = Answer> + Send + 'static,
+    {
+        Self::checked(Method::POST, path, id, permission, false, boxed(handler))
+    }
+
+    fn checked(
+        method: Method,
+        path: &'static str,
+        id: &'static str,
+        permission: Permission,
+        is_repeatable: bool,
+        action: Action,
+    ) -> Self {
         let checked = move |mut call: Call| {
             let action = action.clone();
             async move {
                 let caller = call.caller().await?;
                 caller.require(permission)?;
                 call.query.refuse_unknown()?;
+                if permission == Permission::Publish {
+                    call.purpose = Purpose::Publish;
+                }
                 if is_repeatable {
                     call.once(caller, move |caller, call| action(caller, call)).await
                 } else {
@@ -175,6 +198,11 @@ impl Operation {
         self.answers.push((status, meaning, content));
         self
     }
+}
+
+/// Behind a box, the checks and the idempotency are compiled once, and not for each route.
+fn boxed<Work: Future<Output = Answer> + Send + 'static>(handler: fn(Caller, Call) -> Work) -> Action {
+    Arc::new(move |caller, call| handler(caller, call).boxed())
 }
 
 pub(crate) fn schema<T: ToSchema>(components: &mut Map<String, Value>) -> String {

@@ -1,8 +1,7 @@
 //! Pages of bodies. A hundred of them can weigh 100 MiB, so a heavy page is loaded and written a part at a time, and
-//! the parts that all readers hold at once have one budget.
+//! each part is held within its reader's share of memory.
 
 use std::io;
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -10,35 +9,30 @@ use axum::response::IntoResponse;
 use bytes::Bytes;
 use carteiro_store::Store;
 use carteiro_store::history::{Page, Stored};
+use carteiro_store::shares::Permit;
 use futures_util::stream;
 use http::header::CONTENT_TYPE;
 use serde::Serialize;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 use super::call::{Answer, ok};
-use crate::{Api, Error, Fault};
+use super::underway::Underway;
+use crate::{Api, Error};
 
 /// A page this light is answered in one piece, and waits for no heavy one.
 const LIGHT_BYTES: usize = 512 << 10;
 const PART_BYTES: usize = 1 << 20;
-const PARTS_AT_ONCE: usize = 8;
+/// About what a row takes beside its body.
+const ROW_BYTES: usize = 1 << 10;
 const PIECE_BYTES: usize = 64 << 10;
-/// To get a share of the budget, and for a reader to take one part.
+/// To get the memory for a part, and for a reader to take one part.
 const TIMEOUT: Duration = Duration::from_secs(20);
-
-pub(crate) struct BodyBudget(Arc<Semaphore>);
 
 /// Some of a page's rows as JSON, each after a comma.
 struct Part {
     json: Vec<u8>,
-    _share: OwnedSemaphorePermit,
-}
-
-impl BodyBudget {
-    pub fn new() -> Self {
-        Self(Arc::new(Semaphore::new(PARTS_AT_ONCE)))
-    }
+    _memory: Permit,
 }
 
 /// `load` gives rows their bodies.
@@ -79,13 +73,14 @@ where
     // Until the first part is loaded, an error can still be the answer.
     let mut next = Some(load_part(&api, parts.next().unwrap_or_default(), load).await?);
     let (pieces, body) = channel();
-    tokio::spawn(async move {
-        let mut leading_comma = 1;
+    tokio::spawn(Underway::carry_on(async move {
+        let mut is_first = true;
         pieces.send(Some(Bytes::from_static(br#"{"data":["#))).await.ok()?;
         while let Some(part) = next {
-            if let Some(json) = part.json.get(leading_comma..) {
+            if let Some(without_comma) = part.json.strip_prefix(b",") {
+                let json = if is_first { without_comma } else { &part.json };
                 timeout(TIMEOUT, write(&pieces, json)).await.ok()??;
-                leading_comma = 0;
+                is_first = false;
             }
             drop(part);
             next = match parts.next() {
@@ -95,7 +90,7 @@ where
         }
         pieces.send(Some(end.into())).await.ok()?;
         pieces.send(None).await.ok()
-    });
+    }));
     Ok(([(CONTENT_TYPE, "application/json")], body).into_response())
 }
 
@@ -137,16 +132,15 @@ where
     T: Serialize,
     Loading: Future<Output = Result<Vec<T>, carteiro_store::Error>>,
 {
-    let share = timeout(TIMEOUT, api.0.body_budget.0.clone().acquire_owned()).await;
-    let share = share.ok().and_then(Result::ok).ok_or(Fault::Busy)?;
-    let size = rows.iter().map(|row| row.size + 1024).sum();
+    let size = rows.iter().map(|row| row.size + ROW_BYTES).sum();
+    let memory = api.0.resources.pages.take_within(size, TIMEOUT).await?;
     let loaded = load(api.store().clone(), rows).await?;
     let mut json = Vec::with_capacity(size);
     for row in loaded {
         json.push(b',');
         serde_json::to_writer(&mut json, &row).map_err(Error::internal)?;
     }
-    Ok(Part { json, _share: share })
+    Ok(Part { json, _memory: memory })
 }
 
 fn split<T>(rows: Vec<Stored<T>>) -> Vec<Vec<Stored<T>>> {

@@ -54,6 +54,7 @@ fn faults(operation: &Operation) -> Vec<Fault> {
         .chain(matches!(operation.access, Access::Key(it) if !it.is_for_support()).then_some(SupportOnly))
         .chain((!matches!(operation.access, Access::Key(Permission::Publish))).then_some(KeyRestored))
         .chain(operation.is_repeatable.then_some([StillRunning, OtherBody, AnswerLost]).into_iter().flatten())
-        .chain([TenantRateLimited, Internal, Unavailable])
+        .chain((!matches!(operation.access, Access::Key(Permission::Publish))).then_some(OverShare))
+        .chain([TenantRateLimited, Internal, Unavailable, Busy, Locked])
         .collect()
 }

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use crate::history::filters::optional_uuid;
 use crate::history::time;
-use crate::http_layer::json::{List, Object};
+use crate::http_layer::json::{List, Object, at_most};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -38,6 +38,7 @@ pub(crate) struct EventInput<'a> {
     item_id: Option<String>,
     /// An endpoint that has channels gets it only if they share one.
     #[schema(max_items = 10)]
+    #[serde(default, deserialize_with = "at_most::<{ channels::MOST }, _, _>")]
     channels: Option<Vec<String>>,
     /// An ordered endpoint gets the events of one key in order. The `item_id` by default.
     #[schema(min_length = 1, max_length = 255)]

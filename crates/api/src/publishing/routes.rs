@@ -80,7 +80,7 @@ pub(crate) fn operations() -> Vec<Operation> {
 
 async fn publish(caller: Caller, mut call: Call) -> Answer {
     let too_large = || json::too_large("body", "1 MiB of event_data + 64 KiB");
-    let (room, body) = read(&mut call, EVENT_BYTES, too_large).await?;
+    let (memory, body) = read(&mut call, EVENT_BYTES, too_large).await?;
     let derived_id = call.header(IDEMPOTENCY_KEY.name)?.map(|key| EventId::from_idempotency_key(key.as_bytes(), None));
     let mut event = json::parse::<EventInput<'_>>(&body)?.check(derived_id, Utc::now())?;
     drop(body);
@@ -90,7 +90,7 @@ async fn publish(caller: Caller, mut call: Call) -> Answer {
     } else {
         (Mode::Sync, StatusCode::CREATED)
     };
-    let published = call.api.0.producer.publish(event, mode, room).instrument(span(&call.headers)).await;
+    let published = call.api.0.producer.publish(event, mode, memory).instrument(span(&call.headers)).await;
     let published = published.map_err(|error| refused(error).0)?;
     let status = if published.duplicate { StatusCode::OK } else { status };
     let applied = (status == StatusCode::ACCEPTED).then_some([("preference-applied", "respond-async")]);
@@ -98,12 +98,12 @@ async fn publish(caller: Caller, mut call: Call) -> Answer {
 }
 
 async fn publish_batch(caller: Caller, mut call: Call) -> Answer {
-    let (room, body) = read(&mut call, BATCH_BYTES, || json::too_large("body", "16 MiB")).await?;
+    let (memory, body) = read(&mut call, BATCH_BYTES, || json::too_large("body", "16 MiB")).await?;
     let key = call.header(IDEMPOTENCY_KEY.name)?.map(|key| key.as_bytes());
     let mut events = json::parse::<Batch<'_>>(&body)?.check(key, Utc::now())?;
     drop(body);
     call.api.check_publisher(&caller, &mut events).await?;
-    let published = call.api.0.producer.publish_batch(events, room).instrument(span(&call.headers)).await;
+    let published = call.api.0.producer.publish_batch(events, memory).instrument(span(&call.headers)).await;
     let published = published.map_err(|error| match refused(error) {
         (error, Some(index)) => error.at_index(index),
         (error, None) => error,
@@ -138,7 +138,6 @@ pub(crate) fn refused(error: PublishError) -> (Error, Option<usize>) {
             };
             (fault.into(), Some(index))
         }
-        PublishError::Busy => (Fault::Busy.into(), None),
         PublishError::Store(error) => (error.into(), None),
     }
 }

@@ -12,7 +12,10 @@ impl Api {
     /// An [`App`] reads its tenant's endpoints and history with no further check, so this takes the right to read. Another tenant is not found.
     pub async fn app(&self, caller: &Caller, tenant: &TenantRef) -> Result<App, Error> {
         caller.require(Permission::Read)?;
-        Ok(self.store().svix().app(tenant).await?.filter(|app| caller.reaches(app.id)).ok_or(Fault::TenantNotFound)?)
+        let found = self.store().svix().app(tenant).await?;
+        let app = found.filter(|app| caller.reaches(app.id)).ok_or(Fault::TenantNotFound)?;
+        self.serve_for(caller, app.id)?;
+        Ok(app)
     }
 
     /// For a publisher that repeats a request, and is owed the first answer.

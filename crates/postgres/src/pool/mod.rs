@@ -1,23 +1,29 @@
 //! Pooled connections, on which nothing waits without a deadline.
 
+mod connection;
 mod connector;
 
-use std::ops::{Deref, DerefMut};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use deadpool_postgres::{Hook, HookError, Manager, ManagerConfig, Object, PoolError, QueueMode};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use deadpool_postgres::{Hook, HookError, Manager, ManagerConfig, PoolError, QueueMode};
+use futures_util::future::BoxFuture;
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::ToSql;
 use tokio_postgres::{Config, Row};
+use tokio_util::sync::CancellationToken;
 
+pub use self::connection::{Connection, Ticket};
 use self::connector::Connector;
 use crate::clock::Clock;
 use crate::{Database, Error};
 
 pub type Params<'a> = &'a [&'a (dyn ToSql + Sync)];
+
+type Admission = Arc<dyn Fn(Duration) -> BoxFuture<'static, Result<Ticket, Error>> + Send + Sync>;
 
 const RETRIES: usize = 3;
 /// Raised by `carteiro.without_leap`.
@@ -30,6 +36,8 @@ pub struct Pool {
     places: Arc<Semaphore>,
     connector: Connector,
     time_limit: Duration,
+    /// Work passes them in this order.
+    admissions: Vec<Admission>,
 }
 
 impl Pool {
@@ -66,12 +74,22 @@ impl Pool {
             .pre_recycle(refresh)
             .build()
             .map_err(|error| Error::Unfit(error.to_string()))?;
-        Ok(Self { connections, places: Arc::new(Semaphore::new(size)), connector, time_limit })
+        Ok(Self { connections, places: Arc::new(Semaphore::new(size)), connector, time_limit, admissions: Vec::new() })
     }
 
     /// The same connections, for work that needs another deadline.
     pub fn with_timeout(&self, time_limit: Duration) -> Self {
         Self { time_limit, ..self.clone() }
+    }
+
+    /// The same connections, for work that must first get a ticket. `admit` is told how long it may wait for one.
+    pub fn with_admission(
+        &self,
+        admit: impl Fn(Duration) -> BoxFuture<'static, Result<Ticket, Error>> + Send + Sync + 'static,
+    ) -> Self {
+        let mut pool = self.clone();
+        pool.admissions.insert(0, Arc::new(admit));
+        pool
     }
 
     /// Call it before the pool is used.
@@ -86,11 +104,20 @@ impl Pool {
     where
         Work: Future<Output = Result<T, Error>>,
     {
-        let deadline = Instant::now() + self.time_limit;
+        let (tickets, deadline) = self.admit().await?;
         let mut retries = 0;
         loop {
-            let connection = timeout_at(deadline, self.connection(deadline)).await??;
-            match timeout_at(deadline, work(connection)).await {
+            let connection = timeout_at(deadline, self.connection(&tickets, deadline)).await??;
+            let ended = {
+                let abandoned = connection.abandoned.clone();
+                let running = pin!(timeout_at(deadline, work(connection)));
+                // Declared last, so that it is dropped before the work and its connection.
+                let on_drop = abandoned.drop_guard();
+                let ended = running.await;
+                on_drop.disarm();
+                ended
+            };
+            match ended {
                 Ok(Err(error)) if error.is(&SqlState::T_R_DEADLOCK_DETECTED) && retries < RETRIES => retries += 1,
                 // A newer release's migration has added a column to what a prepared statement returns.
                 Ok(Err(error)) if error.is(&SqlState::FEATURE_NOT_SUPPORTED) && retries < RETRIES => {
@@ -120,10 +147,28 @@ impl Pool {
         Ok(self.query(sql, params).await?.pop())
     }
 
-    async fn connection(&self, deadline: Instant) -> Result<Connection, Error> {
+    /// Gives the work's tickets, and its deadline. The wait for them does not count against that, or work that was
+    /// let in at the last moment would pass for an outage. But in an outage the wait is not the requester's fault.
+    async fn admit(&self) -> Result<(Vec<Ticket>, Instant), Error> {
+        let (deadline, mut tickets) = (Instant::now() + self.time_limit, Vec::new());
+        let is_outage = || self.connector.clock().is_postgres_silent();
+        for admit in &self.admissions {
+            let ticket = admit(deadline.saturating_duration_since(Instant::now())).await;
+            tickets.push(ticket.map_err(|refusal| if is_outage() { Error::TimedOut } else { refusal })?);
+        }
+        Ok((tickets, if is_outage() { deadline } else { Instant::now() + self.time_limit }))
+    }
+
+    async fn connection(&self, tickets: &[Ticket], deadline: Instant) -> Result<Connection, Error> {
         let place = self.places.clone().acquire_owned().await.map_err(|_| Error::Busy)?;
         let object = self.connections.get().await.map_err(|_| self.connector.last_error())?;
-        Ok(Connection { held: Some((object, place)), deadline, database: self.connector.database().clone() })
+        Ok(Connection {
+            held: Some((object, place)),
+            tickets: tickets.to_vec(),
+            deadline,
+            abandoned: CancellationToken::new(),
+            database: self.connector.database().clone(),
+        })
     }
 
     pub fn close_idle(&self) {
@@ -133,38 +178,6 @@ impl Pool {
     fn start_afresh(&self, error: Error) -> Error {
         self.close_idle();
         error
-    }
-}
-
-/// A connection that is closed, and not pooled, if its work ran out of time.
-pub struct Connection {
-    held: Option<(Object, OwnedSemaphorePermit)>,
-    deadline: Instant,
-    database: Database,
-}
-
-#[expect(clippy::expect_used, reason = "only `drop` takes the object")]
-impl Deref for Connection {
-    type Target = Object;
-
-    fn deref(&self) -> &Object {
-        &self.held.as_ref().expect("not dropped").0
-    }
-}
-
-#[expect(clippy::expect_used, reason = "only `drop` takes the object")]
-impl DerefMut for Connection {
-    fn deref_mut(&mut self) -> &mut Object {
-        &mut self.held.as_mut().expect("not dropped").0
-    }
-}
-
-impl Drop for Connection {
-    fn drop(&mut self) {
-        if let Some((object, place)) = self.held.take_if(|_| Instant::now() >= self.deadline) {
-            drop(Object::take(object));
-            self.database.keep_place(place);
-        }
     }
 }
 

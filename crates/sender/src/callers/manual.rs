@@ -6,6 +6,7 @@ use carteiro_core::{
     Attempt, Decision, EndpointId, FailureReason, Intent, LockKey, NewEvent, State, Status, Trigger, WebhookId,
     WebhookKey, event_type,
 };
+use carteiro_store::shares::Requester;
 use carteiro_store::{Delivery, Draft, Error, Lock, Recorded, Route, Subscriber, Target};
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -76,7 +77,7 @@ impl Sender {
     where
         Work: Future<Output = Result<T, Refusal>> + Send + 'static,
     {
-        self.spawn(work(self.clone())).await.map_err(|_| Error::Busy)?
+        self.spawn(Requester::current().scope(work(self.clone()))).await.map_err(|_| Error::Busy)?
     }
 
     pub(crate) async fn attempt_now(&self, id: WebhookId, key: WebhookKey, intent: Intent) -> Result<Attempt, Refusal> {

@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use crate::audit::entries::NewAuditEntry;
 use crate::history::{Listing, Page, Paging};
-use crate::{Error, subjects};
+use crate::{Error, column, subjects};
 
 const COLUMNS: &str = "
     k.*, (SELECT tenant_key FROM carteiro.tenants WHERE id = k.tenant_id),
@@ -98,25 +98,33 @@ impl subjects::Keys<'_> {
         self.management.query_opt(&sql, &[&key_id]).await?.as_ref().map(read).transpose()
     }
 
-    /// Any key, even an expired one. It notes the use of one that has not expired.
-    pub async fn authenticate(self, hash: KeyHash) -> Result<Option<Key>, Error> {
+    /// The key of each hash, even an expired one. It notes the use of those that have not expired.
+    pub async fn authenticate(self, hashes: &[KeyHash]) -> Result<Vec<Option<Key>>, Error> {
         let find = format!(
-            "SELECT {COLUMNS}, (last_used_at >= date_trunc('minute', now()) OR expires_at <= now()) IS TRUE AS is_noted
-             FROM carteiro.keys k WHERE key_hash IN ($1, $2)"
+            "SELECT wanted.place, found.*
+             FROM unnest($1::bytea[], $2::bytea[]) WITH ORDINALITY AS wanted (plain, limited, place), LATERAL (
+                 SELECT {COLUMNS}, (last_used_at >= date_trunc('minute', now()) OR expires_at <= now()) IS TRUE AS is_noted
+                 FROM carteiro.keys k WHERE key_hash = ANY (ARRAY[wanted.plain, wanted.limited]) OFFSET 0) found"
         );
-        // It waits for no disk, standby or lock, and its failure must not keep the caller out.
+        // It waits for no disk, standby or lock, and its failure must not keep the callers out.
         let note = "UPDATE carteiro.keys SET last_used_at = date_trunc('minute', now())
-                    WHERE id = (SELECT id FROM carteiro.keys WHERE key_id = $1 FOR NO KEY UPDATE SKIP LOCKED)
+                    WHERE id = ANY (ARRAY(SELECT id FROM carteiro.keys WHERE key_id = ANY ($1) FOR NO KEY UPDATE SKIP LOCKED))
                     RETURNING set_config('synchronous_commit', 'off', true)";
-        let found = self.management.query_opt(&find, &[&hash.as_bytes(), &hash.of_limited_key()]).await?;
-        let Some(row) = found else { return Ok(None) };
-        let key = read(&row)?;
-        if !row.try_get::<_, bool>("is_noted")?
-            && let Err(error) = self.management.query(note, &[&key.key_id]).await
-        {
-            tracing::debug!(%error, "could not note a key's use");
+        let (plain, limited) = (column(hashes, KeyHash::as_bytes), column(hashes, KeyHash::of_limited_key));
+        let (mut keys, mut to_note) = (vec![None; hashes.len()], Vec::new());
+        for row in self.delivery.query(&find, &[&plain, &limited]).await? {
+            let key = read(&row)?;
+            if !row.try_get::<_, bool>("is_noted")? {
+                to_note.push(key.key_id);
+            }
+            keys[row.try_get::<_, i64>("place")? as usize - 1] = Some(key);
         }
-        Ok(Some(key))
+        if !to_note.is_empty()
+            && let Err(error) = self.delivery.query(note, &[&to_note]).await
+        {
+            tracing::debug!(%error, "could not note the use of keys");
+        }
+        Ok(keys)
     }
 
     pub async fn list(self, tenant: Option<TenantId>, paging: Paging) -> Result<Page<Key>, Error> {

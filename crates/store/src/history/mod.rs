@@ -20,7 +20,6 @@ pub mod tally;
 mod webhooks;
 
 use std::ops::Deref;
-use std::time::Duration;
 
 pub use archived::ArchivedRow;
 pub(crate) use attempts::read_with_body;
@@ -76,6 +75,6 @@ impl<T> Deref for Stored<T> {
 impl Store {
     /// For one batch of a long job, which may have to read cold pages.
     pub(crate) fn for_batches(&self) -> Pool {
-        self.management.with_timeout(Duration::from_secs(60))
+        self.batches.clone()
     }
 }

@@ -110,13 +110,16 @@ impl subjects::Tenants<'_> {
         self.management.query_opt(&sql, &[&tenant.as_key(), &tenant.as_alias()]).await?.as_ref().map(read).transpose()
     }
 
-    /// Those that these keys or aliases name, in no order.
+    /// Those that these keys or aliases name, in no order. A publish may wait for it.
     pub async fn named(self, names: &[&TenantRef]) -> Result<Vec<Tenant>, Error> {
         let sql = format!(
-            "SELECT {COLUMNS} FROM carteiro.tenants WHERE (tenant_key = ANY ($1) OR alias = ANY ($2)) AND NOT erasing"
+            "SELECT {COLUMNS} FROM carteiro.tenants
+             WHERE id = ANY (ARRAY(SELECT id FROM carteiro.tenants WHERE tenant_key = ANY ($1)
+                                   UNION ALL SELECT id FROM carteiro.tenants WHERE alias = ANY ($2)))
+               AND NOT erasing"
         );
         let (keys, aliases) = (column(names, |name| name.as_key()), column(names, |name| name.as_alias()));
-        self.management.query(&sql, &[&keys, &aliases]).await?.iter().map(read).collect()
+        self.delivery.query(&sql, &[&keys, &aliases]).await?.iter().map(read).collect()
     }
 
     /// Whether some tenant's alias is this key, in any spelling of a UUID.

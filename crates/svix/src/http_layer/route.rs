@@ -46,8 +46,11 @@ impl Route {
         let path = path.ok_or_else(|| Refusal::not_found("The path names nothing that could exist."))?;
         let body = match method {
             Method::GET | Method::HEAD | Method::DELETE => Body::default(),
-            _ if self.kind == RouteKind::Ordinary => incoming.body().await?,
-            _ => incoming.large_body().await?,
+            _ => match self.kind {
+                RouteKind::Ordinary => incoming.body().await?,
+                RouteKind::Publish => incoming.message_body().await?,
+                RouteKind::Import => incoming.import_body().await?,
+            },
         };
         let call = Call {
             path: path.iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),

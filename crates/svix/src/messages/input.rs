@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use carteiro_core::limits::{DATA_BYTES, check_name, too_many};
+use carteiro_api::adapter::at_most;
+use carteiro_core::limits::{DATA_BYTES, check_name};
 use carteiro_core::svix::MESSAGE_PREFIX;
 use carteiro_core::{Event, EventData, EventId, NewEvent, TenantRef, channels};
 use chrono::{SubsecRound, Utc};
@@ -31,7 +32,9 @@ pub(super) struct MessageIn<'a> {
     #[serde(borrow, alias = "data")]
     payload: Option<&'a RawValue>,
     event_id: Option<String>,
+    #[serde(default, deserialize_with = "at_most::<{ channels::MOST }, _, _>")]
     channels: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "at_most::<MOST_TAGS, _, _>")]
     tags: Option<Vec<String>>,
     pub application: Option<AppIn>,
     transformations_params: Option<TransformationsParams>,
@@ -128,9 +131,6 @@ fn check_raw_headers(headers: Option<&RawValue>) -> Result<(), Refusal> {
 }
 
 fn parse_tags(given: &[String]) -> Result<Vec<String>, Refusal> {
-    if given.len() > MOST_TAGS {
-        return Err(too_many("tags", MOST_TAGS).into());
-    }
     let mut tags = Vec::new();
     for tag in given.iter().map(|tag| tag.trim().to_owned()) {
         check_name("tags", &tag)?;

@@ -1,24 +1,32 @@
 //! Serving HTTP, with limits on connections and their buffers that no client can push up.
 
+mod write_timeout;
+
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
 use axum::Router;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::sync::Semaphore;
+use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
+
+use self::write_timeout::WriteTimeout;
 
 /// Further ones wait in the kernel's queue.
 const MOST_CONNECTIONS: u32 = 4096;
 const BUFFER_BYTES: usize = 64 << 10;
 /// A connection of this age is closed between requests if new ones find no place, however long `keep_alive` is.
 const GIVES_WAY_AFTER: Duration = Duration::from_secs(75);
+/// A connection that has had no request for this long is closed if a new one finds no place.
+const IDLE_AFTER: Duration = Duration::from_secs(2);
 /// The longest attempt, its wait for a turn and its recording.
 const DRAIN: Duration = Duration::from_secs(70);
 
@@ -67,7 +75,14 @@ impl Listener {
         // Builds every route now, and not for each connection.
         let router = router.with_state(());
         let places = Arc::new(Semaphore::new(MOST_CONNECTIONS as usize));
-        let next = || async { (places.clone().acquire_owned().await, self.socket.accept().await) };
+        let place_wanted = Arc::new(Notify::new());
+        let next = || async {
+            let accepted = self.socket.accept().await;
+            if places.available_permits() == 0 {
+                place_wanted.notify_one();
+            }
+            (places.clone().acquire_owned().await, accepted)
+        };
         while let Some((place, accepted)) = stop.run_until_cancelled(next()).await {
             match accepted {
                 Ok((stream, _)) => {
@@ -75,6 +90,7 @@ impl Listener {
                         stream,
                         router.clone(),
                         self.keep_alive,
+                        place_wanted.clone(),
                         must_close(places.clone(), stop.child_token()),
                     );
                     tokio::spawn(async move {
@@ -106,19 +122,53 @@ async fn serve_connection(
     stream: TcpStream,
     router: Router,
     keep_alive: Duration,
+    place_wanted: Arc<Notify>,
     must_close: impl Future<Output = ()>,
 ) {
     let _ = stream.set_nodelay(true);
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(keep_alive).max_buf_size(BUFFER_BYTES);
-    let mut connection = std::pin::pin!(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
+    let (router, (set_busy, is_busy)) = (TowerToHyperService::new(router), watch::channel(false));
+    let service = service_fn(move |request: hyper::Request<Incoming>| {
+        set_busy.send_replace(true);
+        let (answer, set_busy) = (router.call(request), set_busy.clone());
+        async move {
+            let answer = answer.await;
+            set_busy.send_replace(false);
+            answer
+        }
+    });
+    let mut connection = std::pin::pin!(http.serve_connection(TokioIo::new(WriteTimeout::new(stream)), service));
     // An error here is the client's own hang-up or nonsense.
+    let serve = async {
+        tokio::select! {
+            biased;
+            _ = connection.as_mut() => {}
+            () = must_close => {
+                connection.as_mut().graceful_shutdown();
+                let _ = connection.as_mut().await;
+            }
+        }
+    };
     tokio::select! {
         biased;
-        _ = connection.as_mut() => {}
-        () = must_close => {
-            connection.as_mut().graceful_shutdown();
-            let _ = connection.await;
+        () = serve => {}
+        () = idle_and_wanted(is_busy, &place_wanted) => {}
+    }
+}
+
+/// Ends when the connection has no request, and a new one wants its place. The one that has been idle longest hears first.
+async fn idle_and_wanted(mut is_busy: watch::Receiver<bool>, place_wanted: &Notify) {
+    loop {
+        let is_idle = !*is_busy.borrow_and_update();
+        let wanted = async {
+            sleep(IDLE_AFTER).await;
+            place_wanted.notified().await;
+        };
+        tokio::select! {
+            biased;
+            _ = is_busy.changed() => {}
+            () = wanted, if is_idle => return,
         }
     }
 }
