@@ -63,6 +63,9 @@ def test_helm_lint_has_no_complaint(values):
         ({"settings": {"smtp_url": "smtps://user:password@mail.example.com"}}, "smtp_url"),
         ({"secretRefs": {"CARTEIRO_SMTP_URL": {"name": "mail", "key": "url"}}}, "mail_from"),
         ({"securityContext": {"readOnlyRootFileSystem": True}}, "readOnlyRootFileSystem"),
+        ({"extraVolumeMounts": [{"name": "keys", "mountPath": "/keys", "readonly": True}]}, "readonly"),
+        ({"extraVolumes": [{"name": "ca", "emptyDir": {}}], "caSecret": {"name": "roots"}}, "named ca"),
+        ({"extraContainers": [{"name": "proxy"}]}, "image"),
         ({"broker": "kafka"}, "broker"),
         ({"broker": "none", "secretRefs": {"CARTEIRO_AMQP_URL": {"name": "mq", "key": "url"}}}, "broker: none"),
         ({"bindAddress": "::"}, "bindAddress"),
@@ -79,6 +82,33 @@ def test_each_component_gets_only_the_secrets_that_it_uses():
     given = {name: list(secret_variables(container)) for name, container in containers(render(WITH_KEDA)).items()}
     relay = [*KEYS[:3], "CARTEIRO_OUTBOX_SOURCE"]
     assert given == {"migrate": KEYS[:1], "worker": [*KEYS[:3], "CARTEIRO_SMTP_URL"], "api": KEYS, "relay": relay}
+
+
+@pytest.mark.parametrize("own_volumes", [{}, {"caSecret": {"name": "roots"}, "brandLogo": {"configMap": "logo"}}])
+def test_every_pod_gets_the_extra_volumes_and_containers_and_the_job_can_still_end(own_volumes):
+    volume, mount = {"name": "keys", "secret": {"secretName": "keys"}}, {"name": "keys", "mountPath": "/etc/keys"}
+    proxy = {"name": "proxy", "image": "proxy:1", "args": ["--port=5432"], "volumeMounts": [mount]}
+    extras = {"extraVolumes": [volume], "extraVolumeMounts": [mount], "extraContainers": [proxy]}
+    workloads = of_kind(render({**extras, **own_volumes, "relay": {"enabled": True}}), "Deployment", "Job")
+    assert len(workloads) == 4
+    for pod in [workload["spec"]["template"]["spec"] for workload in workloads]:
+        (own,) = pod["containers"]
+        assert volume in pod["volumes"] and mount in own["volumeMounts"]
+        assert [each["name"] for each in own["volumeMounts"]] == [each["name"] for each in pod["volumes"]]
+        sidecar = {**proxy, "restartPolicy": "Always", "securityContext": own["securityContext"]}
+        assert pod["initContainers"] == [sidecar]
+
+
+def test_extra_containers_are_refused_where_kubernetes_has_no_sidecars():
+    values = {"existingSecret": "x", "extraContainers": [{"name": "proxy", "image": "proxy:1"}]}
+    with pytest.raises(ProgramFailed, match=r"Kubernetes 1\.29"):
+        helm_offline("template", CHART, "--kube-version=1.28.0", values=values)
+
+
+def test_an_email_never_links_to_the_port_forward():
+    settings = {"mail_from": "webhooks@example.com", "mail_link": "https://app.example.com/hooks/{endpoint_key}"}
+    variables = plain_variables(containers(render({"settings": settings}))["worker"])
+    assert variables["CARTEIRO_MAIL_LINK"] == settings["mail_link"] and "CARTEIRO_PUBLIC_URL" not in variables
 
 
 def test_with_no_broker_no_component_asks_the_secret_for_its_url():
@@ -155,7 +185,7 @@ def test_the_manuals_values_for_mail_give_the_workers_a_sender_a_server_and_an_a
     worker = containers(render(yaml.safe_load(section.split("```yaml")[1].split("```")[0])))["worker"]
     assert plain_variables(worker)["CARTEIRO_MAIL_FROM"] == "Webhooks <webhooks@example.com>"
     assert secret_variables(worker)["CARTEIRO_SMTP_URL"] == {"name": "carteiro", "key": "CARTEIRO_SMTP_URL"}
-    assert "CARTEIRO_PUBLIC_URL" in plain_variables(worker)
+    assert plain_variables(worker)["CARTEIRO_MAIL_LINK"].startswith("https://")
     assert "CARTEIRO_SMTP_URL" not in secret_variables(containers(render({}))["worker"])
 
 

@@ -20,7 +20,7 @@ caSecret:
 
 # Carteiro's settings, by their own names: public_url, allow_networks, allow_http, egress_proxy,
 # egress_addresses, retention, sweep_interval, operator_tenant, tenant_rate_limit, keep_alive,
-# catch_up, outage_notice_after, mail_from, brand_name, brand_color, embed_origins.
+# catch_up, outage_notice_after, mail_from, mail_link, brand_name, brand_color, embed_origins.
 # For the archive: archive_url, archive_interval, archive_retention. Its credentials go in extraEnv, or come
 # from serviceAccountName. Pods share no disk, so file:// is not taken.
 # A shorter retention or archive_retention waits for `carteiro retention confirm`, which you can run in any pod.
@@ -34,6 +34,17 @@ brandLogo:
 
 # More variables for every container, such as OTEL_EXPORTER_OTLP_ENDPOINT or RUST_LOG.
 extraEnv: []
+
+# More volumes for every pod, the migration's too, and where Carteiro's container mounts them. Postgres's client
+# certificate, for example, with sslcert=/etc/postgres/tls.crt&sslkey=/etc/postgres/tls.key in postgres.urlQuery:
+#   extraVolumes: [{name: postgres, secret: {secretName: postgres-client}}]
+#   extraVolumeMounts: [{name: postgres, mountPath: /etc/postgres, readOnly: true}]
+extraVolumes: []
+extraVolumeMounts: []
+
+# More containers for every pod, such as a proxy to Postgres. They run as sidecars, which needs Kubernetes 1.29. Give each
+# a startupProbe, so that Carteiro waits for it. One with no securityContext gets the one below.
+extraContainers: []
 
 image:
   repository: carteiro

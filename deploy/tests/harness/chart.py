@@ -55,6 +55,9 @@ WITH_KEDA: Json = {
 }
 WITH_CPU: Json = {
     "api": {"maxUnavailable": "25%"},
+    "extraVolumes": [{"name": "keys", "secret": {"secretName": "keys"}}],
+    "extraVolumeMounts": [{"name": "keys", "mountPath": "/etc/keys", "readOnly": True}],
+    "extraContainers": [{"name": "proxy", "image": "proxy:1"}],
     "worker": {"autoscaling": {"mode": "cpu"}},
     "networkPolicy": {"enabled": True, "metricsFrom": []},
     "metrics": {"podMonitor": {"enabled": True, "labels": {"release": "monitoring"}}},

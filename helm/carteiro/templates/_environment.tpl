@@ -22,7 +22,10 @@
 {{- end }}
 {{- if and $values.settings.mail_from (eq $component "worker") }}
 - {name: CARTEIRO_MAIL_FROM, value: {{ quote $values.settings.mail_from }}}
+{{- /* A port-forward's address would lead an e-mail's reader nowhere. */ -}}
+{{- if or $values.settings.public_url $values.ingress.enabled }}
 - {name: CARTEIRO_PUBLIC_URL, value: {{ include "carteiro.publicUrl" $root | quote }}}
+{{- end }}
 {{- end }}
 {{- if eq $component "api" }}
 - {name: CARTEIRO_LISTEN, value: {{ printf "%s:8080" $values.bindAddress | quote }}}

@@ -25,11 +25,28 @@ spec:
   terminationGracePeriodSeconds: {{ add 85 ((get $values $component).shutdownDelaySeconds | default 0) }}
   {{- include "carteiro.spread" . | nindent 2 }}
   {{- end }}
+  {{- with $values.extraContainers }}
+  {{- if semverCompare "<1.29.0-0" (first $).Capabilities.KubeVersion.Version }}
+  {{- fail "extraContainers needs Kubernetes 1.29 or later" }}
+  {{- end }}
+  # As sidecars they start before Carteiro, stop after its last attempt, and do not keep the Job from ending.
+  initContainers:
+    {{- range . }}
+    {{- $sidecar := set (deepCopy .) "restartPolicy" "Always" }}
+    - {{ set $sidecar "securityContext" (.securityContext | default $values.securityContext) | toJson }}
+    {{- end }}
+  {{- end }}
   containers:
     - {{ include "carteiro.container" . | indent 6 | trim }}
   {{- $logo := and (eq $component "api") $values.brandLogo.configMap }}
-  {{- if or $values.caSecret.name $logo }}
+  {{- if or $values.caSecret.name $logo $values.extraVolumes }}
   volumes:
+  {{- end }}
+  {{- range $values.extraVolumes }}
+  {{- if or (and $logo (eq .name "brand")) (and $values.caSecret.name (eq .name "ca")) }}
+  {{- fail (printf "extraVolumes: the chart has a volume of its own named %s" .name) }}
+  {{- end }}
+    - {{ toJson . }}
   {{- end }}
   {{- with $logo }}
     - name: brand
@@ -71,8 +88,11 @@ securityContext: {{ toJson $values.securityContext }}
 resources: {{ toJson (get $values $component).resources }}
 terminationMessagePolicy: FallbackToLogsOnError
 {{- $logo := and (eq $component "api") $values.brandLogo.configMap }}
-{{- if or $values.caSecret.name $logo }}
+{{- if or $values.caSecret.name $logo $values.extraVolumeMounts }}
 volumeMounts:
+{{- end }}
+{{- range $values.extraVolumeMounts }}
+  - {{ toJson . }}
 {{- end }}
 {{- if $logo }}
   - {name: brand, mountPath: /etc/carteiro/brand, readOnly: true}
