@@ -101,3 +101,18 @@ async fn the_address_guard_refuses_through_a_proxy_what_it_refuses_without_one()
         assert_eq!((receiver.connections(), proxy.carried_to(receiver)), (0, false));
     }
 }
+
+#[tokio::test]
+async fn a_proxy_whose_rules_forbid_the_port_is_named_and_the_receiver_is_not_blamed() {
+    // Squid answers so to a CONNECT to any port but 443.
+    let squid = Receiver::start(403).await;
+    let proxy_url = format!("http://{}", squid.address());
+    let scene = Scene::with(&[("egress_proxy", &proxy_url)], json!({}), Receiver::start(200).await).await;
+
+    let attempt = scene.api.attempts(&scene.publish().await).await.remove(0);
+
+    let refusal =
+        format!("egress proxy refused to connect to port {} (it answered 403)", scene.receiver.address().port());
+    assert!(attempt.text("error").contains(&refusal) && !attempt.text("error").contains("server"), "{attempt}");
+    assert_eq!((squid.requests()[0].method.as_str(), scene.receiver.connections()), ("CONNECT", 0));
+}

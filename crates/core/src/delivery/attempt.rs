@@ -42,6 +42,13 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    /// How `error` starts where the rules of `egress_proxy` forbid the connection. No outcome says that.
+    pub const REFUSED_BY_PROXY: &str = "Nothing was sent: the platform's egress proxy refused";
+
+    pub fn was_refused_by_proxy(&self) -> bool {
+        self.error.as_deref().is_some_and(|error| error.starts_with(Self::REFUSED_BY_PROXY))
+    }
+
     /// Whether its request reached a connection to the receiver. Attempts of the first release have no `peer_address`, so
     /// their outcome tells.
     pub fn has_left(&self) -> bool {

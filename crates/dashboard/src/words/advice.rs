@@ -13,6 +13,10 @@ impl Visit {
     fn advice(&self, attempt: &Attempt) -> Option<&'static str> {
         let (english, portuguese) = match (attempt.outcome, attempt.http_status.unwrap_or_default()) {
             (Outcome::Success, _) => return None,
+            _ if attempt.was_refused_by_proxy() => (
+                "The platform's egress proxy refused this address or port, so nothing was sent. Ask the platform to allow it.",
+                "O proxy de saída da plataforma recusou este endereço ou porta, e nada foi enviado. Peça à plataforma que o libere.",
+            ),
             _ if attempt.stage == Stage::Template => (
                 "Nothing was sent. Try the endpoint's template on this event, in its preview.",
                 "Nada foi enviado. Teste o modelo do endpoint com este evento, na prévia.",

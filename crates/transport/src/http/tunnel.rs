@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 
 use base64::prelude::*;
 use bytes::Bytes;
-use carteiro_core::Outcome;
+use carteiro_core::{Attempt, Outcome};
 use http::header::{HOST, PROXY_AUTHORIZATION};
 use http::{Request, StatusCode};
 use http_body_util::Empty;
@@ -27,6 +27,8 @@ pub(super) async fn open(proxy: &Url, checked: SocketAddr) -> Result<TcpStream, 
         Ok(Err(StatusCode::PROXY_AUTHENTICATION_REQUIRED | StatusCode::UNAUTHORIZED)) => {
             return Err(Failure::interrupted("Carteiro's egress proxy refused its credentials"));
         }
+        // A proxy that tried the address, and failed, answers with a 5xx.
+        Ok(Err(status)) if !status.is_server_error() => return Err(forbidden(status, checked.port())),
         Ok(Err(status)) => format!("it answered {}", status.as_u16()),
         Err(error) => error.to_string(),
     };
@@ -35,6 +37,13 @@ pub(super) async fn open(proxy: &Url, checked: SocketAddr) -> Result<TcpStream, 
         Outcome::Connect,
         format!("No connection could be made through the egress proxy ({cause}). {advice}"),
     ))
+}
+
+/// It counts as a failure, since the proxy would refuse this endpoint for ever.
+fn forbidden(status: StatusCode, port: u16) -> Failure {
+    let (refused, status) = (Attempt::REFUSED_BY_PROXY, status.as_u16());
+    let advice = "Ask the platform to allow this address and port in its proxy. Many proxies allow only port 443.";
+    Failure::new(Outcome::Connect, format!("{refused} to connect to port {port} (it answered {status}). {advice}"))
 }
 
 fn request(proxy: &Url, checked: SocketAddr) -> Result<Request<Empty<Bytes>>, Failure> {
