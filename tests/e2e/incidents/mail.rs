@@ -39,6 +39,28 @@ impl MailServer {
         Self { folder, _process: process }
     }
 
+    /// `relay.py`, and the settings with which it takes mail.
+    async fn strict(authority: &Authority) -> (Self, [(&'static str, String); 4]) {
+        let (folder, identity) = (tempfile::tempdir().unwrap(), authority.loopback());
+        std::fs::write(folder.path().join("cert"), identity.certificate_pem).unwrap();
+        std::fs::write(folder.path().join("key"), identity.private_key_pem).unwrap();
+        std::fs::create_dir(folder.path().join("busy")).unwrap();
+        // The Python that has aiosmtpd is the one that its command names.
+        let run = r#"exec $(sed -n '1s/^#!//p' "$(command -v aiosmtpd)") e2e/incidents/relay.py "$0""#;
+        let mut command = Command::new("sh");
+        let process =
+            command.args(["-c", run]).arg(folder.path()).stderr(Stdio::null()).kill_on_drop(true).spawn().unwrap();
+        let port = async || std::fs::read_to_string(folder.path().join("port")).ok()?.parse::<u16>().ok();
+        let port = eventually("the relay", port).await;
+        let settings = [
+            ("smtp_url", format!("smtp://mail%40platform.example:p%40ss%2Fword@localhost:{port}")),
+            ("mail_from", "Webhooks <webhooks@platform.example>".to_owned()),
+            ("outage_notice_after", "1s".to_owned()),
+            ("ca_file", authority.file().to_owned()),
+        ];
+        (Self { folder, _process: process }, settings)
+    }
+
     pub async fn wait_for(&self, enough: impl Fn(&[Value]) -> bool) -> Vec<Value> {
         let (mail, mut files) = (self.folder.path().join("mail"), 0);
         let read = async || {
@@ -147,4 +169,102 @@ async fn an_address_is_one_address_and_notices_name_the_endpoint_and_the_event()
     assert_eq!(data.text("origin"), format!("http://{}", scene.receiver.address()));
     assert!(data.text("last_error").contains("500") && !data.to_string().contains("private"), "{data}");
     assert!(data["failing_since"].is_string());
+}
+
+/// A tenant with these addresses, whose endpoint has begun to fail.
+async fn failing(settings: &[(&str, String)], more: &[(&str, &str)], addresses: &[&str]) -> Scene {
+    let settings: Vec<_> =
+        settings.iter().map(|(name, value)| (*name, value.as_str())).chain(more.iter().copied()).collect();
+    let scene = Scene::with(&settings, json!({}), Receiver::start(500).await).await;
+    scene.api.patch(&format!("/v1/tenants/{}", scene.tenant), json!({"notice_emails": addresses})).await.expect(200);
+    scene.publish().await;
+    scene
+}
+
+#[tokio::test]
+async fn a_relay_that_demands_a_name_starttls_and_a_password_gets_them_and_doctor_finds_each_that_is_wrong() {
+    let authority = Authority::generate();
+    let (relay, settings) = MailServer::strict(&authority).await;
+    let link = ("mail_link", "https://app.platform.example/{tenant_key}/hooks/{endpoint_key}");
+    let scene = failing(&settings, &[link], &["ops@example.com"]).await;
+
+    let message = relay.wait_for(|messages| messages.len() == 1).await.remove(0);
+    assert_eq!(message["X-Greeting"], "platform.example");
+    let details = format!("Details: https://app.platform.example/{}/hooks/{}", scene.tenant, scene.endpoint.key);
+    assert!(message.text("text").contains(&details), "{message}");
+
+    let (doctor, url) = (scene.server.command().with_arguments(&["doctor"]), &settings[0].1);
+    let sound = doctor.clone().set("smtp_url", format!("{url}/out.platform.example")).run().await.expect(0).stdout;
+    assert!(sound.contains("over TLS, and is greeted as out.platform.example"), "{sound}");
+    let no_password = format!("smtp://{}", url.split_once('@').unwrap().1);
+    let closed = ClosedPort::reserve();
+    let faults = [
+        (doctor.clone().set("smtp_url", url.replace("word", "wrong")), "535"),
+        (doctor.clone().set("smtp_url", no_password), "530"),
+        (doctor.clone().set("smtp_url", format!("{url}?tls=none")), "authentication"),
+        (doctor.clone().set("smtp_url", format!("smtp://{}", closed.address())), "refused"),
+        (doctor.unset("ca_file"), "certificate"),
+    ];
+    for (doctor, cause) in faults {
+        let report = doctor.run().await.expect(1).stdout;
+        let finding = report.lines().find(|line| line.starts_with("FAULT mail"));
+        assert!(finding.is_some_and(|line| line.contains(cause)) && !report.contains("ss/w"), "{cause}: {report}");
+    }
+}
+
+#[tokio::test]
+async fn a_busy_address_keeps_the_mail_from_nobody_gets_its_own_later_and_is_given_up_in_the_end() {
+    let authority = Authority::generate();
+    let (relay, settings) = MailServer::strict(&authority).await;
+    let busy = |address: &str| relay.folder.path().join("busy").join(address);
+    for address in ["late@example.com", "never@example.com"] {
+        std::fs::write(busy(address), "").unwrap();
+    }
+    let site = [("embed_origins", "https://app.platform.example"), ("public_url", "https://hooks.platform.example")];
+    let scene = failing(&settings, &site, &["late@example.com", "ops@example.com", "never@example.com"]).await;
+
+    let first = relay.wait_for(|messages| messages.len() == 1).await.remove(0);
+    assert_eq!(first["X-RcptTo"], "ops@example.com");
+    assert!(first.text("text").contains("Details: https://app.platform.example\n"), "{first}");
+    let sql = scene.stack.sql().await;
+    let count =
+        async |rest: &str| sql.execute(&format!("SELECT FROM carteiro.owed_notices {rest}"), &[]).await.unwrap();
+    until("the notice to be owed", async || count("").await == 2).await;
+    std::fs::remove_file(busy("late@example.com")).unwrap();
+    let age = async |age: &str| {
+        let older = format!("UPDATE carteiro.owed_notices SET next_at = now(), created_at = now() - interval '{age}'");
+        sql.batch_execute(&older).await.unwrap();
+    };
+
+    age("1 hour").await;
+    assert_eq!(relay.wait_for(|messages| messages.len() == 2).await[1]["X-RcptTo"], "late@example.com");
+    until("a long wait", async || count("WHERE next_at > now() + interval '10 minutes'").await == 1).await;
+    age("4 days").await;
+    let abandoned = async || scene.server.metrics().await.sum("carteiro_mails_total", &[("outcome", "abandoned")]);
+    until("the last try", async || abandoned().await == 1.0 && count("").await == 0).await;
+    assert_eq!(relay.wait_for(|_| true).await.len(), 2);
+}
+
+#[tokio::test]
+async fn a_notice_that_nobody_takes_waits_longer_each_time_and_is_given_up_in_the_end() {
+    let (port, authority) = (ClosedPort::reserve(), Authority::generate());
+    let scene = scene("smtp", port.address(), &authority, json!({}), json!({"notice_emails": ["a@example.com"]})).await;
+    let sql = scene.stack.sql().await;
+    let has_row = async |query: &str| sql.execute(query, &[]).await.unwrap() > 0;
+    scene.publish().await;
+    scene.server.wait_for_log("an e-mail could not be sent").await;
+    let age = async |age: &str| {
+        let older = format!("UPDATE carteiro.notices SET created_at = now() - interval '{age}'");
+        sql.batch_execute(&format!("{older}; UPDATE carteiro.mailboxes SET next_at = now()")).await.unwrap();
+    };
+
+    age("1 hour").await;
+    until("a long wait", async || {
+        has_row("SELECT FROM carteiro.mailboxes WHERE next_at > now() + interval '10 minutes'").await
+    })
+    .await;
+    age("4 days").await;
+
+    scene.server.wait_for_log("was given up").await;
+    assert!(!has_row("TABLE carteiro.notices").await);
 }

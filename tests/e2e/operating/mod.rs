@@ -7,6 +7,7 @@ mod migrating;
 mod mixed_fleets;
 mod observing;
 mod output;
+mod publications;
 mod schema;
 mod secrecy;
 mod settings;

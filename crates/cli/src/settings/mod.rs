@@ -51,6 +51,7 @@ pub struct Settings {
     outage_notice_after: Duration,
     smtp_url: Option<Url>,
     mail_from: Option<String>,
+    mail_link: Option<String>,
     pub shutdown_delay: Duration,
     pub tenant_rate_limit: u32,
     pub slots: usize,
@@ -104,6 +105,7 @@ impl Settings {
                 .unwrap_or(Duration::from_secs(300)),
             smtp_url: source.one("smtp_url", |text| Ok(Mailer::check_url(text)?)),
             mail_from: source.one("mail_from", |text| Ok(Mailer::check_sender(text).map(|()| text.to_owned())?)),
+            mail_link: source.one("mail_link", |text| Ok(Mailer::check_link(text).map(|()| text.to_owned())?)),
             shutdown_delay: source
                 .one("shutdown_delay", |text| duration(text, Duration::ZERO, DAY))
                 .unwrap_or_default(),
@@ -143,14 +145,16 @@ impl Settings {
     }
 
     pub fn worker(&self) -> anyhow::Result<Options> {
-        let mail = self.smtp_url.as_ref().zip(self.mail_from.as_deref());
-        let mailer =
-            mail.map(|(url, from)| Mailer::new(url, from, self.more_roots_pem.as_deref(), self.public_url.clone()));
-        Ok(Options {
-            catch_up: self.catch_up,
-            outage_notice_after: self.outage_notice_after,
-            mailer: mailer.transpose().context("cannot use smtp_url")?,
-        })
+        Ok(Options { catch_up: self.catch_up, outage_notice_after: self.outage_notice_after, mailer: self.mailer()? })
+    }
+
+    pub fn mailer(&self) -> anyhow::Result<Option<Mailer>> {
+        let Some((url, from)) = self.smtp_url.as_ref().zip(self.mail_from.as_deref()) else { return Ok(None) };
+        // A customer who only knows the platform's own site has no key with which to sign in to the dashboard.
+        let platforms_site = self.site.embed_origins.first().cloned();
+        let dashboard = self.public_url.as_ref().map(|base| format!("{base}/dashboard/endpoints/{{endpoint_key}}"));
+        let link = self.mail_link.clone().or(platforms_site).or(dashboard);
+        Mailer::new(url, from, self.more_roots_pem.as_deref(), link).map(Some).context("cannot use smtp_url")
     }
 
     pub fn egress(&self) -> Egress {

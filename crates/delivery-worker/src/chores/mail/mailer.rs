@@ -1,48 +1,32 @@
-//! The connection to the mail server.
-
-use std::time::Duration;
+//! Sending a letter to each of its addresses that the mail server takes.
 
 use carteiro_store::Letter;
+use futures_util::future::join_all;
+use lettre::Address;
 use lettre::address::Envelope;
 use lettre::message::header::{ContentType, HeaderName, HeaderValue};
 use lettre::message::{Mailbox, Message};
-use lettre::transport::smtp::authentication::Credentials;
-use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
-use lettre::{Address, AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
-use percent_encoding::percent_decode_str;
-use url::{Host, Url};
+use lettre::transport::smtp::client::AsyncSmtpConnection;
+use lettre::transport::smtp::commands::Mail;
+use tokio::time::timeout;
+use url::Url;
 
-use super::words;
+use super::error::MailError;
+use super::server::{Server, TIMEOUT};
+use super::words::{self, Text};
 
-/// Well within the two minutes for which a worker has a letter.
-const TIMEOUT: Duration = Duration::from_secs(30);
-
-#[derive(Debug, thiserror::Error)]
-pub enum MailError {
-    #[error("it must be a URL such as smtp://USER:PASSWORD@HOST:587?tls=required or smtps://HOST")]
-    Url,
-    #[error("it must be an address, alone or as Name <address>")]
-    Address(#[from] lettre::address::AddressError),
-    #[error(transparent)]
-    Message(#[from] lettre::error::Error),
-    #[error(transparent)]
-    Smtp(#[from] lettre::transport::smtp::Error),
-    #[error("the mail server cannot take an address that is not ASCII: {0}")]
-    NotAscii(lettre::transport::smtp::Error),
-    #[error("the mail server did not answer in time")]
-    TimedOut(#[from] tokio::time::error::Elapsed),
-}
-
-impl MailError {
-    pub(crate) fn is_permanent(&self) -> bool {
-        matches!(self, Self::NotAscii(_)) || matches!(self, Self::Smtp(error) if error.is_permanent())
-    }
-}
-
+#[derive(Clone)]
 pub struct Mailer {
-    transport: AsyncSmtpTransport<Tokio1Executor>,
+    server: Server,
     from: Mailbox,
-    public_url: Option<String>,
+    /// As `mail_link` is written.
+    link: Option<String>,
+}
+
+/// An address that did not get a letter.
+pub(super) struct Refusal {
+    pub address: String,
+    pub error: MailError,
 }
 
 impl Mailer {
@@ -57,71 +41,85 @@ impl Mailer {
         Ok(text.parse::<Mailbox>().map(drop)?)
     }
 
-    /// `smtp://` takes STARTTLS where it is offered. It insists before it sends a password to another machine.
-    pub fn new(
-        url: &Url,
-        from: &str,
-        more_roots_pem: Option<&str>,
-        public_url: Option<String>,
-    ) -> Result<Self, MailError> {
-        let (host, is_local) = match url.host_str().map(Host::parse) {
-            Some(Ok(Host::Domain(name))) => (name.clone(), name == "localhost"),
-            Some(Ok(Host::Ipv4(address))) => (address.to_string(), address.is_loopback()),
-            Some(Ok(Host::Ipv6(address))) => (address.to_string(), address.is_loopback()),
-            _ => return Err(MailError::Url),
-        };
-        let mut trust = TlsParameters::builder(host.clone());
-        if let Some(pem) = more_roots_pem {
-            trust = trust.add_root_certificate(Certificate::from_pem(pem.as_bytes())?);
-        }
-        let (tls, port) = match (url.scheme(), url.query()) {
-            ("smtps", _) => (Tls::Wrapper(trust.build()?), 465),
-            (_, Some("tls=none")) => (Tls::None, 25),
-            (_, Some("tls=required")) => (Tls::Required(trust.build()?), 587),
-            (_, None) if url.password().is_some() && !is_local => (Tls::Required(trust.build()?), 587),
-            _ => (Tls::Opportunistic(trust.build()?), 25),
-        };
-        let mut transport =
-            AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(host).tls(tls).port(url.port().unwrap_or(port));
-        if let Some(password) = url.password() {
-            let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-            transport = transport.credentials(Credentials::new(decoded(url.username()), decoded(password)));
-        }
-        Ok(Self { transport: transport.build(), from: from.parse()?, public_url })
+    pub fn check_link(text: &str) -> Result<(), MailError> {
+        let example = words::fill_link(text, "tenant", "endpoint");
+        let is_a_page = Url::parse(&example).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
+        let has_stray_text = example.contains(['{', '}']) || example.contains(char::is_whitespace);
+        if is_a_page && !has_stray_text { Ok(()) } else { Err(MailError::Link) }
     }
 
-    /// One message for all the tenant's addresses. If the server refuses one of them, the others still get it.
-    pub(crate) async fn send(&self, letter: &Letter) -> Result<(), MailError> {
-        let to: Vec<Address> = letter.notice_emails.iter().filter_map(|address| address.parse().ok()).collect();
-        let Some((subject, text)) = words::write(letter, self.public_url.as_deref()).filter(|_| !to.is_empty()) else {
-            return Ok(());
-        };
-        let send = async {
-            let mut sent = self.send_to(&to, &subject, &text).await;
-            if to.len() > 1 && sent.as_ref().is_err_and(MailError::is_permanent) {
-                for one in to.chunks(1) {
-                    sent = self.send_to(one, &subject, &text).await.or(sent);
-                }
-            }
-            sent
-        };
-        tokio::time::timeout(TIMEOUT, send).await?
+    pub fn new(url: &Url, from: &str, more_roots_pem: Option<&str>, link: Option<String>) -> Result<Self, MailError> {
+        let from: Mailbox = from.parse()?;
+        Ok(Self { server: Server::new(url, from.email.domain(), more_roots_pem)?, from, link })
     }
 
-    /// The header names only these addresses, since a server that refuses another may refuse it there too.
-    async fn send_to(&self, to: &[Address], subject: &str, text: &str) -> Result<(), MailError> {
-        let message = to.iter().fold(Message::builder(), |message, address| message.to(address.clone().into()));
-        let automatic = HeaderValue::new(HeaderName::new_from_ascii_str("Auto-Submitted"), "auto-generated".to_owned());
-        let id = format!("<{}@{}>", carteiro_core::EventId::random(), self.from.email.domain());
-        let message = message.from(self.from.clone()).subject(subject).message_id(Some(id)).raw_header(automatic);
-        let bytes = message.header(ContentType::TEXT_PLAIN).body(text.to_owned())?.formatted();
-        let envelope = Envelope::new(Some(self.from.email.clone()), to.to_vec())?;
+    /// For `doctor`: it goes as far as naming the sender, sends nothing, and says how it went.
+    pub async fn check(&self) -> Result<String, MailError> {
+        let mut connection = self.server.connect().await?;
+        let how = if connection.is_encrypted() { "over TLS" } else { "with no encryption" };
+        let name_the_sender = Mail::new(Some(self.from.email.clone()), Vec::new());
+        timeout(TIMEOUT, connection.command(name_the_sender)).await??;
+        hang_up(connection).await;
+        Ok(format!("takes mail from {} {how}, and is greeted as {}", self.from.email, self.server.greeting))
+    }
+
+    /// One message for all the addresses or, if the server refuses that, one for each. It gives the addresses that did
+    /// not get it, and fails if none did.
+    pub(super) async fn send(&self, letter: &Letter) -> Result<Vec<Refusal>, MailError> {
+        let parsed = |written: &String| Some((written.clone(), written.parse::<Address>().ok()?));
+        let (written, to): (Vec<String>, Vec<Address>) = letter.addresses.iter().filter_map(parsed).unzip();
+        let Some(text) = words::write(letter, self.link.as_deref()).filter(|_| !to.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        let connection = self.server.connect().await?;
+        match self.send_on(connection, &to, &text).await {
+            Ok(()) => return Ok(Vec::new()),
+            Err(error) if to.len() == 1 => return Err(error),
+            Err(_) => {}
+        }
+        // Side by side, so that all end within the time for which a worker has the letter.
+        let each: Vec<_> = to.iter().map(|address| self.send_alone(address, &text)).collect();
+        let mut refusals = Vec::new();
+        for (address, sent) in written.into_iter().zip(join_all(each).await) {
+            refusals.extend(sent.err().map(|error| Refusal { address, error }));
+        }
+        if refusals.len() < to.len() {
+            return Ok(refusals);
+        }
+        // The letter is tried again as soon as any address may take it.
+        let mildest = refusals.into_iter().map(|refusal| refusal.error).min_by_key(MailError::is_permanent);
+        mildest.map_or(Ok(Vec::new()), Err)
+    }
+
+    async fn send_alone(&self, address: &Address, text: &Text) -> Result<(), MailError> {
+        let connection = self.server.connect().await?;
+        self.send_on(connection, std::slice::from_ref(address), text).await
+    }
+
+    async fn send_on(&self, mut connection: AsyncSmtpConnection, to: &[Address], text: &Text) -> Result<(), MailError> {
+        let (envelope, message) = (Envelope::new(Some(self.from.email.clone()), to.to_vec())?, self.message(to, text)?);
+        let sent = timeout(TIMEOUT, connection.send(&envelope, &message)).await?;
+        hang_up(connection).await;
         let is_ascii = to.iter().all(|address| address.user().is_ascii() && address.domain().is_ascii());
-        match self.transport.send_raw(&envelope, &bytes).await {
+        match sent {
             Ok(_) => Ok(()),
             // Where the server lacks SMTPUTF8, the refusal is the library's own, and has no SMTP code.
             Err(error) if error.is_client() && !is_ascii => Err(MailError::NotAscii(error)),
             Err(error) => Err(error.into()),
         }
     }
+
+    /// The header names only these addresses, since a server that refuses another may refuse it there too.
+    fn message(&self, to: &[Address], text: &Text) -> Result<Vec<u8>, MailError> {
+        let message = to.iter().fold(Message::builder(), |message, address| message.to(address.clone().into()));
+        let automatic = HeaderValue::new(HeaderName::new_from_ascii_str("Auto-Submitted"), "auto-generated".to_owned());
+        let id = format!("<{}@{}>", carteiro_core::EventId::random(), self.from.email.domain());
+        let message = message.from(self.from.clone()).subject(text.subject.clone()).message_id(Some(id));
+        Ok(message.raw_header(automatic).header(ContentType::TEXT_PLAIN).body(text.body.clone())?.formatted())
+    }
+}
+
+/// Whatever the server says to that, the message has been taken or refused already.
+async fn hang_up(mut connection: AsyncSmtpConnection) {
+    let _ = timeout(TIMEOUT / 10, connection.abort()).await;
 }
