@@ -37,6 +37,7 @@ test-clients:
 	deploy/local/install $(BUILD_PROGRAMS) $(TEST_PROGRAMS) $(CLIENT_PROGRAMS)
 	npm install --prefix "$(CARGO_TARGET_DIR)/tmp" --no-audit --no-fund --ignore-scripts --prefer-offline axe-core@4.14.1
 	test -d "$(CARGO_TARGET_DIR)/tmp/duckdb" || python3 -m pip install --quiet --target "$(CARGO_TARGET_DIR)/tmp/duckdb" duckdb==2.0.1
+	test -d "$(CARGO_TARGET_DIR)/tmp/duckdb-1" || python3 -m pip install --quiet --target "$(CARGO_TARGET_DIR)/tmp/duckdb-1" 'duckdb==1.4.*'
 	cd tests/clients && npm ci --no-audit --no-fund --ignore-scripts --prefer-offline
 	python3 -m pip install --quiet --upgrade --target tests/clients/.python --requirement tests/clients/requirements.txt
 	$(TEST_BUILD)

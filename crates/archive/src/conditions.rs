@@ -1,22 +1,21 @@
 //! Which rows are wanted, judged from as few columns as can be.
 
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
 use carteiro_core::redaction::TextMatcher;
-use carteiro_store::archive::Sought;
+use carteiro_store::archive::{Sought, time_of};
 use parquet::column::reader::get_typed_column_reader;
 use parquet::data_type::{ByteArrayType, DataType, Int64Type};
 use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::RowGroupReader;
 use parquet::schema::types::SchemaDescriptor;
 
-use crate::file::time_of;
-
 /// The column of the list `channels`.
 const CHANNEL: &str = "element";
 
-/// Of a row's id, and of its text in a column.
+/// It is given a row's id, and the row's text in a column.
 type Test = Arc<dyn Fn(i64, &str) -> bool + Send + Sync>;
 
 /// Every test must hold, each for at least one of its columns.
@@ -60,47 +59,56 @@ impl Conditions {
             }
         }
     }
-
-    /// The place of the last column that it reads.
-    pub fn last_column(&self, schema: &SchemaDescriptor) -> Result<usize> {
-        let mut names =
-            self.tests.iter().flat_map(|(columns, _)| *columns).chain(self.unredacted.then_some(&"redacted_at"));
-        names.try_fold(0, |last, name| Ok(place_of(schema, name)?.max(last)))
-    }
-
-    /// The place and the id of each row that is wanted.
-    pub fn apply(&self, group: &dyn RowGroupReader) -> Result<Vec<(usize, i64)>> {
-        let ids = values::<Int64Type>(group, "row_id")?.into_iter().flatten().enumerate();
-        let mut wanted: Vec<_> = ids.filter(|(_, id)| self.times.contains(&time_of(*id))).collect();
-        if self.unredacted {
-            let times = values::<Int64Type>(group, "redacted_at")?;
-            wanted.retain(|&(place, _)| times.get(place).is_none_or(Vec::is_empty));
-        }
-        for (columns, test) in &self.tests {
-            let columns =
-                columns.iter().map(|name| values::<ByteArrayType>(group, name)).collect::<Result<Vec<_>>>()?;
-            wanted.retain(|&(place, id)| {
-                columns
-                    .iter()
-                    .filter_map(|column| column.get(place))
-                    .flatten()
-                    .any(|text| text.as_utf8().is_ok_and(|text| test(id, text)))
-            });
-        }
-        Ok(wanted)
-    }
 }
 
-fn place_of(schema: &SchemaDescriptor, name: &str) -> Result<usize> {
-    let place = schema.columns().iter().position(|column| column.name() == name);
-    place.ok_or_else(|| ParquetError::General(format!("it has no column {name}")))
+/// The index of the last column that any of them reads.
+pub(crate) fn last_column(each: &[Conditions], schema: &SchemaDescriptor) -> Result<usize> {
+    let redacted_at = each.iter().any(|conditions| conditions.unredacted).then_some("redacted_at");
+    let mut names = text_columns(each).into_iter().chain(redacted_at);
+    names.try_fold(0, |last, name| Ok(index_of(schema, name)?.max(last)))
+}
+
+/// For each of them, the index and the id of every row that meets it. A column is decoded once for them all.
+pub(crate) fn apply(each: &[Conditions], group: &dyn RowGroupReader) -> Result<Vec<Vec<(usize, i64)>>> {
+    let rows: Vec<_> = values::<Int64Type>(group, "row_id")?.into_iter().flatten().enumerate().collect();
+    let mut texts = HashMap::new();
+    for name in text_columns(each) {
+        texts.insert(name, values::<ByteArrayType>(group, name)?);
+    }
+    let mut found = Vec::new();
+    for conditions in each {
+        let mut wanted: Vec<_> =
+            rows.iter().copied().filter(|(_, id)| conditions.times.contains(&time_of(*id))).collect();
+        if conditions.unredacted {
+            let redacted_at = values::<Int64Type>(group, "redacted_at")?;
+            wanted.retain(|&(row, _)| redacted_at.get(row).is_none_or(Vec::is_empty));
+        }
+        for (names, test) in &conditions.tests {
+            let columns: Vec<_> = names.iter().filter_map(|name| texts.get(name)).collect();
+            wanted.retain(|&(row, id)| {
+                let mut of_row = columns.iter().filter_map(|column| column.get(row)).flatten();
+                of_row.any(|text| text.as_utf8().is_ok_and(|text| test(id, text)))
+            });
+        }
+        found.push(wanted);
+    }
+    Ok(found)
+}
+
+fn text_columns(each: &[Conditions]) -> HashSet<&'static str> {
+    each.iter().flat_map(|conditions| &conditions.tests).flat_map(|(names, _)| names.iter().copied()).collect()
+}
+
+fn index_of(schema: &SchemaDescriptor, name: &str) -> Result<usize> {
+    let index = schema.columns().iter().position(|column| column.name() == name);
+    index.ok_or_else(|| ParquetError::General(format!("it has no column {name}")))
 }
 
 /// For each row, its values in the column: none for a null, and any number for a list.
 fn values<Kind: DataType>(group: &dyn RowGroupReader, name: &str) -> Result<Vec<Vec<Kind::T>>> {
     let schema = group.metadata().schema_descr();
-    let place = place_of(schema, name)?;
-    let mut reader = get_typed_column_reader::<Kind>(group.get_column_reader(place)?);
+    let index = index_of(schema, name)?;
+    let mut reader = get_typed_column_reader::<Kind>(group.get_column_reader(index)?);
     let (mut definitions, mut repetitions, mut values) = (Vec::new(), Vec::new(), Vec::new());
     reader.read_records(
         group.metadata().num_rows() as usize,
@@ -109,7 +117,7 @@ fn values<Kind: DataType>(group: &dyn RowGroupReader, name: &str) -> Result<Vec<
         &mut values,
     )?;
     let (present, mut values, mut rows) =
-        (schema.column(place).max_def_level(), values.into_iter(), Vec::<Vec<_>>::new());
+        (schema.column(index).max_def_level(), values.into_iter(), Vec::<Vec<_>>::new());
     for (level, definition) in definitions.into_iter().enumerate() {
         let value = if definition == present { values.next() } else { None };
         let continues_a_list = repetitions.get(level).is_some_and(|repetition| *repetition > 0);

@@ -1,166 +1,173 @@
-//! Taking rows out of the archive: for an erasure, a redaction, or `archive_retention`.
+//! Carrying out erasures and redactions. Those that wait for one tenant's files share one reading of them.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::time::Duration;
 
-use bytes::Bytes;
-use carteiro_core::{TenantId, TenantKey, event_type};
-use carteiro_store::archive::{Erasure, PendingErasure, Redacted};
-use carteiro_store::history::ArchivedRow;
-use chrono::{DateTime, Utc};
-use futures_util::{StreamExt, TryStreamExt};
-use parquet::file::reader::{FileReader, SerializedFileReader};
+use carteiro_core::{TenantKey, event_type};
+use carteiro_store::archive::{Erasure, ErasureId, PendingErasure, Progress, Unreached};
+use futures_util::{StreamExt, stream};
+use object_store::path::Path;
 use tokio::time::{sleep, timeout};
 
 use crate::conditions::Conditions;
 use crate::file::{self, File};
-use crate::format::{self, Writer};
-use crate::reading::Place;
-use crate::turn::Turn;
-use crate::{Archive, Error, Location, apart};
+use crate::lock_holder::{LockHolder, READS_OF_ONE_TENANT};
+use crate::rewriting::{Change, Edit};
+use crate::{Archive, Error};
 
-/// How long a caller waits for an erasure before it is left to the workers.
+/// How long a request waits for its erasure, which then goes on without it.
 const TIMEOUT: Duration = Duration::from_secs(25);
+const FIRST_LOOK_AFTER: Duration = Duration::from_millis(20);
+const LONGEST_BETWEEN_LOOKS: Duration = Duration::from_millis(400);
+const ERASURES_AT_ONCE: i64 = 256;
+
+/// The erasures that a try has not finished.
+type Unfinished = HashMap<ErasureId, Unreached>;
+
+/// A file that could not be read or changed, for these erasures.
+struct Failure {
+    path: Path,
+    erasures: Vec<ErasureId>,
+    error: Error,
+}
 
 impl Archive {
-    /// Ends once nothing of this tenant's waits to be erased from the archive.
-    pub async fn finish_erasures(&self, tenant: TenantId) -> Result<(), Error> {
-        let finish = async {
-            while self.0.store.archive().has_pending_erasure(tenant).await? {
-                let turn = self.take_turn(false).await;
-                if !self.0.store.archive().has_pending_erasure(tenant).await? {
-                    break;
-                }
-                turn?;
-                sleep(Duration::from_millis(200)).await;
-            }
-            Ok(())
-        };
-        timeout(TIMEOUT, finish).await.map_err(|_| Error::TooBroad)?
-    }
-}
-
-impl Location {
-    /// How many files an `archive_retention` that reaches back to this time would delete.
-    pub async fn count_files_written_before(&self, time: DateTime<Utc>) -> Result<usize, Error> {
-        let before = time.timestamp_millis();
-        Ok(self.files(None, &(0..before)).await?.iter().filter(|file| file.written < before).count())
-    }
-}
-
-impl Turn<'_> {
-    /// One that fails holds up no other.
-    pub async fn erase(&self) -> Result<(), Error> {
-        let mut ended = Ok(());
-        for pending in self.store.archive().pending_erasures().await? {
-            if let Err(error) = self.carry_out(&pending).await {
-                self.check().await?;
-                ended = Err(error);
-            }
-        }
-        ended
-    }
-
-    async fn carry_out(&self, pending: &PendingErasure) -> Result<(), Error> {
-        let (tenant, recorded) = (pending.tenant_key, Conditions::within(0..pending.created_at.timestamp_millis() + 1));
-        match &pending.erasure.0 {
-            Erasure::Tenant => {
-                let mut all =
-                    self.location.objects.list(Some(&file::folder_of(tenant))).collect::<Vec<_>>().await.into_iter();
-                while let Some(object) = all.next().transpose()? {
-                    self.location.delete(&object.location).await?;
-                }
-            }
-            Erasure::NoticesTo(operator) => {
-                let notices =
-                    recorded.equal(&["item_id"], Some(tenant)).and(&["event_type"], |_, name| event_type::is_own(name));
-                self.remove_all(*operator, &notices).await?;
-            }
-            Erasure::Event(id) => self.remove_all(tenant, &recorded.equal(&["event_id"], Some(id))).await?,
-            Erasure::Redaction(sought) => {
-                for (file, places) in self.affected(tenant, &recorded.seeking(sought)).await? {
-                    self.redact(pending, &file, places).await?;
-                }
-            }
-        }
-        // A disk that was unmounted meanwhile would have looked empty.
-        self.check().await?;
-        self.store.archive().end_pending_erasure(pending.id).await?;
-        if matches!(pending.erasure.0, Erasure::Tenant | Erasure::NoticesTo(_)) {
-            self.store.erasures().forget_erased_tenant(tenant).await?;
-        }
-        Ok(())
-    }
-
-    /// Deletes the files that were written before this Unix millisecond.
-    pub async fn expire(&self, before: i64) -> Result<(), Error> {
-        for tenant in self.location.tenants().await? {
-            let key: Option<TenantKey> = tenant.as_ref().strip_prefix("tenant=").and_then(|key| key.parse().ok());
-            let mut files = self.location.files_under(vec![tenant], &(0..before)).await?;
-            files.retain(|file| file.written < before);
-            if let Some((key, newest)) = key.zip(files.iter().map(|file| file.last).max()) {
-                self.store.events().note_expired_file(key, newest).await?;
-            }
-            for file in files {
-                self.location.delete(&file.path).await?;
-            }
-        }
-        Ok(())
-    }
-
-    async fn affected(&self, tenant: TenantKey, conditions: &Conditions) -> Result<Vec<(File, Vec<Place>)>, Error> {
-        let scan = self.location.scan(self.location.files(Some(tenant), &conditions.times).await?, conditions);
-        scan.try_filter(|(_, places)| std::future::ready(!places.is_empty())).try_collect().await
-    }
-
-    async fn remove_all(&self, tenant: TenantKey, conditions: &Conditions) -> Result<(), Error> {
-        for (file, places) in self.affected(tenant, conditions).await? {
-            self.remove(&file, places).await?;
-        }
-        Ok(())
-    }
-
-    pub async fn remove(&self, file: &File, places: Vec<Place>) -> Result<(), Error> {
-        if places.is_empty() {
+    /// Ends once these are finished, whatever else waits.
+    pub async fn wait_for_erasures(&self, erasures: &[ErasureId]) -> Result<(), Error> {
+        if erasures.is_empty() {
             return Ok(());
         }
-        match self.edited(file, places, |_| None).await?.0 {
-            Some(bytes) => self.location.replace(file, bytes).await,
-            None => self.location.delete(&file.path).await,
+        timeout(TIMEOUT, self.follow(erasures)).await.map_err(|_| Error::StillErasing)?
+    }
+
+    async fn follow(&self, erasures: &[ErasureId]) -> Result<(), Error> {
+        if let Some(state) = self.0.store.archive().state().await? {
+            self.verified(state.id).await?.location.claim(&state).await?;
+        }
+        let mut pause = FIRST_LOOK_AFTER;
+        loop {
+            self.0.erasure_awaited.notify_one();
+            sleep(pause).await;
+            match self.0.store.archive().progress(erasures).await? {
+                Progress::Finished => return Ok(()),
+                Progress::Stuck(wait) => return Err(Error::Stuck(wait)),
+                Progress::UnderWay => pause = LONGEST_BETWEEN_LOOKS.min(pause * 2),
+            }
         }
     }
+}
 
-    async fn redact(&self, pending: &PendingErasure, file: &File, places: Vec<Place>) -> Result<(), Error> {
-        let now = self.store.now();
-        let (bytes, redacted) = self.edited(file, places, move |row| Some(row.redacted(now))).await?;
-        // First, since nothing would find these events again once the file is replaced.
-        self.store.archive().note_redacted(pending, &redacted).await?;
-        self.location.replace(file, bytes.unwrap_or_default()).await
-    }
-
-    /// The file with those rows changed or left out, and which they were.
-    async fn edited(
-        &self,
-        file: &File,
-        places: Vec<Place>,
-        change: impl Fn(ArchivedRow) -> Option<ArchivedRow> + Send + 'static,
-    ) -> Result<(Option<Bytes>, Vec<Redacted>), Error> {
-        let bytes = self.location.read(file, 0..file.size).await?;
-        apart(move || {
-            let (reader, mut writer, mut changed) = (SerializedFileReader::new(bytes)?, Writer::new()?, Vec::new());
-            let places: HashSet<_> = places.iter().map(|place| (place.group, place.row)).collect();
-            for group in 0..reader.num_row_groups() {
-                let mut kept = Vec::new();
-                for (place, row) in format::rows(&*reader.get_row_group(group)?, |_| true)?.enumerate() {
-                    let row = row?;
-                    let is_changed = places.contains(&(group, place));
-                    changed.extend(is_changed.then(|| Redacted::of(&row)));
-                    kept.extend(if is_changed { change(row) } else { Some(row) });
-                }
-                writer.add(&kept)?;
+impl LockHolder {
+    /// One try at the erasures that are due in a tenant's files. A file that fails keeps no other from being changed,
+    /// and its erasures are put off.
+    pub async fn erase(&self, tenant: TenantKey) -> Result<(), Error> {
+        let due = self.store.archive().due_erasures(tenant, ERASURES_AT_ONCE).await?;
+        self.wait_for_moves(tenant).await;
+        let is_whole_tenant = due.iter().any(|pending| matches!(pending.erasure.0, Erasure::Tenant));
+        let tried =
+            if is_whole_tenant { self.delete_files(tenant, &due).await } else { self.edit_files(tenant, &due).await };
+        // A disk that was unmounted meanwhile would have looked empty.
+        self.check().await?;
+        let unfinished: Unfinished = match tried {
+            Ok(unfinished) => unfinished,
+            Err(error) => due.iter().map(|pending| (pending.id, Unreached::because(&error))).collect(),
+        };
+        if let Some(Unreached { cause, .. }) = unfinished.values().next() {
+            tracing::warn!(%tenant, error = %cause, "the archive's work failed for an erasure, and will be tried again");
+        }
+        for (id, unreached) in &unfinished {
+            self.store.archive().put_off_erasure(*id, unreached).await?;
+        }
+        if is_whole_tenant && unfinished.is_empty() {
+            self.store.archive().end_erasures_of(tenant).await?;
+        } else {
+            let finished: Vec<_> =
+                due.iter().map(|pending| pending.id).filter(|id| !unfinished.contains_key(id)).collect();
+            self.store.archive().end_erasures(&finished).await?;
+        }
+        for pending in &due {
+            if matches!(pending.erasure.0, Erasure::Tenant | Erasure::NoticesTo(_)) {
+                self.store.erasures().forget_erased_tenant(pending.tenant_key).await?;
             }
-            Ok((writer.finish()?, changed))
-        })
-        .await
+        }
+        Ok(())
     }
+
+    async fn delete_files(&self, tenant: TenantKey, due: &[PendingErasure]) -> Result<Unfinished, Error> {
+        let erasures: &Vec<_> = &due.iter().map(|pending| pending.id).collect();
+        let objects = self.location.objects_in(file::folder_of(tenant)).await?;
+        let paths: Vec<Path> = objects.into_iter().map(|object| object.location).collect();
+        let delete = |path: Path| async move {
+            let _share = self.reads.take(tenant, 1).await;
+            let deleted = self.location.delete(&path).await;
+            deleted.map_err(|error| Failure { path, erasures: erasures.clone(), error })
+        };
+        Ok(failures_of(stream::iter(paths).map(delete).buffer_unordered(READS_OF_ONE_TENANT).boxed()).await)
+    }
+
+    async fn edit_files(&self, tenant: TenantKey, due: &[PendingErasure]) -> Result<Unfinished, Error> {
+        let edits: &Vec<Edit> = &due.iter().map(edit_of).collect();
+        let start = edits.iter().map(|edit| edit.rows.times.start).min().unwrap_or_default();
+        let end = edits.iter().map(|edit| edit.rows.times.end).max().unwrap_or_default();
+        let files = self.location.files(Some(tenant), &(start..end)).await?;
+        let edit = |file: File| self.edit_file(tenant, file, due, edits);
+        Ok(failures_of(stream::iter(files).map(edit).buffer_unordered(READS_OF_ONE_TENANT).boxed()).await)
+    }
+
+    /// `edits` has one for each erasure. The file is read only for those whose times it may hold.
+    async fn edit_file(
+        &self,
+        tenant: TenantKey,
+        file: File,
+        due: &[PendingErasure],
+        edits: &[Edit],
+    ) -> Result<(), Failure> {
+        let concerned: Vec<usize> = (0..due.len())
+            .filter(|&index| file.may_hold(&edits[index].rows.times) && due[index].is_left_in(file.path.as_ref()))
+            .collect();
+        if concerned.is_empty() {
+            return Ok(());
+        }
+        let failure = |indexes: &[usize], error| Failure {
+            path: file.path.clone(),
+            erasures: indexes.iter().map(|&index| due[index].id).collect(),
+            error,
+        };
+        let conditions = concerned.iter().map(|&index| edits[index].rows.clone()).collect();
+        let have_rows =
+            self.which_have_rows(tenant, &file, conditions).await.map_err(|error| failure(&concerned, error))?;
+        let needed: Vec<usize> =
+            concerned.into_iter().zip(have_rows).filter_map(|(index, has_rows)| has_rows.then_some(index)).collect();
+        if needed.is_empty() {
+            return Ok(());
+        }
+        let edits = needed.iter().map(|&index| edits[index].clone()).collect();
+        self.rewrite(tenant, &file.path, edits).await.map_err(|error| failure(&needed, error))
+    }
+}
+
+fn edit_of(pending: &PendingErasure) -> Edit {
+    let start = pending.since.map_or(0, |since| since.timestamp_millis());
+    let recorded = Conditions::within(start..pending.created_at.timestamp_millis().max(start) + 1);
+    let (rows, change) = match &pending.erasure.0 {
+        Erasure::Tenant => (recorded, Change::Remove),
+        Erasure::NoticesTo(_) => {
+            let about_tenant = recorded.equal(&["item_id"], Some(pending.tenant_key));
+            (about_tenant.and(&["event_type"], |_, name| event_type::is_own(name)), Change::Remove)
+        }
+        Erasure::Event(id) => (recorded.equal(&["event_id"], Some(id)), Change::Remove),
+        Erasure::Redaction(sought) => (recorded.seeking(sought), Change::Redact { job: pending.job_id }),
+    };
+    Edit { rows, change }
+}
+
+async fn failures_of(mut files: stream::BoxStream<'_, Result<(), Failure>>) -> Unfinished {
+    let mut unfinished = Unfinished::new();
+    while let Some(ended) = files.next().await {
+        let Err(Failure { path, erasures, error }) = ended else { continue };
+        for id in erasures {
+            unfinished.entry(id).or_insert_with(|| Unreached::because(&error)).add_file(path.as_ref());
+        }
+    }
+    unfinished
 }

@@ -1,34 +1,41 @@
 //! The archive: events past their retention, as Parquet files in object storage. It moves them there, finds them again,
 //! and erases them. It depends on `carteiro-sender` and what that depends on.
-//!
-//! It is there for Carteiro's other crates, and promises no stable interface.
-#![doc(hidden)]
 
 mod conditions;
 mod erasing;
+mod expiring;
 mod file;
 mod format;
+mod listing;
 mod location;
+mod lock_holder;
 mod moving;
 mod owner;
+mod probe;
 mod reading;
+mod rewriting;
+mod scheduling;
 mod search;
-mod turn;
 mod watch;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use carteiro_core::{Shares, Shortage, TenantKey};
 use carteiro_sender::Sender;
 use carteiro_store::Store;
+use carteiro_store::archive::ArchiveWait;
 pub use location::Location;
+use parking_lot::Mutex;
 use prometheus::Registry;
 pub use search::Search;
-use tokio::sync::Semaphore;
+use tokio::sync::Notify;
+use tokio::time::Instant;
 
 use crate::watch::Metrics;
 
-const SEARCHES_AT_ONCE: usize = 2;
+const SEARCHES_AT_ONCE: usize = 4;
+const SEARCHES_OF_ONE_TENANT: usize = 1;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -55,6 +62,25 @@ pub enum Error {
     Interrupted,
     #[error("the search would take too long, or its page would be too large")]
     TooBroad,
+    #[error("too many searches of the archive are under way")]
+    Shortage(Shortage),
+    #[error("the erasure takes longer than a request waits")]
+    StillErasing,
+    #[error("{}", .0.cause.as_deref().unwrap_or("an archive that may hold the data is off"))]
+    Stuck(ArchiveWait),
+    #[error("the storage at archive_url does not let Carteiro {operation}: {cause}")]
+    Unfit { operation: &'static str, cause: String },
+}
+
+impl Error {
+    fn is_missing_file(&self) -> bool {
+        matches!(self, Self::Storage(object_store::Error::NotFound { .. }))
+    }
+
+    /// Whether a file was replaced or deleted after it was listed.
+    fn is_changed_file(&self) -> bool {
+        self.is_missing_file() || matches!(self, Self::Storage(object_store::Error::Precondition { .. }))
+    }
 }
 
 #[derive(Clone)]
@@ -72,7 +98,12 @@ struct Shared {
     store: Store,
     sender: Sender,
     metrics: Metrics,
-    searches: Semaphore,
+    /// By the tenant that is searched, or `None` for all.
+    searches: Shares<Option<TenantKey>>,
+    /// Told while a request of this process waits for an erasure.
+    erasure_awaited: Notify,
+    /// After a pass has failed, when this process may try again.
+    pass_retry_at: Mutex<Instant>,
 }
 
 impl Archive {
@@ -85,8 +116,15 @@ impl Archive {
         if settings.is_some() {
             store.archive().expect();
         }
-        let (metrics, searches) = (Metrics::register(registry)?, Semaphore::new(SEARCHES_AT_ONCE));
-        Ok(Self(Arc::new(Shared { settings, store, sender, metrics, searches })))
+        Ok(Self(Arc::new(Shared {
+            settings,
+            store,
+            sender,
+            metrics: Metrics::register(registry)?,
+            searches: Shares::new(SEARCHES_AT_ONCE, SEARCHES_OF_ONE_TENANT),
+            erasure_awaited: Notify::new(),
+            pass_retry_at: Mutex::new(Instant::now()),
+        })))
     }
 
     pub fn is_set(&self) -> bool {
@@ -95,8 +133,8 @@ impl Archive {
 
     /// `None` if there is no archive, and an error if this process cannot read the one that there is.
     async fn open(&self) -> Result<Option<&Location>, Error> {
-        match self.0.store.archive().record().await? {
-            Some(record) => Ok(Some(&self.verified(record.id).await?.location)),
+        match self.0.store.archive().state().await? {
+            Some(state) => Ok(Some(&self.verified(state.id).await?.location)),
             None => Ok(None),
         }
     }
@@ -109,7 +147,7 @@ impl Archive {
 }
 
 /// Encoding and decoding must not hold up the threads that deliver.
-async fn apart<T: Send + 'static>(
+async fn on_blocking_thread<T: Send + 'static>(
     work: impl FnOnce() -> parquet::errors::Result<T> + Send + 'static,
 ) -> Result<T, Error> {
     let done = tokio::task::spawn_blocking(work).await;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use object_store::aws::AmazonS3Builder;
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey, Checksum};
 use object_store::azure::MicrosoftAzureBuilder;
 use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::local::LocalFileSystem;
@@ -28,7 +28,7 @@ type Fault = Box<dyn std::error::Error + Send + Sync>;
 pub struct Location {
     pub(crate) objects: Arc<dyn ObjectStore>,
     /// Under `file://`.
-    folder: Option<std::path::PathBuf>,
+    pub(crate) folder: Option<std::path::PathBuf>,
 }
 
 impl Location {
@@ -42,15 +42,15 @@ impl Location {
         let url = url.ok_or(expected)?;
         let retry = RetryConfig { max_retries: 2, retry_timeout: Duration::from_secs(20), ..RetryConfig::default() };
         macro_rules! cloud {
-            ($builder:ident, $variables:literal) => {{
+            ($builder:expr, $variables:literal) => {{
                 let options = client_options($variables, more_roots_pem)?;
-                Box::new($builder::from_env().with_url(text).with_client_options(options).with_retry(retry).build()?)
+                Box::new($builder.with_url(text).with_client_options(options).with_retry(retry).build()?)
             }};
         }
         let (objects, folder): (Box<dyn ObjectStore>, _) = match url.scheme() {
-            "s3" => (cloud!(AmazonS3Builder, "AWS_"), None),
-            "gs" => (cloud!(GoogleCloudStorageBuilder, "GOOGLE_"), None),
-            "az" => (cloud!(MicrosoftAzureBuilder, "AZURE_"), None),
+            "s3" => (cloud!(s3_builder(), "AWS_"), None),
+            "gs" => (cloud!(GoogleCloudStorageBuilder::from_env(), "GOOGLE_"), None),
+            "az" => (cloud!(MicrosoftAzureBuilder::from_env(), "AZURE_"), None),
             "file" => {
                 let files = LocalFileSystem::new().with_fsync(true).with_automatic_cleanup(true);
                 (Box::new(files), Some(url.to_file_path().map_err(|()| expected)?))
@@ -78,7 +78,7 @@ impl Location {
 
     /// Fails if the file has changed since it was listed, so that a late upload cannot bring erased data back.
     pub(crate) async fn replace(&self, file: &File, bytes: Bytes) -> Result<(), Error> {
-        self.remove_halves(&file.path).await;
+        self.remove_partial_writes(&file.path).await;
         let options = GetOptions { if_match: file.e_tag.clone(), head: true, ..GetOptions::default() };
         let current = self.objects.get_opts(&file.path, options).await?.meta;
         // A disk cannot check and replace in one step.
@@ -90,7 +90,7 @@ impl Location {
     }
 
     pub(crate) async fn delete(&self, path: &Path) -> Result<(), Error> {
-        self.remove_halves(path).await;
+        self.remove_partial_writes(path).await;
         match self.objects.delete(path).await {
             Err(object_store::Error::NotFound { .. }) => Ok(()),
             deleted => Ok(deleted?),
@@ -98,13 +98,22 @@ impl Location {
     }
 
     /// On disk a file is first written as `NAME#1`, which a crash leaves behind and no listing shows.
-    async fn remove_halves(&self, path: &Path) {
+    async fn remove_partial_writes(&self, path: &Path) {
         let Some(folder) = &self.folder else { return };
         for number in 1.. {
             if tokio::fs::remove_file(folder.join(format!("{path}#{number}"))).await.is_err() {
                 return;
             }
         }
+    }
+}
+
+/// A bucket with Object Lock refuses an upload that has no checksum.
+fn s3_builder() -> AmazonS3Builder {
+    let builder = AmazonS3Builder::from_env();
+    match builder.get_config_value(&AmazonS3ConfigKey::Checksum) {
+        Some(_) => builder,
+        None => builder.with_checksum_algorithm(Checksum::SHA256),
     }
 }
 

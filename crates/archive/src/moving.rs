@@ -1,21 +1,23 @@
 //! A pass: moving the events that are past their retention from Postgres into files.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
+use std::time::Duration;
 
 use bytes::Bytes;
-use carteiro_core::{EventId, TenantKey};
+use carteiro_core::{EventId, TenantId, TenantKey};
 use carteiro_store::OldEvent;
-use carteiro_store::archive::Revision;
-use chrono::{DateTime, Utc};
-use futures_util::{StreamExt, TryStreamExt, stream};
+use carteiro_store::archive::{Revision, time_of};
+use chrono::{DateTime, TimeDelta, Utc};
+use futures_util::{StreamExt, stream};
 use object_store::ObjectStoreExt;
 
 use crate::conditions::Conditions;
-use crate::file::{self, DAY, File, time_of};
+use crate::file::{self, DAY_MS, File};
 use crate::format::Writer;
-use crate::turn::Turn;
-use crate::{Error, apart};
+use crate::lock_holder::LockHolder;
+use crate::rewriting::{Change, Edit};
+use crate::{Error, on_blocking_thread};
 
 /// A file's events are deleted in one transaction, which locks them and their webhooks.
 const FILE_ROWS: i64 = 20_000;
@@ -24,11 +26,24 @@ const GROUP_EVENTS: usize = 800;
 const GROUP_BYTES: usize = 2 << 20;
 /// While one file is encoded or uploaded, Postgres works on another.
 const FILES_AT_ONCE: usize = 3;
-/// Erasures are looked for after this many.
-const FILES_IN_A_ROUND: usize = 24;
-const EVENTS_IN_A_ROUND: i64 = 60_000;
-/// After this many changes under its feet, a file's events are left to the next pass.
+/// The archive's id and owner are checked again after this many.
+const FILES_BETWEEN_CHECKS: usize = 24;
+/// A tenant that has more goes on after the others have had their turn.
+const EVENTS_IN_A_ROUND: usize = 60_000;
+/// If a file's events have changed this often while it was written, they are left to the next pass.
 const TRIES: usize = 3;
+/// After this many of a tenant's files have failed, the pass leaves its others.
+const MOST_FAILED_FILES: usize = 3;
+/// If this many tenants fail, the storage is at fault, and the pass stops.
+const MOST_FAILED_TENANTS: usize = 100;
+
+#[derive(Default)]
+struct Pass {
+    /// The last event that was looked at, of each tenant that may have more.
+    backlogs: BTreeMap<TenantId, OldEvent>,
+    failed_files: HashMap<TenantKey, usize>,
+    last_failure: Option<Error>,
+}
 
 /// A file that is not stored yet.
 #[derive(Default)]
@@ -41,27 +56,78 @@ struct Draft {
     events: HashSet<(i64, EventId)>,
 }
 
-impl Turn<'_> {
-    pub async fn move_events(&self, as_of: DateTime<Utc>, can_erase: bool) -> Result<(), Error> {
-        let mut after = None;
+impl LockHolder {
+    /// A tenant's backlog or failure holds up no other. If any failed, the pass stays unfinished.
+    pub async fn make_pass(&self) -> Result<(), Error> {
+        self.delete_abandoned_files().await?;
+        let Some(began) = self.store.archive().begin_pass().await? else { return Ok(()) };
+        let (mut pass, mut last_as_of) = (Pass::default(), None);
         loop {
-            let old = self.store.archive().events_to_move(as_of, after, EVENTS_IN_A_ROUND).await?;
-            let Some(last) = old.last() else { return Ok(()) };
-            after = Some(*last);
-            for round in by_file(&old).chunks(FILES_IN_A_ROUND) {
-                self.check().await?;
-                let files = stream::iter(round.to_vec()).map(|(tenant, ids)| self.move_all(tenant, ids));
-                files.buffer_unordered(FILES_AT_ONCE).boxed().try_collect::<()>().await?;
-                if can_erase {
-                    self.erase().await?;
-                }
+            let as_of = latest_due_time(began, self.interval, self.store.now());
+            if last_as_of != Some(as_of) {
+                self.visit_every_tenant(as_of, &mut pass).await?;
+                last_as_of = Some(as_of);
             }
+            self.visit_backlogs(as_of, &mut pass).await?;
+            if pass.backlogs.is_empty() {
+                break;
+            }
+        }
+        self.expire_files_if_due().await?;
+        match pass.last_failure {
+            Some(error) => Err(error),
+            None => Ok(self.store.archive().end_pass().await?),
         }
     }
 
+    async fn visit_every_tenant(&self, as_of: DateTime<Utc>, pass: &mut Pass) -> Result<(), Error> {
+        let mut after = None;
+        loop {
+            let old = self.store.archive().events_to_move(as_of, after, EVENTS_IN_A_ROUND as i64).await?;
+            self.move_round(&old, pass).await?;
+            let Some(&last) = old.get(EVENTS_IN_A_ROUND - 1) else { return Ok(()) };
+            pass.backlogs.entry(last.tenant).or_insert(last);
+            // Past every event of this tenant's, and so on to the next tenant.
+            after = Some(OldEvent { id: i64::MAX, ..last });
+        }
+    }
+
+    async fn visit_backlogs(&self, as_of: DateTime<Utc>, pass: &mut Pass) -> Result<(), Error> {
+        for (tenant, after) in std::mem::take(&mut pass.backlogs) {
+            let mut old = self.store.archive().events_to_move(as_of, Some(after), EVENTS_IN_A_ROUND as i64).await?;
+            old.retain(|event| event.tenant == tenant);
+            self.move_round(&old, pass).await?;
+            if let Some(&last) = old.get(EVENTS_IN_A_ROUND - 1) {
+                pass.backlogs.insert(tenant, last);
+            }
+        }
+        Ok(())
+    }
+
+    async fn move_round(&self, old: &[OldEvent], pass: &mut Pass) -> Result<(), Error> {
+        for files in in_turns(by_file(old)).chunks(FILES_BETWEEN_CHECKS) {
+            let mut files = files.to_vec();
+            files.retain(|(tenant, _)| pass.failed_files.get(tenant).is_none_or(|failed| *failed < MOST_FAILED_FILES));
+            self.check().await?;
+            let moves =
+                stream::iter(files).map(|(tenant, ids)| async move { (tenant, self.move_all(tenant, ids).await) });
+            let mut moves = moves.buffer_unordered(FILES_AT_ONCE).boxed();
+            while let Some((tenant, moved)) = moves.next().await {
+                let Err(error) = moved else { continue };
+                *pass.failed_files.entry(tenant).or_default() += 1;
+                if matches!(error, Error::Interrupted) || pass.failed_files.len() >= MOST_FAILED_TENANTS {
+                    return Err(error);
+                }
+                pass.last_failure = Some(error);
+            }
+        }
+        Ok(())
+    }
+
     async fn move_all(&self, tenant: TenantKey, mut ids: Vec<i64>) -> Result<(), Error> {
+        let _moving = self.begin_move(tenant).await;
         for _ in 0..TRIES {
-            ids = self.store.archive().finished_events(&ids).await?;
+            ids = self.store.archive().finished_events(tenant, &ids).await?;
             loop {
                 if ids.is_empty() {
                     return Ok(());
@@ -83,13 +149,13 @@ impl Turn<'_> {
             let some = &ids[draft.covered..ids.len().min(draft.covered + at_once)];
             let read = self.store.archive().read_events(tenant, some, GROUP_BYTES).await?;
             // What Postgres sends past the limit is thrown away, so with large events it is asked for fewer.
-            at_once =
-                if read.covered < some.len() { read.covered } else { GROUP_EVENTS.min(at_once + at_once / 8 + 1) };
+            let a_few_more = at_once + at_once / 8 + 1;
+            at_once = if read.covered < some.len() { read.covered } else { a_few_more.min(GROUP_EVENTS) };
             draft.covered += read.covered;
             draft.revision.events += read.revision.events;
             draft.revision.changes += read.revision.changes;
             draft.events.extend(read.rows.iter().map(|row| (time_of(row.row_id), row.event_id)));
-            writer = apart(move || writer.add(&read.rows).map(|()| writer)).await?;
+            writer = on_blocking_thread(move || writer.add(&read.rows).map(|()| writer)).await?;
         }
         Ok(Draft { bytes: writer.finish()?, ..draft })
     }
@@ -99,14 +165,16 @@ impl Turn<'_> {
         let (Some(bytes), Some((first, last))) = (draft.bytes, ids.first().zip(ids.last())) else { return Ok(true) };
         let times = time_of(*first)..time_of(*last) + 1;
         let path = file::new_path(tenant, &times, self.store.now());
-        let older = self.location.files_in(vec![file::folder_of_day(tenant, times.start)], &times).await?;
+        let older = self.location.files(Some(tenant), &times).await?;
         // After the listing, so that it holds no file of a process that has taken over.
         if !self.store.archive().begin_write(self.writer, path.as_ref()).await? {
             return Err(Error::Interrupted);
         }
-        self.remove_earlier_copies(older, times, draft.events).await?;
+        self.remove_earlier_copies(tenant, older, times, draft.events).await?;
         self.location.objects.put(&path, bytes.into()).await?;
         let Some(expired) = self.store.archive().commit_write(path.as_ref(), ids, draft.revision).await? else {
+            // No erasure may be rewriting it, which on a disk would bring it back.
+            let _rewrite = self.rewrites.take(tenant, 1).await;
             self.location.delete(&path).await?;
             self.store.archive().forget_write(path.as_ref()).await?;
             return Ok(false);
@@ -119,32 +187,45 @@ impl Turn<'_> {
     /// A restore of Postgres brings back events that are in the archive already.
     async fn remove_earlier_copies(
         &self,
+        tenant: TenantKey,
         files: Vec<File>,
         times: Range<i64>,
         events: HashSet<(i64, EventId)>,
     ) -> Result<(), Error> {
         let is_copy = move |row_id, id: &str| id.parse().is_ok_and(|id| events.contains(&(time_of(row_id), id)));
-        let conditions = Conditions::within(times).and(&["event_id"], is_copy);
+        let copies = Edit { rows: Conditions::within(times).and(&["event_id"], is_copy), change: Change::Remove };
         for file in files {
-            let _editing = self.editing.lock().await;
-            if let Some(file) = self.location.as_it_is_now(file).await? {
-                let places = self.location.find(&file, &conditions).await;
-                match places {
-                    // It was being written beside this one, and has been abandoned.
-                    Err(Error::Storage(object_store::Error::NotFound { .. })) => {}
-                    places => self.remove(&file, places?).await?,
-                }
+            if self.which_have_rows(tenant, &file, vec![copies.rows.clone()]).await?.contains(&true) {
+                self.rewrite(tenant, &file.path, vec![copies.clone()]).await?;
             }
         }
         Ok(())
     }
 }
 
+/// A pass that outlasts `archive_interval` takes in newer events once in each interval, as a new pass would.
+fn latest_due_time(began: DateTime<Utc>, interval: Duration, now: DateTime<Utc>) -> DateTime<Utc> {
+    let interval_ms = (interval.as_millis() as i64).max(1);
+    let whole_intervals = (now - began).num_milliseconds().max(0) / interval_ms;
+    began + TimeDelta::milliseconds(whole_intervals * interval_ms)
+}
+
+/// Every tenant's first file, then every tenant's second, and so on.
+fn in_turns(files: Vec<(TenantKey, Vec<i64>)>) -> Vec<(TenantKey, Vec<i64>)> {
+    let (mut counts, mut turns) = (HashMap::<TenantKey, usize>::new(), BTreeMap::<usize, Vec<_>>::new());
+    for (tenant, ids) in files {
+        let count = counts.entry(tenant).or_default();
+        *count += 1;
+        turns.entry(*count).or_default().push((tenant, ids));
+    }
+    turns.into_values().flatten().collect()
+}
+
 /// The ids for each file: one tenant's, of one day.
 fn by_file(old: &[OldEvent]) -> Vec<(TenantKey, Vec<i64>)> {
     let (mut files, mut rows, mut last) = (Vec::<(TenantKey, Vec<i64>)>::new(), 0, None);
     for event in old {
-        let folder = Some((event.tenant, time_of(event.id) / DAY));
+        let folder = Some((event.tenant, time_of(event.id) / DAY_MS));
         match files.last_mut() {
             Some((_, ids)) if folder == last && rows < FILE_ROWS => ids.push(event.id),
             _ => {

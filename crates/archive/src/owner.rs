@@ -2,7 +2,7 @@
 //! names the owner.
 
 use carteiro_store::Store;
-use carteiro_store::archive::Record;
+use carteiro_store::archive::ArchiveState;
 use object_store::{ObjectStoreExt, PutMode};
 use uuid::Uuid;
 
@@ -13,20 +13,20 @@ const OWNER_FILE: &str = "_carteiro_archive_owner";
 
 impl Location {
     /// Whether the database owns this archive, or may name itself its owner. It writes nothing.
-    pub async fn belongs_to(&self, record: &Record) -> Result<bool, Error> {
-        Ok(may_own(record, self.read_id(OWNER_FILE).await?))
+    pub async fn belongs_to(&self, state: &ArchiveState) -> Result<bool, Error> {
+        Ok(may_own(state, self.read_id(OWNER_FILE).await?))
     }
 
     /// Fails unless the database owns this archive and is not held. It names the database as the owner, if that is due.
-    pub(crate) async fn claim(&self, record: &Record) -> Result<(), Error> {
-        if record.is_held {
+    pub(crate) async fn claim(&self, state: &ArchiveState) -> Result<(), Error> {
+        if state.is_held {
             return Err(Error::Held);
         }
         match self.read_id(OWNER_FILE).await? {
-            Some(owner) if owner == record.database => Ok(()),
-            owner if !may_own(record, owner) => Err(Error::NotOwned),
-            Some(_) => self.name_owner(record.database).await,
-            None if self.create_id(OWNER_FILE, record.database).await? == record.database => Ok(()),
+            Some(owner) if owner == state.database => Ok(()),
+            owner if !may_own(state, owner) => Err(Error::NotOwned),
+            Some(_) => self.name_owner(state.database).await,
+            None if self.create_id(OWNER_FILE, state.database).await? == state.database => Ok(()),
             None => Err(Error::NotOwned),
         }
     }
@@ -47,8 +47,8 @@ impl Location {
 
     /// Takes the archive from whichever database owns it.
     pub async fn adopt(&self, store: &Store) -> Result<(), Error> {
-        match store.archive().record().await? {
-            Some(record) => self.verify(record.id).await?,
+        match store.archive().state().await? {
+            Some(state) => self.verify(state.id).await?,
             None => self.start(store).await?,
         }
         self.name_owner(store.archive().adopt().await?).await
@@ -67,9 +67,9 @@ impl Location {
     }
 }
 
-fn may_own(record: &Record, owner: Option<Uuid>) -> bool {
+fn may_own(state: &ArchiveState, owner: Option<Uuid>) -> bool {
     match owner {
-        Some(owner) => owner == record.database || Some(owner) == record.source,
-        None => record.owned,
+        Some(owner) => owner == state.database || Some(owner) == state.source,
+        None => state.owned,
     }
 }

@@ -1,24 +1,26 @@
 //! Reading only the parts of a file that a question needs.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
 use carteiro_store::history::ArchivedRow;
 use object_store::GetOptions;
 use parquet::errors::{ParquetError, Result as Decoded};
-use parquet::file::metadata::RowGroupMetaData;
+use parquet::file::FOOTER_SIZE;
+use parquet::file::metadata::{FooterTail, RowGroupMetaData};
 use parquet::file::reader::{ChunkReader, FileReader, Length, SerializedFileReader};
 
-use crate::conditions::Conditions;
+use crate::conditions::{self, Conditions};
 use crate::file::File;
-use crate::{Error, Location, apart, format};
+use crate::{Error, Location, format, on_blocking_thread};
 
 /// It holds the footer of nearly any file, and the whole of a small one.
 const TAIL_BYTES: u64 = 64 << 10;
 
 /// Where a row is in its file.
 #[derive(Clone, Copy)]
-pub(crate) struct Place {
+pub(crate) struct RowPosition {
     pub row_id: i64,
     pub group: usize,
     pub row: usize,
@@ -35,18 +37,19 @@ impl Location {
         Ok(self.objects.get_opts(&file.path, options).await?.bytes().await?)
     }
 
-    pub(crate) async fn find(&self, file: &File, conditions: &Conditions) -> Result<Vec<Place>, Error> {
+    /// The rows that meet each of the conditions. The file is read once for them all.
+    pub(crate) async fn find(&self, file: &File, each: &Arc<[Conditions]>) -> Result<Vec<Vec<RowPosition>>, Error> {
         let (tail, groups) = self.footer(file).await?;
-        let mut places = Vec::new();
+        let mut positions = vec![Vec::new(); each.len()];
         for (group, metadata) in groups.iter().enumerate() {
-            let parts =
-                self.with_columns(file, &tail, metadata, conditions.last_column(metadata.schema_descr())?).await?;
-            let conditions = conditions.clone();
-            let found =
-                apart(move || conditions.apply(&*SerializedFileReader::new(parts)?.get_row_group(group)?)).await?;
-            places.extend(found.into_iter().map(|(row, row_id)| Place { row_id, group, row }));
+            let last_column = conditions::last_column(each, metadata.schema_descr())?;
+            let (parts, each) = (self.with_columns(file, &tail, metadata, last_column).await?, each.clone());
+            let search = move || conditions::apply(&each, &*SerializedFileReader::new(parts)?.get_row_group(group)?);
+            for (positions, found) in positions.iter_mut().zip(on_blocking_thread(search).await?) {
+                positions.extend(found.into_iter().map(|(row, row_id)| RowPosition { row_id, group, row }));
+            }
         }
-        Ok(places)
+        Ok(positions)
     }
 
     /// Some rows of one group, in the file's order.
@@ -54,7 +57,7 @@ impl Location {
         let (tail, groups) = self.footer(file).await?;
         let metadata = groups.get(group).ok_or_else(cut_short)?;
         let parts = self.with_columns(file, &tail, metadata, metadata.num_columns() - 1).await?;
-        apart(move || {
+        on_blocking_thread(move || {
             let reader = SerializedFileReader::new(parts)?;
             format::rows(&*reader.get_row_group(group)?, |row| rows.contains(&row))?.take(rows.len()).collect()
         })
@@ -64,9 +67,9 @@ impl Location {
     async fn footer(&self, file: &File) -> Result<(Parts, Vec<RowGroupMetaData>), Error> {
         let mut start = file.size.saturating_sub(TAIL_BYTES);
         let mut tail = self.read(file, start..file.size).await?;
-        // A file ends with its footer, the footer's length, and four more bytes.
-        let [a, b, c, d, ..] = *tail.last_chunk::<8>().ok_or_else(cut_short)?;
-        let footer = file.size.checked_sub(8 + u64::from(u32::from_le_bytes([a, b, c, d]))).ok_or_else(cut_short)?;
+        let footer_bytes =
+            FooterTail::try_new(tail.last_chunk().ok_or_else(cut_short)?)?.metadata_length() + FOOTER_SIZE;
+        let footer = file.size.checked_sub(footer_bytes as u64).ok_or_else(cut_short)?;
         if footer < start {
             (start, tail) = (footer, self.read(file, footer..file.size).await?);
         }
@@ -84,10 +87,11 @@ impl Location {
         group: &RowGroupMetaData,
         last: usize,
     ) -> Result<Parts, Error> {
-        let ((start, _), (last, length)) = (group.column(0).byte_range(), group.column(last).byte_range());
+        let (start, _) = group.column(0).byte_range();
+        let (start_of_last, length_of_last) = group.column(last).byte_range();
         let mut parts = tail.clone();
         if parts.rest_from(start).is_err() {
-            parts.0.push((start, self.read(file, start..last + length).await?));
+            parts.0.push((start, self.read(file, start..start_of_last + length_of_last).await?));
         }
         Ok(parts)
     }
@@ -99,9 +103,9 @@ fn cut_short() -> ParquetError {
 
 impl Parts {
     /// The tail goes on to the end of the file, so where two parts overlap it is the one to read.
-    fn rest_from(&self, place: u64) -> Decoded<Bytes> {
-        let part = self.0.iter().find(|(start, bytes)| (*start..start + bytes.len() as u64).contains(&place));
-        part.map(|(start, bytes)| bytes.slice((place - start) as usize..)).ok_or_else(cut_short)
+    fn rest_from(&self, offset: u64) -> Decoded<Bytes> {
+        let part = self.0.iter().find(|(start, bytes)| (*start..start + bytes.len() as u64).contains(&offset));
+        part.map(|(start, bytes)| bytes.slice((offset - start) as usize..)).ok_or_else(cut_short)
     }
 }
 

@@ -1,10 +1,12 @@
 //! Finding archived rows.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use carteiro_core::{EventId, TenantKey, WebhookKey, event_type};
-use carteiro_store::archive::Sought;
+use carteiro_store::archive::{Sought, time_of};
 use carteiro_store::history::{ArchivedRow, Page, Paging};
 use chrono::{DateTime, Utc};
 use futures_util::stream::{self, BoxStream};
@@ -13,12 +15,15 @@ use parking_lot::Mutex;
 use tokio::time::timeout;
 
 use crate::conditions::Conditions;
-use crate::file::{ALL_TIME, File, folder_of, time_of};
-use crate::reading::Place;
+use crate::file::{ALL_TIME, File};
+use crate::reading::RowPosition;
 use crate::{Archive, Error, Location};
 
+/// For the wait for a tenant's share, and again for the search.
 const TIMEOUT: Duration = Duration::from_secs(20);
 const FILES_AT_ONCE: usize = 8;
+const RESTARTS: usize = 3;
+/// How far into the matches a numbered page may be.
 const DEEPEST_ROW: usize = 100_000;
 const PAGE_BYTES: usize = 16 << 20;
 
@@ -50,7 +55,7 @@ impl Archive {
         if let Some(pattern) = search.event_type.clone() {
             conditions = conditions.and(&["event_type"], move |_, name| event_type::is_held_by(Some(&pattern), name));
         }
-        self.in_time(|| location.page(search, &conditions, paging)).await
+        self.within_limits(search.tenant, || location.page(search, &conditions, paging)).await
     }
 
     /// How many archived events a redaction would change, of one tenant or of all.
@@ -69,36 +74,33 @@ impl Archive {
     async fn count_events(&self, tenant: Option<TenantKey>, conditions: &Conditions) -> Result<u64, Error> {
         let Some(location) = self.open().await? else { return Ok(0) };
         let count = || async move {
-            let folders = match tenant {
-                Some(tenant) => vec![folder_of(tenant)],
-                None => location.tenants().await?,
-            };
             let mut total = 0;
             // One tenant at a time, since two may have the same `event_id`.
-            for folder in folders {
+            for tenant in location.tenants(tenant).await? {
                 let seen = Mutex::new(HashSet::new());
                 let is_new = move |row_id, id: &str| seen.lock().insert((time_of(row_id), id.to_owned()));
                 let once_each = conditions.clone().and(&["event_id"], is_new);
-                let mut scan = location.scan(location.files_under(vec![folder], &ALL_TIME).await?, &once_each);
-                while let Some((_, places)) = scan.try_next().await? {
-                    total += places.len() as u64;
+                let mut scan = location.scan(location.files(Some(tenant), &conditions.times).await?, once_each);
+                while let Some(positions) = scan.try_next().await? {
+                    total += positions.len() as u64;
                 }
             }
             Ok(total)
         };
-        self.in_time(count).await
+        self.within_limits(tenant, count).await
     }
 
     /// An erasure may replace a file between its listing and its reading. The search then starts again.
-    async fn in_time<T, Work: Future<Output = Result<T, Error>>>(&self, work: impl Fn() -> Work) -> Result<T, Error> {
-        let turn = timeout(TIMEOUT, self.0.searches.acquire()).await;
-        let _turn = turn.ok().and_then(Result::ok).ok_or(carteiro_store::Error::Busy)?;
+    async fn within_limits<T, Work: Future<Output = Result<T, Error>>>(
+        &self,
+        tenant: Option<TenantKey>,
+        work: impl Fn() -> Work,
+    ) -> Result<T, Error> {
+        let _share = self.0.searches.take_within(tenant, 1, TIMEOUT).await.map_err(Error::Shortage)?;
         let tries = async {
-            for _ in 0..3 {
+            for _ in 0..RESTARTS {
                 match work().await {
-                    Err(Error::Storage(
-                        object_store::Error::Precondition { .. } | object_store::Error::NotFound { .. },
-                    )) => {}
+                    Err(error) if error.is_changed_file() => {}
                     ended => return ended,
                 }
             }
@@ -108,33 +110,47 @@ impl Archive {
     }
 }
 
+/// A row that a search has found.
+#[derive(Clone, Copy)]
+struct Match {
+    /// An index into the files that were searched.
+    file: usize,
+    position: RowPosition,
+}
+
 impl Location {
     /// The wanted rows of each file, in the order of the files.
-    pub(crate) fn scan<'a>(
-        &'a self,
-        files: Vec<File>,
-        conditions: &'a Conditions,
-    ) -> BoxStream<'a, Result<(File, Vec<Place>), Error>> {
-        let find = move |file: File| async move { self.find(&file, conditions).await.map(|places| (file, places)) };
+    fn scan(&self, files: Vec<File>, conditions: Conditions) -> BoxStream<'_, Result<Vec<RowPosition>, Error>> {
+        let conditions: Arc<[Conditions]> = Arc::new([conditions]);
+        let find = move |file: File| {
+            let conditions = conditions.clone();
+            async move { self.find(&file, &conditions).await.map(|found| found.concat()) }
+        };
         stream::iter(files).map(find).buffered(FILES_AT_ONCE).boxed()
     }
 
     async fn page(&self, search: &Search, conditions: &Conditions, paging: Paging) -> Result<Page<ArchivedRow>, Error> {
         let ((below, window), is_counted) = (paging.window(), matches!(paging, Paging::Numbered { .. }));
         let files = self.files(search.tenant, &conditions.times).await?;
-        let (mut newest, mut total, mut scanned) = (Vec::<(Place, usize)>::new(), 0, 0);
-        let mut scan = self.scan(files.clone(), conditions);
-        while let Some((_, places)) = scan.try_next().await? {
-            total += places.len() as u64;
-            newest.extend(places.into_iter().filter(|place| place.row_id < below).map(|place| (place, scanned)));
-            newest.sort_by_key(|(place, _)| -place.row_id);
+        let (mut newest, mut total, mut scanned) = (Vec::<Match>::new(), 0, 0);
+        let mut scan = self.scan(files.clone(), conditions.clone());
+        while let Some(positions) = scan.try_next().await? {
+            total += positions.len() as u64;
+            let after_cursor = positions.into_iter().filter(|position| position.row_id < below);
+            newest.extend(after_cursor.map(|position| Match { file: scanned, position }));
+            newest.sort_by_key(|found| Reverse(found.position.row_id));
+            // One more than the page, to know whether another follows.
             newest.truncate(window.end + 1);
             scanned += 1;
-            let beyond = newest.get(window.end).zip(files.get(scanned));
-            let is_full = !is_counted && beyond.is_some_and(|((place, _), next)| next.last < time_of(place.row_id));
             if newest.len() > DEEPEST_ROW {
                 return Err(Error::TooBroad);
-            } else if is_full || (search.webhook_key.is_some() && total > 0) {
+            }
+            let is_rest_too_old = match (newest.get(window.end), files.get(scanned)) {
+                (Some(past_page), Some(next_file)) => next_file.last < time_of(past_page.position.row_id),
+                _ => false,
+            };
+            let has_the_only_match = search.webhook_key.is_some() && total > 0;
+            if (is_rest_too_old && !is_counted) || has_the_only_match {
                 break;
             }
         }
@@ -148,23 +164,25 @@ impl Location {
         Ok(paging.around(rows, last, total))
     }
 
-    /// The first of them, as far as a page's bytes allow. Each place is in the file that its number names.
-    async fn rows_at(&self, files: &[File], wanted: &[(Place, usize)]) -> Result<Vec<ArchivedRow>, Error> {
+    /// The first of them, as far as a page's bytes allow. The wanted rows of one row group are read together.
+    async fn rows_at(&self, files: &[File], wanted: &[Match]) -> Result<Vec<ArchivedRow>, Error> {
         let (mut read, mut rows, mut bytes) = (BTreeMap::new(), Vec::new(), 0);
-        for &(place, file) in wanted {
-            if !read.contains_key(&(file, place.group, place.row)) {
+        for &Match { file, position } in wanted {
+            if !read.contains_key(&(file, position.group, position.row)) {
                 if bytes > PAGE_BYTES {
                     break;
                 }
-                let together = wanted.iter().filter(|(other, of)| (other.group, *of) == (place.group, file));
-                let mut places: Vec<_> = together.map(|(place, _)| place.row).collect();
-                places.sort_unstable();
-                for (row, at) in self.rows(&files[file], place.group, places.clone()).await?.into_iter().zip(places) {
+                let together =
+                    wanted.iter().filter(|other| (other.file, other.position.group) == (file, position.group));
+                let mut indexes: Vec<_> = together.map(|other| other.position.row).collect();
+                indexes.sort_unstable();
+                let of_group = self.rows(&files[file], position.group, indexes.clone()).await?;
+                for (row, index) in of_group.into_iter().zip(indexes) {
                     bytes += row.weight();
-                    read.insert((file, place.group, at), row);
+                    read.insert((file, position.group, index), row);
                 }
             }
-            rows.extend(read.remove(&(file, place.group, place.row)));
+            rows.extend(read.remove(&(file, position.group, position.row)));
         }
         Ok(rows)
     }

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use carteiro_store::RetentionSetting;
-use carteiro_store::archive::Record;
+use carteiro_store::archive::ArchiveState;
 use chrono::{DateTime, Utc};
 use prometheus::{
     GaugeVec, IntCounter, IntGauge, Registry, register_gauge_vec_with_registry, register_int_counter_with_registry,
@@ -11,9 +10,10 @@ use prometheus::{
 };
 use tokio::time::sleep;
 
-use crate::{Archive, Error, Location, Settings};
+use crate::{Archive, Error, Location};
 
 const CHECK_EVERY: Duration = Duration::from_secs(15);
+const RETRY_AFTER: Duration = Duration::from_secs(5);
 const LOOK_FOR_WORK_EVERY: Duration = Duration::from_secs(1);
 
 pub(crate) struct Metrics {
@@ -50,47 +50,47 @@ impl Metrics {
         })
     }
 
-    fn set_waiting(&self, record: Option<&Record>) {
-        let age = |since: fn(&Record) -> Option<DateTime<Utc>>| {
-            record.and_then(|it| Some((it.now - since(it)?).as_seconds_f64()))
-        };
-        self.waiting
-            .with_label_values(&["pass"])
-            .set(age(|it| it.pass_as_of.filter(|_| !it.pass_done)).unwrap_or_default());
-        self.waiting.with_label_values(&["erasure"]).set(age(|it| it.oldest_erasure).unwrap_or_default());
+    fn set_waiting(&self, work: &str, since: Option<DateTime<Utc>>, now: DateTime<Utc>) {
+        self.waiting.with_label_values(&[work]).set(since.map_or(0.0, |since| (now - since).as_seconds_f64()));
     }
 }
 
 impl Archive {
-    /// Never ends, and may be dropped at any moment. A worker moves and erases too.
+    /// Never ends, and may be dropped at any moment. A worker moves and erases. Any other process erases only when one
+    /// of its requests waits for that.
     pub async fn run(&self, is_worker: bool) {
-        let settings = self.0.settings.as_ref();
-        let period = settings.map_or(CHECK_EVERY, |settings| settings.interval.min(CHECK_EVERY));
-        let work = async {
-            if let Some(settings) = settings.filter(|_| is_worker) {
-                every(LOOK_FOR_WORK_EVERY, period, || self.work_if_due(settings)).await;
+        let period = self.0.settings.as_ref().map_or(CHECK_EVERY, |settings| settings.interval.min(CHECK_EVERY));
+        let after_failure = period.min(RETRY_AFTER);
+        let work = || async move {
+            tokio::select! {
+                () = self.0.erasure_awaited.notified() => {}
+                () = sleep(LOOK_FOR_WORK_EVERY), if is_worker => {}
             }
+            self.work_if_due(is_worker).await
         };
-        tokio::join!(every(period, period.min(LOOK_FOR_WORK_EVERY * 5), || self.check()), work);
+        tokio::join!(every(period, after_failure, || self.check()), every(Duration::ZERO, after_failure, work));
     }
 
     async fn check(&self) -> Result<(), Error> {
-        let record = self.0.store.archive().record().await?;
-        self.0.metrics.set_waiting(record.as_ref());
-        let checked = match (record, &self.0.settings) {
-            (Some(record), _) => self.check_recorded(&record).await,
+        let (store, metrics) = (&self.0.store, &self.0.metrics);
+        let state = store.archive().state().await?;
+        let unfinished_pass = state.as_ref().filter(|state| !state.pass_done).and_then(|state| state.pass_as_of);
+        metrics.set_waiting("pass", unfinished_pass, store.now());
+        metrics.set_waiting("erasure", store.archive().oldest_erasure().await?, store.now());
+        let checked = match (state, &self.0.settings) {
+            (Some(state), _) => self.check_recorded(&state).await,
             (None, Some(settings)) => self.record(&settings.location).await,
             (None, None) => Ok(()),
         };
         let is_not_owned = matches!(checked, Err(Error::NotOwned));
-        self.0.metrics.not_owned.set(is_not_owned.into());
-        self.0.metrics.unreadable.set((checked.is_err() && !is_not_owned).into());
+        metrics.not_owned.set(is_not_owned.into());
+        metrics.unreadable.set((checked.is_err() && !is_not_owned).into());
         checked
     }
 
-    async fn check_recorded(&self, record: &Record) -> Result<(), Error> {
-        let settings = self.verified(record.id).await?;
-        if record.is_held { Ok(()) } else { settings.location.claim(record).await }
+    async fn check_recorded(&self, state: &ArchiveState) -> Result<(), Error> {
+        let settings = self.verified(state.id).await?;
+        if state.is_held { Ok(()) } else { settings.location.claim(state).await }
     }
 
     /// A held copy starts no archive. It records one that is there, so that its erasures wait for that.
@@ -99,14 +99,6 @@ impl Archive {
             return Ok(());
         }
         location.start(&self.0.store).await
-    }
-
-    async fn work_if_due(&self, settings: &Settings) -> Result<(), Error> {
-        let store = &self.0.store;
-        let Some(record) = store.archive().record().await?.filter(|record| !record.is_held) else { return Ok(()) };
-        let is_pass_due =
-            settings.is_pass_due(&record) && store.retention().age(RetentionSetting::Events).await?.is_some();
-        if is_pass_due || record.oldest_erasure.is_some() { self.take_turn(is_pass_due).await } else { Ok(()) }
     }
 }
 

@@ -3,11 +3,11 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
-use carteiro_archive::Location;
+use anyhow::{Context, anyhow, bail, ensure};
 use carteiro_client::terminal;
 use carteiro_core::TenantRef;
-use carteiro_store::archive::Record;
+use carteiro_store::Store;
+use carteiro_store::archive::Progress;
 use serde_json::json;
 use tokio::net::TcpStream;
 use url::Url;
@@ -15,6 +15,7 @@ use url::Url;
 use crate::restore::{HELD, TIME};
 use crate::retention::Retentions;
 use crate::settings::Settings;
+use crate::upkeep::FILES_STAY;
 
 const MEND_POSTGRES: &str = "Check that Postgres is running and writable, and the host, port, user, password and database in \
     database_url. For a private certificate authority, set ca_file. For a self-signed or older certificate, add \
@@ -26,6 +27,10 @@ const MEND_PERMISSIONS: &str = "Give the user in amqp_url the configure, write a
 const MEND_NOTIFY: &str = "Check that LISTEN and NOTIFY work on this Postgres and through any pooler, or set amqp_url. \
     Until then, workers find new work a little later";
 const MEND_ALARM: &str = "Free memory or disk space on the node that `rabbitmq-diagnostics alarms` names";
+const MEND_MAIL: &str = "Check the host, port, user, password and ?tls= in smtp_url, and that the server takes mail_from. \
+    For a private certificate authority, set ca_file. Until then, notices wait";
+const MEND_STORAGE: &str = "Allow Carteiro to list, read, write and delete there. The storage must have conditional \
+    writes, and no lock or policy that forbids replacing a file";
 
 type Finding = (&'static str, anyhow::Result<String>);
 
@@ -56,9 +61,11 @@ pub async fn run(settings: anyhow::Result<Settings>, as_json: bool) -> anyhow::R
 
 async fn examine(settings: &Settings) -> Vec<Finding> {
     let mut findings = vec![("settings", check_settings(settings))];
-    let (database, rabbitmq) = tokio::join!(check_database(settings), check_rabbitmq(settings));
+    let (database, rabbitmq, mail) =
+        tokio::join!(check_database(settings), check_rabbitmq(settings), check_mail(settings));
     findings.extend(database);
     findings.extend(rabbitmq.transpose().map(|finding| ("RabbitMQ", finding)));
+    findings.extend(mail.transpose().map(|finding| ("mail", finding)));
     if let Some(proxy) = &settings.egress_proxy {
         findings.push(("proxy", check_proxy(proxy).await));
     }
@@ -102,6 +109,9 @@ async fn check_database(settings: &Settings) -> Vec<Finding> {
             }
             findings.push(("features", check_features(&database).await));
             findings.extend(check_archive(settings).await.transpose().map(|finding| ("archive", finding)));
+            if let Ok(store) = settings.store() {
+                findings.extend(check_erasures(&store).await.transpose().map(|finding| ("erasures", finding)));
+            }
             if let Some(tenant) = &settings.operator_tenant {
                 findings.push(("tenant", check_operator_tenant(settings, tenant).await));
             }
@@ -159,24 +169,53 @@ async fn check_restore(settings: &Settings) -> anyhow::Result<Option<String>> {
 /// `None` if neither the settings nor the database know of one.
 async fn check_archive(settings: &Settings) -> anyhow::Result<Option<String>> {
     let Ok(store) = settings.store() else { return Ok(None) };
-    let finding = match (store.archive().record().await?, &settings.archive) {
-        (None, None) => return Ok(None),
-        (Some(_), None) => Err(carteiro_archive::Error::NotSet),
-        (Some(record), Some(archive)) => check_owner(&archive.location, &record).await,
-        (None, Some(archive)) => {
-            archive.location.id().await.map(|_| "can be read, and starts once only this release runs")
-        }
-    };
-    Ok(Some(finding.map_err(|error| anyhow!("{error}"))?.to_owned()))
+    examine_archive(settings, &store).await.map_err(|error| match error {
+        carteiro_archive::Error::Unfit { .. } => anyhow!("{error}\n{MEND_STORAGE}"),
+        _ => anyhow!("{error}"),
+    })
 }
 
-async fn check_owner(location: &Location, record: &Record) -> Result<&'static str, carteiro_archive::Error> {
-    location.verify(record.id).await?;
-    if location.belongs_to(record).await? {
-        Ok("is this database's own")
-    } else {
-        Err(carteiro_archive::Error::NotOwned)
+async fn examine_archive(settings: &Settings, store: &Store) -> Result<Option<String>, carteiro_archive::Error> {
+    let state = store.archive().state().await?;
+    let Some(location) = settings.archive.as_ref().map(|archive| &archive.location) else {
+        return if state.is_some() { Err(carteiro_archive::Error::NotSet) } else { Ok(None) };
+    };
+    let (standing, is_ours) = match state {
+        Some(state) => {
+            location.verify(state.id).await?;
+            if !location.belongs_to(&state).await? {
+                return Err(carteiro_archive::Error::NotOwned);
+            }
+            ("is this database's own", true)
+        }
+        None => ("can be read, and starts once only this release runs", location.id().await?.is_none()),
+    };
+    // Nothing is written in another's archive, nor by a held copy.
+    if !is_ours || store.restore().held_since().await?.is_some() {
+        return Ok(Some(format!("{standing}. Writing was not tried")));
     }
+    let warnings: String = location.try_operations().await?.iter().map(|warning| format!("\n{warning}")).collect();
+    Ok(Some(format!("{standing}. A file was written, listed, read, replaced and deleted{warnings}")))
+}
+
+/// `None` unless an erasure is stuck, or could be.
+async fn check_erasures(store: &Store) -> anyhow::Result<Option<String>> {
+    if let Progress::Stuck(wait) = store.archive().progress_of_failed_erasure().await? {
+        let (cause, count) = (wait.cause.unwrap_or_default(), wait.unreached_count);
+        let files: String = wait.unreached_files.iter().map(|file| format!("\n{file}")).collect();
+        bail!("one is not finished: {cause}\nFiles to restore from cold storage, or to unlock: {count}{files}");
+    }
+    match store.archive().count_erasures_for_former_archives().await? {
+        None => Ok(None),
+        Some(0) => Ok(Some(format!("none waits now, but an archive is off. {FILES_STAY}"))),
+        Some(waiting) => bail!("waiting for an archive that is off: {waiting}. {FILES_STAY}"),
+    }
+}
+
+/// `None` if the settings name no server.
+async fn check_mail(settings: &Settings) -> anyhow::Result<Option<String>> {
+    let Some(mailer) = settings.mailer()? else { return Ok(None) };
+    mailer.check().await.map(Some).map_err(|error| anyhow!("{error}\n{MEND_MAIL}"))
 }
 
 async fn check_wake_ups(database: &carteiro_store::Database) -> anyhow::Result<String> {

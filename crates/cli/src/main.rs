@@ -90,8 +90,14 @@ enum Archive {
         #[arg(long, short)]
         yes: bool,
     },
-    /// Forget that there is an archive, so that old events are deleted again. Its files stay
+    /// Stop archiving, so that old events are deleted again. Its files stay, and erasures wait for them
     Off,
+    /// After `archive off`, say that its files are deleted, so that no erasure waits for them
+    Forget {
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
 }
 
 #[derive(Subcommand)]
@@ -153,6 +159,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Restore(command) => runtime.block_on(command.run(&settings()?)),
         Command::Archive(Archive::Adopt { yes }) => runtime.block_on(restore::adopt_archive(&settings()?, yes)),
         Command::Archive(Archive::Off) => runtime.block_on(upkeep::turn_archive_off(&settings()?)),
+        Command::Archive(Archive::Forget { yes }) => runtime.block_on(upkeep::forget_archive(&settings()?, yes)),
         Command::Retention(command) => runtime.block_on(command.run(&settings()?)),
         Command::Rekey => runtime.block_on(upkeep::rekey(&settings()?)),
         Command::Doctor { json } => return runtime.block_on(doctor::run(settings(), json)),

@@ -1,10 +1,15 @@
 //! Commands that do one thing to a database, and end.
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use carteiro_client::terminal;
 use carteiro_store::Outbox;
 
+use crate::restore::confirm;
 use crate::settings::Settings;
+
+/// Of an archive that is off.
+pub const FILES_STAY: &str = "Its files stay, so an erasure that may concern them waits until archive_url is set again. \
+    Once you have deleted them, run `carteiro archive forget`";
 
 pub async fn migrate(settings: &Settings) -> anyhow::Result<()> {
     let applied = carteiro_store::schema::migrate(&settings.database()?)
@@ -52,14 +57,27 @@ pub async fn turn_archive_off(settings: &Settings) -> anyhow::Result<()> {
     carteiro_store::schema::check_schema(&settings.database()?)
         .await
         .context("cannot use the database at database_url")?;
-    match settings.store()?.archive().forget().await? {
-        None => terminal::line("There is no archive.")?,
-        Some(0) => terminal::line("The archive is off. Its files stay, and erasures no longer reach them.")?,
-        Some(lost) => terminal::line(format_args!(
-            "The archive is off. Its files stay, and still hold the data of {lost} unfinished erasures."
-        ))?,
+    if settings.store()?.archive().turn_off().await? {
+        terminal::line(format_args!("The archive is off. {FILES_STAY}."))?;
+    } else {
+        terminal::line("There is no archive.")?;
     }
     Ok(())
+}
+
+pub async fn forget_archive(settings: &Settings, yes: bool) -> anyhow::Result<()> {
+    carteiro_store::schema::check_schema(&settings.database()?)
+        .await
+        .context("cannot use the database at database_url")?;
+    let store = settings.store()?;
+    let Some(waiting) = store.archive().count_erasures_for_former_archives().await? else {
+        ensure!(store.archive().state().await?.is_none(), "the archive is on. Run `carteiro archive off` first");
+        return Ok(terminal::line("There is no archive.")?);
+    };
+    terminal::line(format_args!("Erasures and redactions that wait for its files, and will count as done: {waiting}"))?;
+    confirm("Are its files deleted, or another installation's?", yes)?;
+    store.archive().forget_former_archives().await?;
+    Ok(terminal::line("The archive is forgotten. No erasure will reach its files, or wait for them.")?)
 }
 
 pub async fn install_outbox(settings: &Settings, source: &str) -> anyhow::Result<()> {

@@ -1,7 +1,7 @@
 //! A *key* is what users see. An *id* is a row's number, and never leaves Carteiro (but for the publisher's `event_id`
 //! and an application's `client_id`).
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use postgres_types::{FromSql, ToSql};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -47,6 +47,28 @@ uuid_key!(TenantKey, ClientId, EndpointKey, EventId, WebhookKey, JobKey, PauseKe
 row_id!(TenantId(i32), EndpointId(i32), WebhookId(i64));
 
 impl EventId {
+    /// For an event whose publisher chose no id. It is a version 4 UUID whose first four bytes, XORed with its last
+    /// four, are the Unix second of its making.
+    pub fn made_now() -> Self {
+        Self::made_at(Utc::now())
+    }
+
+    fn made_at(time: DateTime<Utc>) -> Self {
+        let (high, low) = Uuid::new_v4().as_u64_pair();
+        let hidden_second = time.timestamp() as u32 ^ low as u32;
+        Self(Uuid::from_u64_pair((u64::from(hidden_second) << 32) | u64::from(high as u32), low))
+    }
+
+    /// A time before which no event had this id, if [`Self::made_now`] made it for the event that was recorded at
+    /// `recorded`. A publisher's own id gives `None`: an event that is archived by now may have had it too.
+    pub fn unused_before(self, recorded: DateTime<Utc>) -> Option<DateTime<Utc>> {
+        /// A publish's wait for Postgres, and the difference between their clocks.
+        const TOLERANCE: TimeDelta = TimeDelta::seconds(30);
+        let (high, low) = self.0.as_u64_pair();
+        let made = DateTime::from_timestamp(i64::from((high >> 32) as u32 ^ low as u32), 0)?;
+        ((recorded - made).abs() <= TOLERANCE).then_some(made.min(recorded))
+    }
+
     /// The id that an `Idempotency-Key` stands for, alone or at an index of a batch. The derivation is frozen: a
     /// publisher may repeat a request across an upgrade.
     pub fn from_idempotency_key(key: &[u8], index: Option<usize>) -> Self {
@@ -73,6 +95,15 @@ impl WakeUp {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_an_id_that_was_made_for_its_event_rules_out_earlier_events() {
+        let made = DateTime::from_timestamp(1_800_000_000, 0).unwrap();
+        let (id, soon) = (EventId::made_at(made), made + TimeDelta::seconds(2));
+        assert_eq!((id.0.get_version_num(), id.unused_before(soon)), (4, Some(made)));
+        assert_eq!(id.unused_before(made + TimeDelta::days(90)), None);
+        assert_eq!(EventId::from_idempotency_key(b"order-1", None).unused_before(soon), None);
+    }
 
     #[test]
     fn ids_derived_from_an_idempotency_key_are_frozen() {

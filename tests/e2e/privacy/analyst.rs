@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use carteiro_testkit::{Answer, Api, Command, Fields, Receiver, Scene, Stack, until};
+use carteiro_testkit::{Answer, Api, Command, Fields, Process, Receiver, Scene, Stack, until};
 use parquet::file::reader::SerializedFileReader;
 use parquet::record::{Field, Row};
 use serde_json::{Value, json};
@@ -11,6 +11,24 @@ use tempfile::TempDir;
 use crate::compatibility::needs_clients;
 
 const QUERY: &str = "import duckdb, sys; print(duckdb.sql(sys.argv[1]).fetchall()[0][0] or '[]')";
+
+/// Where `make test-clients` installs them.
+pub const NEWEST_DUCKDB: &str = "tmp/duckdb";
+pub const DUCKDB_1: &str = "tmp/duckdb-1";
+
+pub async fn duckdb(version: &str, select: &str) -> Vec<Value> {
+    needs_clients();
+    let sql = format!("SELECT to_json(list(found)) FROM ({select}) found");
+    let packages = Command::binary().ancestors().nth(2).unwrap().join(version);
+    let mut python = tokio::process::Command::new("python3");
+    let output = python.args(["-c", QUERY, &sql]).env("PYTHONPATH", packages).output().await.unwrap();
+    assert!(
+        output.status.success(),
+        "`make test-clients` installs DuckDB: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    serde_json::from_slice(&output.stdout).unwrap()
+}
 
 pub struct Folder(pub TempDir);
 
@@ -41,6 +59,13 @@ impl Folder {
         command.set("archive_url", self.url()).set("archive_interval", "1s").set("retention", "1s")
     }
 
+    /// For a database that has had a longer retention, which a shorter one replaces only once it is confirmed.
+    pub async fn start_archiving(&self, command: Command) -> Process {
+        let command = self.archiving(command);
+        command.clone().with_arguments(&["retention", "confirm", "--yes"]).run().await.expect(0);
+        command.start().await
+    }
+
     /// Whatever their names, but for the archive's id.
     pub fn files(&self) -> Vec<PathBuf> {
         let within =
@@ -57,18 +82,8 @@ impl Folder {
 
     /// The rows of DuckDB's query on `archive`.
     pub async fn query(&self, select: &str) -> Vec<Value> {
-        needs_clients();
         let files = format!("read_parquet('{}/*/*/*.parquet', hive_partitioning = true)", self.root().display());
-        let sql = format!("WITH archive AS (FROM {files}) SELECT to_json(list(found)) FROM ({select}) found");
-        let packages = Command::binary().ancestors().nth(2).unwrap().join("tmp/duckdb");
-        let mut python = tokio::process::Command::new("python3");
-        let output = python.args(["-c", QUERY, &sql]).env("PYTHONPATH", packages).output().await.unwrap();
-        assert!(
-            output.status.success(),
-            "`make test-clients` installs DuckDB: {}",
-            String::from_utf8_lossy(&output.stderr)
-        );
-        serde_json::from_slice(&output.stdout).unwrap()
+        duckdb(NEWEST_DUCKDB, &format!("WITH archive AS (FROM {files}) {select}")).await
     }
 
     /// In any column of any row.

@@ -1,7 +1,7 @@
 use carteiro_testkit::{Api, Authority, Fields, Receiver, Scene, column, until};
 use serde_json::{Value, json};
 
-use super::analyst::{Folder, archived, ask, wait_until_left};
+use super::analyst::{DUCKDB_1, Folder, NEWEST_DUCKDB, archived, ask, duckdb, wait_until_left};
 use super::is_in_backup;
 
 #[tokio::test]
@@ -28,7 +28,7 @@ async fn an_old_event_moves_to_a_file_that_duckdb_reads_and_keeps_its_receipt() 
     let mut receipt = api.get(&path).await.expect(200);
 
     scene.server.stop().await;
-    let server = folder.archiving(scene.server.command()).start().await;
+    let server = folder.start_archiving(scene.server.command()).await;
     wait_until_left(&scene.stack, 1).await;
 
     receipt["archived"] = true.into();
@@ -56,6 +56,25 @@ async fn an_old_event_moves_to_a_file_that_duckdb_reads_and_keeps_its_receipt() 
         .filter(|name| !["tenant", "date"].contains(name))
     {
         assert!(include_str!("../../../docs/archive.md").contains(&format!("`{name}`")), "{name} is not in the manual");
+    }
+}
+
+#[tokio::test]
+async fn the_manuals_query_works_on_duckdb_1_and_on_the_newest() {
+    let folder = Folder::new();
+    let scene = folder.scene(json!({}), Receiver::start(200).await).await;
+    for currency in ["BRL", "USD"] {
+        scene.publish_with(json!({"event_data": {"currency": currency}})).await;
+    }
+    wait_until_left(&scene.stack, 0).await;
+
+    let manual = include_str!("../../../docs/archive.md");
+    let (query, _) = manual.split_once("```sql").unwrap().1.split_once(";\n```").unwrap();
+    let query = query.replace("s3://acme-webhooks/carteiro", folder.root().to_str().unwrap());
+    let query = query.replace("6ba7b810-9dad-11d1-80b4-00c04fd430c8", &scene.tenant);
+    for version in [DUCKDB_1, NEWEST_DUCKDB] {
+        let rows = duckdb(version, &query).await;
+        assert_eq!((column(&rows, "status"), column(&rows, "webhooks")), (vec![json!("sent")], vec![json!(1)]));
     }
 }
 

@@ -20,7 +20,7 @@ async fn held_up(folder: &Folder) -> (Scene, Value, Client, Process) {
     until("the events to be sent and old", async || sql.execute(is_ready, &[]).await.unwrap() == 3).await;
     scene.server.stop().await;
     sql.batch_execute("BEGIN; SELECT FROM carteiro.events WHERE item_id = 'ana' FOR UPDATE").await.unwrap();
-    let server = folder.archiving(scene.server.command()).start().await;
+    let server = folder.start_archiving(scene.server.command()).await;
     until("the file", async || folder.files().iter().any(|file| file.extension().unwrap() == "parquet")).await;
     (scene, published, sql, server)
 }

@@ -102,7 +102,7 @@ async fn a_receipts_body_is_the_accepted_one_or_else_the_last_that_left_also_in_
     check(api, false).await;
     assert!(!api.command(&["webhooks", "show", &unsent]).run().await.expect(0).stdout.contains("body sent"));
     scene.server.stop().await;
-    let server = folder.archiving(scene.server.command()).start().await;
+    let server = folder.start_archiving(scene.server.command()).await;
     wait_until_left(&scene.stack, 0).await;
     check(&server.api(), true).await;
 }

@@ -116,8 +116,8 @@ impl Api {
         let audit = |event_id: EventId| caller.did("event.erase", event_id, json!({}));
         match (self.stored_event(caller, tenant_key, event_id).await, tenant_key, event_id.parse()) {
             (Ok(event), ..) => {
-                self.store().erasures().erase_event(&event, &audit(event.event_id)).await?;
-                self.finish_in_archive(event.tenant_id).await
+                let left = self.store().erasures().erase_event(&event, &audit(event.event_id)).await?;
+                self.finish_in_archive(&left).await
             }
             (Err(error), Some(named), Ok(event_id)) if error.fault == Fault::EventNotFound => {
                 self.erase_archived_event(&self.named_tenant(caller, named).await?, event_id, &audit(event_id)).await

@@ -1,8 +1,8 @@
 //! Reading the archive, and erasing there.
 
 use carteiro_archive::Search;
-use carteiro_core::{EventId, TenantId, event_type};
-use carteiro_store::archive::Erasure;
+use carteiro_core::{EventId, event_type};
+use carteiro_store::archive::{ArchiveWait, Erasure, ErasureId};
 use carteiro_store::audit::NewAuditEntry;
 use carteiro_store::history::{ArchivedRow, Page, Paging};
 use carteiro_store::tenants::Tenant;
@@ -69,21 +69,40 @@ impl Api {
         event_id: EventId,
         audit: &NewAuditEntry,
     ) -> Result<(), Error> {
-        if matches!(self.0.archive.has_event(tenant.tenant_key, event_id).await, Ok(false)) {
+        let is_absent = matches!(self.0.archive.has_event(tenant.tenant_key, event_id).await, Ok(false));
+        if is_absent && !self.store().archive().is_in_former_archive(tenant.id).await? {
             return Err(Fault::EventNotFound.into());
         }
-        self.store().archive().note_erasure(tenant.id, &Erasure::Event(event_id), audit).await?;
-        self.finish_in_archive(tenant.id).await
+        let left = self.store().archive().note_erasure(tenant.id, &Erasure::Event(event_id), audit).await?;
+        self.finish_in_archive(&left).await
     }
 
-    pub(crate) async fn finish_in_archive(&self, tenant: TenantId) -> Result<(), Error> {
-        let archive = self.0.archive.clone();
-        self.detached(async move {
-            archive.finish_erasures(tenant).await.map_err(|error| {
-                tracing::warn!(%error, "an erasure has not reached the archive yet");
-                Fault::ErasureUnfinished.into()
-            })
+    pub(crate) async fn finish_in_archive(&self, erasures: &[ErasureId]) -> Result<(), Error> {
+        self.0.archive.wait_for_erasures(erasures).await.map_err(|error| {
+            tracing::warn!(%error, "an erasure has not reached the archive yet");
+            match error {
+                carteiro_archive::Error::Stuck(wait) => unfinished(&wait),
+                _ => Fault::ErasureUnfinished.into(),
+            }
         })
-        .await
     }
+}
+
+/// Adds what the operator must do before the workers can finish.
+fn unfinished(wait: &ArchiveWait) -> Error {
+    const FILES_NAMED: usize = 5;
+    let mut error = Error::from(Fault::ErasureUnfinished);
+    if wait.archive_is_off {
+        error.description += " The archive is off: first set archive_url again, or delete its files and run `carteiro \
+            archive forget`.";
+        error.translation += " O arquivo está desligado: antes, defina archive_url de novo, ou apague os dados dele e \
+            execute `carteiro archive forget`.";
+    }
+    if let count @ 1.. = wait.unreached_count {
+        let files = wait.unreached_files[..wait.unreached_files.len().min(FILES_NAMED)].join(", ");
+        error.description += &format!(" Files that cannot be read or changed now: {count}, among them {files}.");
+        error.translation +=
+            &format!(" Arquivos que não podem ser lidos ou alterados agora: {count}, entre eles {files}.");
+    }
+    error
 }

@@ -83,7 +83,12 @@ impl Api {
             details["all_tenants"] = true.into();
         }
         let input = BulkInput { dry_run: new.dry_run.unwrap_or_default(), ..BulkInput::default() };
-        let task = Task::Redaction { filter: sought.clone().within(tenant.as_ref().map(|tenant| tenant.id)) };
+        let mut filter = sought.clone().within(tenant.as_ref().map(|tenant| tenant.id));
+        if let Some((tenant, event_id)) = filter.tenant.zip(filter.event_id) {
+            let event = self.store().events().find(tenant, event_id).await?;
+            filter.created_from = event.and_then(|event| event.id_unused_before());
+        }
+        let task = Task::Redaction { filter };
         let mut started = self.start_job(caller, task, (ACTION, target, details), &input).await?;
         if let Some(matched) = &mut started.matched {
             *matched += self.0.archive.count_to_redact(tenant.map(|tenant| tenant.tenant_key), &sought).await?;
@@ -94,7 +99,10 @@ impl Api {
     /// It is done in Postgres when this returns. The workers see to the archive, and to an attempt that is under way.
     pub async fn redact_event(&self, caller: &Caller, tenant: TenantId, event_id: EventId) -> Result<(), Error> {
         caller.require(Permission::Operate)?;
-        let (key, task) = (JobKey::random(), Task::Redaction { filter: Sought::Event(event_id).within(Some(tenant)) });
+        let mut filter = Sought::Event(event_id).within(Some(tenant));
+        // An earlier message with the same `eventId` is another message, and is left in the archive.
+        filter.created_from = self.store().events().find(tenant, event_id).await?.map(|event| event.recorded_at());
+        let (key, task) = (JobKey::random(), Task::Redaction { filter });
         self.store().jobs().create(key, &task, Some(0), &caller.did(ACTION, event_id, json!({"job_key": key}))).await?;
         self.0.sender.advance_job(key).await?;
         Ok(self.store().jobs().leave(key).await?)

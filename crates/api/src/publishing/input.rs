@@ -68,7 +68,7 @@ impl EventInput<'_> {
         }
         let period = self.event_datetime.map(|text| time::period("event_datetime", &text)).transpose()?;
         let event = Event {
-            event_id: given_id.or(derived_id).unwrap_or_else(EventId::random),
+            event_id: given_id.or(derived_id).unwrap_or_else(EventId::made_now),
             event_type: self.event_type,
             event_datetime: period.map_or(now, |period| period.start),
             data: EventData::parse(self.event_data)?,

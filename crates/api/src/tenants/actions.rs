@@ -191,10 +191,10 @@ impl Api {
         let tenant = self.tenant(caller, key_or_alias).await?;
         let (api, audit) = (self.clone(), caller.did("tenant.erase", erased_target(tenant.tenant_key), json!({})));
         self.detached(async move {
-            api.store().erasures().begin(tenant.id, &audit).await?;
+            let left = api.store().erasures().begin(tenant.id, &audit).await?;
             api.0.known_keys.forget_all();
             api.store().erasures().finish(tenant.id, tenant.tenant_key).await?;
-            api.finish_in_archive(tenant.id).await?;
+            api.finish_in_archive(&left).await?;
             Ok(api.store().erasures().forget_erased_tenant(tenant.tenant_key).await?)
         })
         .await

@@ -89,7 +89,7 @@ async fn finish(store: &Store, yes: bool) -> anyhow::Result<()> {
     wait_for_replicas().await;
     terminal::line("")?;
     terminal::line("The hold has ended.")?;
-    if store.archive().record().await?.is_some_and(|record| !record.owned) {
+    if store.archive().state().await?.is_some_and(|state| !state.owned) {
         terminal::line("The archive is left alone, and erasures there wait, until `carteiro archive adopt`.")?;
     }
     Ok(())
@@ -103,8 +103,8 @@ async fn wait_for_replicas() {
 pub async fn adopt_archive(settings: &Settings, yes: bool) -> anyhow::Result<()> {
     let archive = settings.archive.as_ref().context("archive_url is not set")?;
     let store = open(settings).await?;
-    if let Some(record) = store.archive().record().await? {
-        archive.location.verify(record.id).await?;
+    if let Some(state) = store.archive().state().await? {
+        archive.location.verify(state.id).await?;
     }
     terminal::line("The database that owns the archive now will no longer write or delete there.")?;
     terminal::line(format_args!(
@@ -128,7 +128,7 @@ pub async fn adopt_archive(settings: &Settings, yes: bool) -> anyhow::Result<()>
 }
 
 /// Neither of these can be undone, so a script must say `--yes`.
-fn confirm(question: &str, yes: bool) -> anyhow::Result<()> {
+pub fn confirm(question: &str, yes: bool) -> anyhow::Result<()> {
     if yes {
         return Ok(());
     }

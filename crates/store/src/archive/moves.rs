@@ -1,5 +1,6 @@
 //! A file's way into the archive: it is announced here, then stored, and then its events are deleted.
 
+use carteiro_core::TenantKey;
 use carteiro_postgres::{Connection, Sql};
 use chrono::{DateTime, Utc};
 use uuid::Uuid;
@@ -10,7 +11,7 @@ use crate::retention::old_events::old_events;
 use crate::retention::pruning::{keep_unfinished, lock_finished};
 use crate::{Error, OldEvent, RetentionSetting, subjects};
 
-/// As `reading` adds it up. An attempt that is under way counts as a change, since its result would be lost.
+/// The [`Revision`] of some events now, to compare with the one that was read. An attempt that is under way counts as a change, since its result would be lost.
 static REVISION: Sql = Sql::new(
     "SELECT count(*) AS events, (coalesce(sum(num_nonnulls(withdrawn, redacted_at)), 0) + (
                 SELECT coalesce(sum(1 + version + total_attempts
@@ -20,7 +21,8 @@ static REVISION: Sql = Sql::new(
 );
 
 impl subjects::Archive<'_> {
-    /// Makes `writer` the only one that can record a file, and gives the paths that must hold none.
+    /// Makes `writer` the only one that can record a file. It gives the paths of all unfinished writes, whose files must
+    /// be deleted.
     pub async fn take_over(self, writer: Uuid) -> Result<Vec<String>, Error> {
         let abandon = "UPDATE carteiro.archive_writes SET abandoned_at = coalesce(abandoned_at, now()) RETURNING path";
         self.archive.query("UPDATE carteiro.archive SET writer = $1", &[&writer]).await?;
@@ -50,13 +52,14 @@ impl subjects::Archive<'_> {
     }
 
     /// Leaves out the events that are still on their way, and those whose payload has yet to expire, since nothing would
-    /// find that in a file.
-    pub async fn finished_events(self, ids: &[i64]) -> Result<Vec<i64>, Error> {
+    /// find that in a file. A tenant that is being erased has none.
+    pub async fn finished_events(self, tenant: TenantKey, ids: &[i64]) -> Result<Vec<i64>, Error> {
         let look = |mut db: Connection| async move {
             let tx = db.transaction().await?;
-            let lasting =
-                "SELECT ARRAY(SELECT id FROM carteiro.events WHERE id = ANY ($1) AND redact_at IS NULL ORDER BY id)";
-            let mut ids: Vec<i64> = tx.query_one(lasting, &[&ids]).await?.try_get(0)?;
+            let lasting = "SELECT ARRAY(
+                SELECT id FROM carteiro.events WHERE id = ANY ($1) AND redact_at IS NULL
+                  AND NOT EXISTS (SELECT FROM carteiro.tenants WHERE tenant_key = $2 AND erasing) ORDER BY id)";
+            let mut ids: Vec<i64> = tx.query_one(lasting, &[&ids, &tenant]).await?.try_get(0)?;
             keep_unfinished(&tx, &mut ids, "").await?;
             Ok(ids)
         };

@@ -7,7 +7,7 @@ use tokio_postgres::Row;
 
 use super::{RecordedEvent, Stored};
 use crate::access::answers::forget_answers_about;
-use crate::archive::Erasure;
+use crate::archive::{Erasure, ErasureId};
 use crate::audit::entries::NewAuditEntry;
 use crate::queue::writes::delete_from_queue;
 use crate::{Error, subjects};
@@ -45,7 +45,12 @@ fn row_ids(rows: &[Row]) -> Result<Vec<i64>, Error> {
 }
 
 impl subjects::Erasures<'_> {
-    pub async fn erase_event(self, event: &Stored<RecordedEvent>, audit: &NewAuditEntry) -> Result<(), Error> {
+    /// Gives what is left to do in the archive.
+    pub async fn erase_event(
+        self,
+        event: &Stored<RecordedEvent>,
+        audit: &NewAuditEntry,
+    ) -> Result<Vec<ErasureId>, Error> {
         let erase = |mut db: Connection| async move {
             let tx = db.transaction().await?;
             let webhooks = "SELECT ARRAY(SELECT webhook_key FROM carteiro.webhooks WHERE event = $1)";
@@ -53,15 +58,17 @@ impl subjects::Erasures<'_> {
             lock_events(&tx, &[event.id]).await?;
             delete_events(&tx, &[event.id]).await?;
             forget_answers_about(&tx, &webhooks).await?;
-            Erasure::Event(event.event_id).record(&tx, event.tenant_id).await?;
+            let left = Erasure::Event(event.event_id).record(&tx, event.tenant_id, event.id_unused_before()).await?;
             audit.insert(&tx, Some(event.tenant_id)).await?;
-            Ok(tx.commit().await?)
+            tx.commit().await?;
+            Ok(left)
         };
         self.management.run(erase).await
     }
 
-    /// From here on the tenant is unknown: it gets no event, its keys are dead and nothing more is sent to it.
-    pub async fn begin(self, tenant: TenantId, audit: &NewAuditEntry) -> Result<(), Error> {
+    /// From here on the tenant is unknown: it gets no event, its keys are dead and nothing more is sent to it. Gives
+    /// what is left to do in the archive.
+    pub async fn begin(self, tenant: TenantId, audit: &NewAuditEntry) -> Result<Vec<ErasureId>, Error> {
         let shut_out = "
             WITH keys AS (DELETE FROM carteiro.keys WHERE tenant_id = $1),
                  applications AS (DELETE FROM carteiro.applications WHERE tenant_id = $1),
@@ -78,12 +85,13 @@ impl subjects::Erasures<'_> {
             let tx = db.transaction().await?;
             tx.execute("SELECT FROM carteiro.tenants WHERE id = $1 FOR UPDATE", &[&tenant]).await?;
             tx.execute(shut_out, &[&tenant]).await?;
-            Erasure::Tenant.record(&tx, tenant).await?;
+            let mut left = Erasure::Tenant.record(&tx, tenant, None).await?;
             if let Some(operator) = operator {
-                Erasure::NoticesTo(operator.tenant_key).record(&tx, tenant).await?;
+                left.extend(Erasure::NoticesTo(operator.tenant_key).record(&tx, tenant, None).await?);
             }
             audit.insert(&tx, None).await?;
-            Ok(tx.commit().await?)
+            tx.commit().await?;
+            Ok(left)
         };
         self.management.run(begin).await
     }

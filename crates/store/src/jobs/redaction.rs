@@ -51,9 +51,9 @@ const ON_TO_THE_ARCHIVE: &str = "
     WITH job AS (
         UPDATE carteiro.jobs SET left_postgres = true WHERE id = $1 AND done_to = until_id - 1 AND NOT left_postgres
         RETURNING id, tenant_id, created_at)
-    INSERT INTO carteiro.archive_erasures (tenant_key, erasure, job_id, created_at)
-    SELECT tenant_key, $2, job.id, job.created_at FROM job, carteiro.archive, carteiro.tenants t
-    WHERE t.id = job.tenant_id OR job.tenant_id IS NULL";
+    INSERT INTO carteiro.archive_erasures (tenant_key, erasure, job_id, created_at, since, former_archive)
+    SELECT tenant_key, $2, job.id, job.created_at, $3::timestamptz, former_archive FROM job, carteiro.archives, carteiro.tenants t
+    WHERE (t.id = job.tenant_id OR job.tenant_id IS NULL) AND written_until > greatest(t.created_at, $3)";
 
 impl Sought {
     /// The filter of a redaction's task.
@@ -159,5 +159,5 @@ pub(super) async fn pass_to_archive(pool: &Pool, job: i64, filter: &Filter) -> R
     let Filter { event_id, item_id, text, .. } = filter.clone();
     let sought = event_id.map(Sought::Event).or(item_id.map(Sought::Item)).or(text.map(Sought::Text));
     let erasure = Erasure::Redaction(sought.ok_or(Error::Unexpected("a redaction of nothing"))?);
-    pool.query(ON_TO_THE_ARCHIVE, &[&job, &Json(erasure)]).await.map(drop)
+    pool.query(ON_TO_THE_ARCHIVE, &[&job, &Json(erasure), &filter.created_from]).await.map(drop)
 }

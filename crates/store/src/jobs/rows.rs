@@ -5,8 +5,10 @@ use carteiro_postgres::{Binds, Connection, Params, all};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use tokio_postgres::Row;
+use tokio_postgres::types::Json;
 
 use super::{Outcomes, Task, outcomes};
+use crate::archive::ArchiveWait;
 use crate::audit::entries::NewAuditEntry;
 use crate::features::turn_on;
 use crate::history::{Listing, Page, Paging};
@@ -33,11 +35,16 @@ pub struct Job {
     /// What has become of the webhooks that a replay or a backfill queued.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcomes: Option<Outcomes>,
+    /// Only while a redaction cannot be finished in the archive. It stays `running` meanwhile.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting_for_archive: Option<ArchiveWait>,
 }
 
 fn columns() -> String {
     format!(
         "tenant_id, operators_only, job_key, kind, state, matched, processed, created_at, {} AS outcomes,
+         CASE WHEN kind = 'redaction' AND state = 'running'
+              THEN carteiro.archive_wait(ARRAY(SELECT id FROM carteiro.archive_erasures WHERE job_id = j.id)) END AS archive_wait,
          (SELECT tenant_key FROM carteiro.tenants WHERE id = j.tenant_id)",
         outcomes::OF_JOB
     )
@@ -55,6 +62,7 @@ fn read(row: &Row) -> Result<Job, Error> {
         matched: row.try_get("matched")?,
         processed: row.try_get("processed")?,
         created_at: row.try_get("created_at")?,
+        waiting_for_archive: row.try_get::<_, Option<Json<ArchiveWait>>>("archive_wait")?.map(|Json(wait)| wait),
         outcomes: matches!(kind, JobKind::Replay | JobKind::Backfill).then_some(Outcomes::of(row.try_get("outcomes")?)),
     })
 }

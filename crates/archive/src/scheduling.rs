@@ -1,0 +1,133 @@
+//! Taking the archive's lock, and starting each piece of work as it falls due: the pass, and each tenant's erasures.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use carteiro_core::TenantKey;
+use carteiro_store::RetentionSetting;
+use carteiro_store::archive::{ArchiveState, DueTenant};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::expiring::has_passed;
+use crate::lock_holder::LockHolder;
+use crate::{Archive, Error, Settings};
+
+/// Frozen, since two releases share a fleet. It has a 4 where a UUID has its version, so it is no other `LockKey` than a
+/// webhook's, which is random.
+const LOCK: i64 = 0x6172_6368_6976_4065;
+const LOOK_EVERY: Duration = Duration::from_millis(200);
+const ERASING_TENANTS: usize = 64;
+/// The rest is kept for requests, since one redaction may be for every tenant.
+const ERASING_TENANTS_FOR_JOBS: usize = 32;
+const RETRY_PASS_AFTER: Duration = Duration::from_secs(60);
+/// Only a worker makes a pass. So once one is due, another process keeps the lock no longer than this.
+const GIVE_WAY_AFTER: Duration = Duration::from_secs(25);
+/// Long enough for a worker to look for work.
+const GIVE_WAY_FOR: Duration = Duration::from_secs(2);
+
+enum Task {
+    Pass,
+    Erasures(TenantKey),
+}
+
+/// What is under way. An error of a task's ends them all.
+#[derive(Default)]
+struct Tasks {
+    running: JoinSet<Result<Task, Error>>,
+    has_pass: bool,
+    erasing: Vec<TenantKey>,
+}
+
+impl Archive {
+    /// It goes on until nothing is due, and does nothing while another process holds the lock.
+    pub(crate) async fn work_if_due(&self, is_worker: bool) -> Result<(), Error> {
+        let (Some(settings), store) = (&self.0.settings, &self.0.store) else { return Ok(()) };
+        let Some(state) = store.archive().state().await?.filter(|state| !state.is_held) else { return Ok(()) };
+        let is_due = state.is_erasure_due || (is_worker && self.is_pass_due(settings, &state).await?);
+        if !is_due {
+            return Ok(());
+        }
+        let Some(lock) = self.0.sender.locks().try_lock(vec![LOCK], 1).await?.pop() else { return Ok(()) };
+        let (started, mut tasks) = (Instant::now(), Tasks::default());
+        let ended = tokio::select! {
+            biased;
+            () = lock.lost() => Err(Error::Interrupted),
+            ended = self.work(settings, is_worker, &mut tasks) => ended,
+        };
+        tasks.running.shutdown().await;
+        store.archive().close_connections();
+        lock.release().await;
+        if !is_worker && started.elapsed() >= GIVE_WAY_AFTER {
+            sleep(GIVE_WAY_FOR).await;
+        }
+        ended
+    }
+
+    async fn work(&self, settings: &Settings, is_worker: bool, tasks: &mut Tasks) -> Result<(), Error> {
+        let (started, holder) = (Instant::now(), Arc::new(LockHolder::new(self, settings)));
+        holder.check().await?;
+        holder.delete_abandoned_files().await?;
+        loop {
+            let state = self.0.store.archive().state().await?.ok_or(Error::Interrupted)?;
+            if !tasks.has_pass && self.is_pass_due(settings, &state).await? {
+                if is_worker {
+                    tasks.start_pass(holder.clone());
+                } else if started.elapsed() >= GIVE_WAY_AFTER {
+                    return Ok(());
+                }
+            }
+            if state.is_erasure_due {
+                let room = ERASING_TENANTS - tasks.erasing.len();
+                for tenant in self.0.store.archive().due_tenants(&tasks.erasing, room as i64).await? {
+                    tasks.start_erasures(holder.clone(), tenant);
+                }
+            }
+            if tasks.running.is_empty() {
+                return Ok(());
+            }
+            tasks.wait_a_moment().await?;
+        }
+    }
+
+    async fn is_pass_due(&self, settings: &Settings, state: &ArchiveState) -> Result<bool, Error> {
+        let is_time = !state.pass_done || has_passed(settings.interval, state.pass_as_of, state.now);
+        let may_retry = Instant::now() >= *self.0.pass_retry_at.lock();
+        Ok(is_time && may_retry && self.0.store.retention().age(RetentionSetting::Events).await?.is_some())
+    }
+}
+
+impl Tasks {
+    /// A pass that fails must not end the erasures.
+    fn start_pass(&mut self, holder: Arc<LockHolder>) {
+        self.has_pass = true;
+        self.running.spawn(async move {
+            if let Err(error) = holder.make_pass().await {
+                tracing::warn!(%error, "the archive's work failed, and will be tried again");
+                *holder.archive.0.pass_retry_at.lock() = Instant::now() + holder.interval.min(RETRY_PASS_AFTER);
+            }
+            Ok(Task::Pass)
+        });
+    }
+
+    fn start_erasures(&mut self, holder: Arc<LockHolder>, DueTenant { tenant_key, is_for_jobs }: DueTenant) {
+        if is_for_jobs && self.erasing.len() >= ERASING_TENANTS_FOR_JOBS {
+            return;
+        }
+        self.erasing.push(tenant_key);
+        self.running.spawn(async move { holder.erase(tenant_key).await.map(|()| Task::Erasures(tenant_key)) });
+    }
+
+    /// Until a task ends, or it is time to look for more work.
+    async fn wait_a_moment(&mut self) -> Result<(), Error> {
+        let mut next = timeout(LOOK_EVERY, self.running.join_next()).await.unwrap_or_default();
+        while let Some(ended) = next {
+            match ended.map_err(|_| Error::Interrupted)?? {
+                Task::Pass => self.has_pass = false,
+                Task::Erasures(tenant) => self.erasing.retain(|erasing| *erasing != tenant),
+            }
+            next = self.running.try_join_next();
+        }
+        Ok(())
+    }
+}
