@@ -3,28 +3,26 @@
 //! They know the server only through its public API. Of the workspace, this crate may depend on `carteiro-core` alone.
 
 mod api;
-mod backfill;
-mod cancel;
+mod bulk;
+mod console;
 mod forward;
 mod history;
 mod import;
-mod input;
-mod interruption;
 mod jobs;
 mod listen;
 mod pause;
 mod privacy;
 mod publish;
 mod reconcile;
-mod replay;
-mod table;
-pub mod terminal;
 mod webhooks;
 
 use std::process::ExitCode;
 
 pub use listen::print_webhooks;
 
+use crate::bulk::{backfill, cancel, replay};
+pub use crate::console::terminal;
+use crate::console::{input, interruption, table};
 pub use crate::jobs::Consent;
 
 /// A client command, to be flattened into the binary's parser.

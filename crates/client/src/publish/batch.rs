@@ -9,7 +9,7 @@ use serde_json::json;
 use serde_json::value::to_raw_value;
 use uuid::Uuid;
 
-use super::entries::{Entries, Place};
+use super::entries::{Entries, FilePosition};
 use super::{Event, Published};
 use crate::api::Api;
 use crate::{input, terminal};
@@ -23,7 +23,7 @@ const BYTES_IN_A_BATCH: usize = 14 << 20;
 pub struct Tally {
     events: u64,
     webhooks: u64,
-    last: Option<Place>,
+    last: Option<FilePosition>,
 }
 
 #[derive(Default)]
@@ -31,7 +31,7 @@ struct Batch {
     events: Vec<String>,
     bytes: usize,
     /// Where each event is in the file.
-    places: Vec<Place>,
+    positions: Vec<FilePosition>,
 }
 
 #[derive(Deserialize)]
@@ -54,7 +54,7 @@ pub async fn publish(api: &Api, path: &Path, defaults: &Event, idempotency_key: 
         );
         return Err(error.context(match tally.last {
             None => format!("no line of {path} is known to be published ({again})"),
-            Some(place) => format!("{path} is published up to {place} ({again})"),
+            Some(position) => format!("{path} is published up to {position} ({again})"),
         }));
     }
     ensure!(tally.events > 0, "{} holds no event", path.display());
@@ -63,13 +63,13 @@ pub async fn publish(api: &Api, path: &Path, defaults: &Event, idempotency_key: 
 
 impl Tally {
     async fn publish_all(&mut self, api: &Api, source: &mut Events<'_, impl BufRead>) -> Result<()> {
-        while let Some(Batch { events, places, .. }) = source.next_batch()? {
+        while let Some(Batch { events, positions, .. }) = source.next_batch()? {
             let request = api.post(&["events", "batch"], format!(r#"{{"events":[{}]}}"#, events.join(",")));
-            let answer = api.send(request).await.map_err(|error| at_its_place(error, &places))?;
+            let answer = api.send(request).await.map_err(|error| at_its_position(error, &positions))?;
             let recorded = answer.parse::<Recorded>()?.data;
             self.events += recorded.len() as u64;
             self.webhooks += recorded.iter().map(|event| event.webhooks.len() as u64).sum::<u64>();
-            self.last = places.last().copied();
+            self.last = positions.last().copied();
         }
         Ok(())
     }
@@ -84,11 +84,11 @@ impl Tally {
 }
 
 /// The API's refusal of one event of a batch starts with `events[INDEX]`, which is no place in the file.
-fn at_its_place(error: anyhow::Error, places: &[Place]) -> anyhow::Error {
+fn at_its_position(error: anyhow::Error, positions: &[FilePosition]) -> anyhow::Error {
     let refusal = error.root_cause().to_string();
     let placed = || {
         let (index, rest) = refusal.strip_prefix("events[")?.split_once(']')?;
-        Some(anyhow!("{}: {}", places.get(index.parse::<usize>().ok()?)?, rest.trim_start_matches(['.', ':', ' '])))
+        Some(anyhow!("{}: {}", positions.get(index.parse::<usize>().ok()?)?, rest.trim_start_matches(['.', ':', ' '])))
     };
     placed().unwrap_or(error)
 }
@@ -104,21 +104,21 @@ impl<R: BufRead> Events<'_, R> {
     fn next_batch(&mut self) -> Result<Option<Batch>> {
         let mut batch = Batch::default();
         while batch.events.len() < EVENTS_IN_A_BATCH && batch.bytes < BYTES_IN_A_BATCH {
-            let Some((place, event)) = self.entries.next()? else { break };
-            let event = self.completed(event, place)?;
-            batch.places.push(place);
+            let Some((position, event)) = self.entries.next()? else { break };
+            let event = self.completed(event, position)?;
+            batch.positions.push(position);
             batch.bytes += event.len();
             batch.events.push(event);
         }
         Ok(Some(batch).filter(|batch| !batch.events.is_empty()))
     }
 
-    fn completed(&self, mut event: Event, place: Place) -> Result<String> {
+    fn completed(&self, mut event: Event, position: FilePosition) -> Result<String> {
         event.retain(|_, value| value.get() != "null");
         for (name, value) in self.defaults {
             event.entry(name.clone()).or_insert_with(|| value.clone());
         }
-        let derived = to_raw_value(&Uuid::new_v5(&self.ids, &place.number.to_be_bytes()))?;
+        let derived = to_raw_value(&Uuid::new_v5(&self.ids, &position.number.to_be_bytes()))?;
         event.entry("event_id".to_owned()).or_insert(derived);
         Ok(serde_json::to_string(&event)?)
     }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::{Event, LARGEST_EVENT};
 
 #[derive(Clone, Copy, Default)]
-pub struct Place {
+pub struct FilePosition {
     /// The first event is 1.
     pub number: u64,
     line: u64,
@@ -16,7 +16,7 @@ pub struct Place {
     in_array: bool,
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for FilePosition {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.in_array {
             write!(out, "event {}, at line {}", self.number, self.line)
@@ -43,32 +43,34 @@ impl LineEnds {
 pub struct Entries<R> {
     source: R,
     ends: LineEnds,
-    place: Place,
+    position: FilePosition,
     array_closed: bool,
 }
 
 impl<R: BufRead> Entries<R> {
     pub fn new(source: R) -> Self {
-        Self { source, ends: LineEnds::default(), place: Place::default(), array_closed: false }
+        Self { source, ends: LineEnds::default(), position: FilePosition::default(), array_closed: false }
     }
 
-    pub fn next(&mut self) -> Result<Option<(Place, Event)>> {
+    pub fn next(&mut self) -> Result<Option<(FilePosition, Event)>> {
         let mut first = self.take_past_space()?;
-        if self.place.number == 0 && first == Some(b'[') {
-            (self.place.in_array, first) = (true, self.take_past_space()?);
+        if self.position.number == 0 && first == Some(b'[') {
+            (self.position.in_array, first) = (true, self.take_past_space()?);
         }
-        if self.place.in_array && !self.array_closed && first == Some(b']') {
+        if self.position.in_array && !self.array_closed && first == Some(b']') {
             (self.array_closed, first) = (true, self.take_past_space()?);
         }
-        self.place = Place { number: self.place.number + 1, line: self.ends.count + 1, ..self.place };
-        let (place, is_open) = (self.place, self.place.in_array && !self.array_closed);
+        self.position = FilePosition { number: self.position.number + 1, line: self.ends.count + 1, ..self.position };
+        let (position, is_open) = (self.position, self.position.in_array && !self.array_closed);
         let text = match first {
-            None if is_open => bail!("line {}: the file ends before its array does", place.line),
+            None if is_open => bail!("line {}: the file ends before its array does", position.line),
             None => return Ok(None),
-            Some(_) if self.array_closed => bail!("line {}: nothing may follow the array", place.line),
-            Some(first) => self.text_from(first).with_context(|| place.to_string())?,
+            Some(_) if self.array_closed => bail!("line {}: nothing may follow the array", position.line),
+            Some(first) => self.text_from(first).with_context(|| position.to_string())?,
         };
-        serde_json::from_slice(&text).map(|event| Some((place, event))).map_err(|error| explain(&error, &text, place))
+        serde_json::from_slice(&text)
+            .map(|event| Some((position, event)))
+            .map_err(|error| explain(&error, &text, position))
     }
 
     /// Up to the end of the line, or in an array up to the comma or bracket that ends the element.
@@ -78,11 +80,11 @@ impl<R: BufRead> Entries<R> {
         while let Some(byte) = next {
             match byte {
                 // No JSON string holds a line end, so this one lacks its quote.
-                b'\r' | b'\n' if quoted || !self.place.in_array => break,
+                b'\r' | b'\n' if quoted || !self.position.in_array => break,
                 _ if escaped => escaped = false,
                 b'\\' if quoted => escaped = true,
                 b'"' => quoted = !quoted,
-                _ if quoted || !self.place.in_array => {}
+                _ if quoted || !self.position.in_array => {}
                 b',' | b']' if depth == 0 => {
                     self.array_closed = byte == b']';
                     break;
@@ -116,16 +118,16 @@ impl<R: BufRead> Entries<R> {
 }
 
 /// The parser counts lines from the event's start, so its position gives way to the file's.
-fn explain(error: &serde_json::Error, text: &[u8], place: Place) -> anyhow::Error {
+fn explain(error: &serde_json::Error, text: &[u8], position: FilePosition) -> anyhow::Error {
     let lines = text.split_inclusive(|byte| *byte == b'\n').take(error.line().saturating_sub(1));
     let offset = lines.map(<[u8]>::len).sum::<usize>() + error.column();
     let mut ends = LineEnds::default();
     text.iter().take(offset).for_each(|byte| ends.pass(*byte));
-    let (place, message) = (Place { line: place.line + ends.count, ..place }, error.to_string());
+    let (position, message) = (FilePosition { line: position.line + ends.count, ..position }, error.to_string());
     let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
     anyhow!(
-        "{place}: each {} must be one JSON object, in UTF-8: {cause}",
-        if place.in_array { "element" } else { "line" }
+        "{position}: each {} must be one JSON object, in UTF-8: {cause}",
+        if position.in_array { "element" } else { "line" }
     )
 }
 
@@ -136,7 +138,7 @@ mod tests {
     fn read(file: &str) -> Result<Vec<String>, String> {
         let mut entries = Entries::new(file.as_bytes());
         let all = std::iter::from_fn(|| entries.next().transpose());
-        let shown = |(place, event): (Place, Event)| format!("{} {}", place.number, event["a"]);
+        let shown = |(position, event): (FilePosition, Event)| format!("{} {}", position.number, event["a"]);
         all.map(|entry| entry.map(shown).map_err(|error| format!("{error:#}"))).collect()
     }
 
