@@ -1,14 +1,16 @@
 //! One spelling for each value, since a database or a spreadsheet rarely writes back the one that it was sent.
 
+mod times;
+
 use anyhow::{Context, Result, bail, ensure};
-use chrono::{DateTime, NaiveDate, NaiveDateTime, SecondsFormat, Utc};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, Utc};
 use chrono_tz::Tz;
 use icu_normalizer::ComposingNormalizer;
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
-const ZONED: [&str; 2] = ["%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f%#z"];
-const LOCAL: [&str; 3] = ["%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y/%m/%d %H:%M:%S%.f"];
+use self::times::Time;
+
 /// The parts of a time format that give seconds.
 const SECONDS: [&str; 6] = ["%S", "%T", "%s", "%X", "%r", "%+"];
 
@@ -28,15 +30,12 @@ pub enum Kind {
 impl Kind {
     pub fn of(json: &RawValue) -> Self {
         match serde_json::from_str::<String>(json.get()) {
-            Ok(text) if Spelling::default().time(&text).is_some() => {
-                if ZONED.iter().any(|format| DateTime::parse_from_str(&text, format).is_ok()) || text.ends_with(" UTC")
-                {
-                    Self::Time
-                } else {
-                    Self::LocalTime
-                }
-            }
-            Ok(text) if Spelling::default().date(&text).is_some() => Self::Date,
+            Ok(text) => match times::time(&text) {
+                Some(Time::Zoned(_)) => Self::Time,
+                Some(Time::Local(_)) => Self::LocalTime,
+                None if times::date(&text).is_some() => Self::Date,
+                None => Self::Text,
+            },
             Err(_) if is_number(json.get()) => Self::Number,
             _ => Self::Text,
         }
@@ -63,10 +62,10 @@ impl Spelling<'_> {
         let value = self.comparable(text, kind);
         match kind {
             _ if value.is_empty() => {}
-            Kind::Second | Kind::Time | Kind::LocalTime if self.time(text).is_none() => {
+            Kind::Second | Kind::Time | Kind::LocalTime if self.time(text, kind).is_none() => {
                 self.refuse(text, "a time to the second")?
             }
-            Kind::Date if self.date(text).is_none() => self.refuse(text, "a date")?,
+            Kind::Date if self.date(text, kind).is_none() => self.refuse(text, "a date")?,
             Kind::Number if !is_number(&value) || self.may_be_grouped(text) => {
                 bail!("{text:?} is not a plain number. Export that column with no unit and no thousands separator")
             }
@@ -100,11 +99,11 @@ impl Spelling<'_> {
         if let Ok(id) = Uuid::try_parse(text) {
             return id.to_string();
         }
-        if let Some(time) = self.time(text) {
+        if let Some(time) = self.time(text, kind).filter(|_| kind != Kind::Date) {
             let precision = if kind == Kind::Second { SecondsFormat::Secs } else { SecondsFormat::AutoSi };
             return time.to_rfc3339_opts(precision, true);
         }
-        if let Some(date) = self.date(text) {
+        if let Some(date) = self.date(text, kind) {
             return date.to_string();
         }
         match text {
@@ -117,21 +116,34 @@ impl Spelling<'_> {
         }
     }
 
-    fn time(&self, text: &str) -> Option<DateTime<Utc>> {
-        let (text, zone) = text.strip_suffix(" UTC").map_or((text, self.zone), |text| (text, Tz::UTC));
-        // chrono would take a missing second for zero.
-        let own = self.time_format.filter(|format| SECONDS.iter().any(|part| format.contains(part)));
-        own.into_iter().chain(ZONED.into_iter().chain(LOCAL).filter(|_| starts_with_a_year(text))).find_map(|format| {
-            let local = || NaiveDateTime::parse_from_str(text, format).ok()?.and_local_timezone(zone).single();
-            let zoned = DateTime::parse_from_str(text, format).ok().map(|time| time.to_utc());
-            zoned.or_else(|| Some(local()?.to_utc()))
-        })
+    fn time(&self, text: &str, kind: Kind) -> Option<DateTime<Utc>> {
+        match self.time_in_own_format(text).or_else(|| times::time(text)) {
+            Some(Time::Zoned(time)) => Some(time),
+            Some(Time::Local(time)) => Some(time.and_local_timezone(self.zone).single()?.to_utc()),
+            // In another column, ten digits are more likely an account or a phone.
+            None => times::unix_time(text).filter(|_| matches!(kind, Kind::Second | Kind::Time)),
+        }
     }
 
-    fn date(&self, text: &str) -> Option<NaiveDate> {
+    fn time_in_own_format(&self, text: &str) -> Option<Time> {
+        // chrono would take a missing second for zero.
+        let format = self.time_format.filter(|format| SECONDS.iter().any(|part| format.contains(part)))?;
+        if let Ok(time) = DateTime::parse_from_str(text, format) {
+            return Some(Time::Zoned(time.to_utc()));
+        }
+        let in_utc = text.strip_suffix(" UTC");
+        let time = NaiveDateTime::parse_from_str(in_utc.unwrap_or(text), format).ok()?;
+        Some(if in_utc.is_some() { Time::Zoned(time.and_utc()) } else { Time::Local(time) })
+    }
+
+    fn date(&self, text: &str, kind: Kind) -> Option<NaiveDate> {
         let own = self.time_format.and_then(|format| format.split(" %H").next());
-        let year_first = ["%Y-%m-%d", "%Y/%m/%d"].into_iter().filter(|_| starts_with_a_year(text));
-        own.into_iter().chain(year_first).find_map(|format| NaiveDate::parse_from_str(text, format).ok())
+        let date = own.and_then(|format| NaiveDate::parse_from_str(text, format).ok()).or_else(|| times::date(text));
+        // A database or a spreadsheet may keep a date as its midnight.
+        date.or_else(|| match self.time_in_own_format(text).or_else(|| times::time(text)) {
+            Some(Time::Local(time)) if kind == Kind::Date && time.time() == NaiveTime::MIN => Some(time.date()),
+            _ => None,
+        })
     }
 
     /// Works on the digits, because a float would merge long numbers that differ.
@@ -147,11 +159,6 @@ impl Spelling<'_> {
         let parts = text.trim_start_matches('-').split_once(if self.decimal_comma { '.' } else { ',' });
         parts.is_some_and(|(first, rest)| first.len() <= 3 && first != "0" && rest.len() == 3)
     }
-}
-
-/// chrono would read the 05 of 05/06/26 as a year.
-fn starts_with_a_year(text: &str) -> bool {
-    text.bytes().take_while(u8::is_ascii_digit).count() == 4
 }
 
 fn is_digits(text: &str) -> bool {
@@ -211,6 +218,44 @@ mod tests {
         ] {
             assert_eq!(brasilia.read_cell(cell.as_bytes(), kind(json)).unwrap(), "2026-06-05T13:22:01Z", "{cell}");
         }
+    }
+
+    #[test]
+    fn a_time_is_read_as_other_programs_write_it() {
+        let brasilia = Spelling { zone: Tz::America__Sao_Paulo, ..Spelling::default() };
+        for cell in [
+            "2026-06-05t13:22:01z",
+            "2026-06-05T13:22:01,5Z",
+            "2026-06-05 13:22:01.1234567 +00:00",
+            "2026-06-05 10:22:01-03",
+            "2026-06-05 13:22:01 GMT",
+            "2026-06-05 10:22:01 UTC -03:00",
+            "2026-06-05 13:22:01 +0000 UTC",
+            "2026-06-05 10:22:01 -0300 -03",
+            "2026-06-05T10:22:01-03:00[America/Sao_Paulo]",
+            "2026/06/05 10:22:01 -03:00",
+            "2026.06.05 10:22:01",
+            "2026-06-05 1:22:01\u{202f}PM UTC",
+            "20260605T132201Z",
+            "5 Jun 2026 10:22:01",
+            "05-JUN-2026 10:22:01",
+            "05/Jun/2026:13:22:01 +0000",
+            "June 5, 2026, 10:22:01 AM",
+            "Fri, 05 Jun 2026 13:22:01 GMT",
+            "Fri Jun 05 2026 10:22:01 GMT-0300 (Brasilia Standard Time)",
+            "1780665721",
+            "1780665721.250",
+            "1780665721250",
+        ] {
+            assert_eq!(brasilia.read_cell(cell.as_bytes(), Kind::Second).unwrap(), "2026-06-05T13:22:01Z", "{cell}");
+        }
+        for cell in ["2026-06-05 13:22:01 CST", "05-Jun-26 13:22:01", "46178.5569", "178066572"] {
+            assert!(brasilia.read_cell(cell.as_bytes(), Kind::Second).is_err(), "{cell}");
+        }
+        for cell in ["5 Jun 2026", "2026-06-05 00:00:00"] {
+            assert_eq!(brasilia.read_cell(cell.as_bytes(), Kind::Date).unwrap(), "2026-06-05", "{cell}");
+        }
+        assert_eq!(brasilia.read_cell(b"1780665721", Kind::Text).unwrap(), "1780665721");
     }
 
     #[test]
