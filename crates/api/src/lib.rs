@@ -41,9 +41,10 @@ use carteiro_sender::Sender;
 use carteiro_store::Store;
 use carteiro_store::access::KeyHash;
 use carteiro_transport::Http;
-pub use endpoints::actions::{CreatedEndpoint, EndpointFilters, NewSecret, Rotation};
+pub use endpoints::actions::{ChangedEndpoint, CreatedEndpoint, EndpointFilters, NewSecret, Rotation};
 pub use endpoints::input::{EndpointInput, EndpointPatch, FilterJson};
 pub use endpoints::preview::{NewPreview, Preview};
+pub use endpoints::test_event::NewTest;
 pub use errors::Error;
 pub use errors::catalogue::Fault;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
@@ -67,6 +68,8 @@ pub struct Settings {
     /// The base of dashboard links.
     pub public_url: String,
     pub egress_addresses: Vec<String>,
+    /// That of a new tenant which names none.
+    pub default_profile: String,
     /// Requests a second for one tenant's keys. 0 is off.
     pub tenant_rate_limit: u32,
 }

@@ -118,6 +118,7 @@ pub async fn run_from(start: Start, job: Job, settings: Settings) -> anyhow::Res
             operator_key: settings.operator_key()?,
             public_url: settings.public_url.clone().unwrap_or_else(|| format!("http://{}", listener.address)),
             egress_addresses: settings.egress_addresses.clone(),
+            default_profile: settings.default_profile.clone(),
             tenant_rate_limit: settings.tenant_rate_limit,
         };
         let api = Api::new(api_settings, store.clone(), http, sender.clone(), producer, archive, &registry)?;

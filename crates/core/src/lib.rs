@@ -7,6 +7,7 @@ mod endpoints;
 pub mod event_type;
 mod events;
 mod filter;
+mod header_names;
 mod invalid;
 mod keys;
 pub mod limits;
@@ -22,7 +23,7 @@ pub use delivery::attempt::Attempt;
 pub use delivery::decision::{Decision, Hold, Intent, Situation};
 pub use delivery::lock_key::LockKey;
 pub use delivery::order::{Place, SeriesId, key_hash};
-pub use delivery::profile::{HmacHeader, Override, Profile, Rules, Schedule};
+pub use delivery::profile::{Override, Profile, Rules, Schedule};
 pub use delivery::tls_facts::{Fingerprint, TlsFacts, TlsVersion};
 pub use delivery::transition::{Progress, State, Transition, Wait};
 pub use delivery::webhook::Webhook;
@@ -39,14 +40,16 @@ pub use events::data::EventData;
 pub use events::document::Document;
 pub use events::event::{Event, NewEvent, TenantRef, Verdict};
 pub use events::notice::{Notice, origin_of};
+pub use events::sample::{Sample, test_data};
 pub use filter::DataFilter;
 pub use invalid::Invalid;
 pub use keys::{
     ClientId, EndpointId, EndpointKey, EventId, JobKey, PauseKey, TenantId, TenantKey, WakeUp, WebhookId, WebhookKey,
 };
 pub use share::{Holder, Share, Shares, Shortage};
+pub use signature::hmac_header::HmacHeader;
 pub use template::{Rendering, Template, TemplateSource};
 pub use words::{
-    ActorType, Encoding, Envelope, FailureReason, HeldBy, JobKind, JobState, Outcome, Role, Signature, Stage, Status,
-    Trigger,
+    ActorType, Algorithm, Encoding, Envelope, FailureReason, HeldBy, JobKind, JobState, Outcome, Role, Signature,
+    Signing, Stage, Status, Trigger,
 };

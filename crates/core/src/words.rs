@@ -74,6 +74,12 @@ words! {
     /// How an `hmac` signature is written.
     #[derive(Default)]
     Encoding { #[default] Hex, Base64 }
+    /// The hash of an `hmac` signature.
+    #[derive(Default)]
+    Algorithm { #[default] Sha256, Sha1, Sha512 }
+    /// How an endpoint's `webhook-signature` is made: with a shared secret, or with a private key.
+    #[derive(Default)]
+    Signing { #[default] Hmac, Ed25519 }
 }
 
 impl Outcome {

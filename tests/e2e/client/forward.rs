@@ -1,6 +1,9 @@
 use carteiro_testkit::{Api, ClosedPort, Fields, Process, Receiver, Scene, until};
 use serde_json::{Value, json};
 
+use super::listen::{listen, printed};
+use crate::delivery::signing::{PRIVATE_KEY, PUBLIC_KEY, manuals_profiles};
+
 const DATA: &str = r#"{"z":1.50, "a":"\u00e7"}"#;
 
 async fn forward(api: &Api, arguments: &[&str]) -> Process {
@@ -53,6 +56,24 @@ async fn forward_under_the_svix_profile_sends_svixs_headers_with_the_messages_id
     let headers = request.headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
     let verifier = standardwebhooks::Webhook::new(&scene.endpoint.secret).unwrap();
     verifier.verify(&request.body, &headers.collect()).unwrap();
+}
+
+#[tokio::test]
+async fn forward_signs_as_another_senders_profile_or_with_a_private_key() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    let (api, secret) = (&scene.api, scene.endpoint.secret.as_str());
+    api.post("/v1/profiles", manuals_profiles().remove(0)).await.expect(201);
+    for (profile, signs, verifies, expected) in [
+        ("stripe", secret, secret, json!({"webhook-signature": "valid", "stripe-signature": "valid"})),
+        ("standard", PRIVATE_KEY, PUBLIC_KEY, json!({"webhook-signature": "valid"})),
+    ] {
+        let (receiver, url) = listen(&["--secret", verifies, "--json"]).await;
+        let _process = forward(api, &[&url, "--tenant", &scene.tenant, "--profile", profile, "--secret", signs]).await;
+        publish(&scene, "paid").await;
+        assert_eq!(printed(&receiver, 0).await["signatures"], expected);
+    }
+    let under_jwt = ["forward", &scene.receiver.url(), "--tenant", &scene.tenant, "--signing", "ed25519"];
+    assert!(api.command(&under_jwt).run().await.expect(2).stderr.contains("--profile"));
 }
 
 #[tokio::test]

@@ -1,14 +1,16 @@
 use carteiro_testkit::{Api, Command, Fields, Process, Receiver, Scene, eventually};
 use serde_json::{Value, json};
 
-async fn listen(more: &[&str]) -> (Process, String) {
+use crate::delivery::signing::{PRIVATE_KEY, PUBLIC_KEY, manuals_profiles};
+
+pub async fn listen(more: &[&str]) -> (Process, String) {
     let process = Command::new(&[&["listen", "--port", "0"], more].concat()).spawn();
     let url = async || process.logs().split_whitespace().find(|word| word.starts_with("http://")).map(str::to_owned);
     let url = eventually("the receiver's address", url).await;
     (process, url)
 }
 
-async fn printed(process: &Process, index: usize) -> Value {
+pub async fn printed(process: &Process, index: usize) -> Value {
     eventually("a printed webhook", async || serde_json::from_str(process.stdout().lines().nth(index)?).ok()).await
 }
 
@@ -43,6 +45,41 @@ async fn listen_checks_every_signature_that_a_webhook_carries() {
         json!({"webhook-signature": "invalid", "signature": "invalid"})
     );
     Api::new(&url).post_raw("/", "{}").await.expect(401);
+}
+
+#[tokio::test]
+async fn listen_knows_the_manuals_profiles_any_other_that_it_is_told_and_public_keys() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    let (secret, api) = ("whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2La-a_w", &scene.api);
+    let own = json!({
+        "header": "X-Own", "algorithm": "sha1", "signed": "{url}{timestamp_ms}{body}", "value": "{timestamp_ms}/{signatures}",
+    });
+    let (process, url) = listen(&["--secret", secret, "--public-key", PUBLIC_KEY, "--json"]).await;
+    let (told, told_url) = listen(&["--secret", secret, "--hmac", &own.to_string(), "--json"]).await;
+    let send = async |url: &str, fields: Value| {
+        api.patch(&scene.endpoint.path, json!({"url": format!("{url}/a?b=c")})).await.expect(200);
+        api.patch(&scene.endpoint.path, fields).await.expect(200);
+        scene.publish().await;
+    };
+    let mut index = 0;
+    for profile in manuals_profiles() {
+        api.post("/v1/profiles", profile.clone()).await.expect(201);
+        let header = profile["hmac"].text("header").to_lowercase();
+        for (secret, verdict) in [(secret, "valid"), ("some-other-long-secret", "invalid")] {
+            send(&url, json!({"profile": profile["name"], "secret": secret})).await;
+            let expected = json!({"webhook-signature": verdict, header.as_str(): verdict});
+            assert_eq!(printed(&process, index).await["signatures"], expected);
+            index += 1;
+        }
+    }
+    let profile = api.profile(json!({"signature": "hmac", "hmac": own})).await;
+    send(&told_url, json!({"profile": profile, "secret": secret})).await;
+    assert_eq!(printed(&told, 0).await["signatures"], json!({"webhook-signature": "valid", "x-own": "valid"}));
+
+    send(&url, json!({"profile": "standard", "signing": "ed25519"})).await;
+    send(&url, json!({"secret": PRIVATE_KEY})).await;
+    assert_eq!(printed(&process, index).await["signatures"], json!({"webhook-signature": "invalid"}));
+    assert_eq!(printed(&process, index + 1).await["signatures"], json!({"webhook-signature": "valid"}));
 }
 
 #[tokio::test]

@@ -2,6 +2,7 @@
 
 mod openapi;
 mod pluggy;
+mod signatures;
 
 use std::path::{Path, PathBuf};
 

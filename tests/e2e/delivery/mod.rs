@@ -11,3 +11,4 @@ mod resending;
 mod retries;
 mod searched_bodies;
 mod signatures;
+pub mod signing;

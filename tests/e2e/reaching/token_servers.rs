@@ -1,5 +1,6 @@
 //! Token servers that are slow, broken or odd, as a real one cannot be made to be.
 
+use base64::prelude::*;
 use carteiro_testkit::{Authority, ClosedPort, Fields, Gate, Receiver, Reply, Scene, until};
 use serde_json::{Value, json};
 
@@ -41,6 +42,79 @@ async fn a_401_costs_one_new_token_and_one_more_request_at_most() {
     let bearers: Vec<_> = requests.iter().filter_map(|request| request.header("authorization")).collect();
     assert_eq!(bearers, ["Bearer token-0", "Bearer token-0", "Bearer token-1"]);
     assert_eq!(requests[1].body, requests[2].body);
+
+    for _ in 0..3 {
+        assert_fails(&attempt(&scene.api, &scene.endpoint.path).await, "http_status", "401");
+    }
+    assert_eq!((tokens.count(), scene.receiver.count()), (2, 6), "no further token within a minute");
+}
+
+#[tokio::test]
+async fn a_token_that_was_once_accepted_is_replaced_at_its_first_refusal() {
+    let tokens = issuing(Value::Null).await;
+    let scene = scene_with(&tokens, json!({})).await;
+    for index in 0..4 {
+        let wanted = format!("Bearer token-{index}");
+        let status = move |is_wanted| Reply::status(if is_wanted { 200 } else { 401 });
+        scene.receiver.answer_with(move |request| status(request.header("authorization") == Some(wanted.as_str())));
+        assert_sent(&attempt(&scene.api, &scene.endpoint.path).await);
+    }
+    assert_eq!(tokens.count(), 4);
+}
+
+#[tokio::test]
+async fn a_token_is_found_in_answers_that_depart_from_the_standard() {
+    let tokens = Receiver::start(500).await;
+    let scene = scene_with(&tokens, json!({})).await;
+    for answer in [
+        &b"\xEF\xBB\xBF{\"access_token\":\"t+1\"}"[..],
+        b"{\"access_token\":\"t+1\",\"name\":\"S\xE3o Paulo\"}",
+        b"access_token=t%2B1&token_type=bearer&expires_in=600\n",
+        br#"{"accessToken":"t+1","expiresIn":"600"}"#,
+        br#"{"data":{"access_token":"t+1"}}"#,
+        br#"{"access_token":"Bearer t+1","token_type":""}"#,
+        br#"{"access_token":"t+1","token_type":"JWT","expires_in":null}"#,
+    ] {
+        tokens.answer(Reply::status(200).body(answer));
+        scene.api.patch(&scene.endpoint.path, json!({"oauth2": oauth2(&tokens.url())})).await.expect(200);
+        assert_sent(&attempt(&scene.api, &scene.endpoint.path).await);
+        assert_eq!(scene.receiver.requests().pop().unwrap().header("authorization"), Some("Bearer t+1"));
+    }
+    assert_eq!(tokens.count(), 7);
+}
+
+#[tokio::test]
+async fn a_token_request_can_have_more_parameters_and_basic_credentials_as_they_are() {
+    let tokens = issuing(Value::Null).await;
+    let grant = json!({
+        "token_url": tokens.url(), "client_id": "a@b", "client_secret": "c+d/e:%", "auth": "basic_raw",
+        "parameters": {"resource": "https://api.example/?a&b"},
+    });
+    let scene = Scene::with(&[], json!({"oauth2": grant}), Receiver::start(200).await).await;
+    let (api, path) = (&scene.api, &scene.endpoint.path);
+    assert_sent(&attempt(api, path).await);
+
+    let asked = &tokens.requests()[0];
+    assert_eq!(asked.header("authorization").unwrap(), format!("Basic {}", BASE64_STANDARD.encode("a@b:c+d/e:%")));
+    assert_eq!(asked.text(), "grant_type=client_credentials&resource=https%3A%2F%2Fapi.example%2F%3Fa%26b");
+    assert_eq!(api.get(path).await.json["oauth2"]["parameters"], grant["parameters"]);
+    let member = api.as_role("member", &scene.tenant).await;
+    assert_eq!(member.get(path).await.json["oauth2"]["parameters"], json!({"resource": "***"}));
+}
+
+#[tokio::test]
+async fn a_client_can_be_known_by_its_certificate_alone() {
+    let authority = Authority::generate();
+    let (tokens, identity) = (Receiver::tls(&authority.loopback(), Some(&authority)).await, authority.issue(&["us"]));
+    tokens.answer(token(json!({"access_token": "bound"})));
+    let fields = json!({
+        "oauth2": {"token_url": tokens.url(), "client_id": "us", "auth": "certificate"},
+        "client_certificate": {"certificate_pem": identity.certificate_pem, "private_key_pem": identity.private_key_pem},
+    });
+    let scene = Scene::with(&[("ca_file", authority.file())], fields, Receiver::start(200).await).await;
+    assert_sent(&attempt(&scene.api, &scene.endpoint.path).await);
+    let asked = &tokens.requests()[0];
+    assert_eq!((asked.text(), asked.header("authorization")), ("grant_type=client_credentials&client_id=us", None));
 }
 
 #[tokio::test]
@@ -166,6 +240,10 @@ async fn oauth2_is_given_whole_and_never_beside_an_authorization_header() {
         ("client_id", json!("a\nb")),
         ("scope", json!("a".repeat(2049))),
         ("auth", json!("jwt")),
+        ("auth", json!("certificate")),
+        ("parameters", json!({"client_secret": "a"})),
+        ("parameters", json!({"": "a"})),
+        ("parameters", Value::from_iter((0..21).map(|number| (number.to_string(), "a")))),
         ("token_url", json!("bank.example/token")),
         ("grant_type", json!("password")),
     ] {

@@ -75,3 +75,13 @@ async fn a_range_compares_an_amount_in_text_by_its_value() {
         assert_eq!(event.list("webhooks").len(), webhooks, "{valor}");
     }
 }
+
+#[tokio::test]
+async fn a_filter_can_name_a_member_with_a_dot_and_an_element_by_its_number() {
+    let filter = json!({"@odata\\.type": "pix", "items.0.sku": "a"});
+    let scene = Scene::with(&[], json!({"filter": filter}), Receiver::start(200).await).await;
+    for (first, second, expected) in [("a", "b", true), ("b", "a", false)] {
+        let data = json!({"@odata.type": "pix", "items": [{"sku": first}, {"sku": second}]});
+        assert_eq!(is_sent(&scene, json!({"event_data": data})).await, expected);
+    }
+}

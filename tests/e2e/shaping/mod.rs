@@ -5,3 +5,4 @@ mod publishing;
 mod recipes;
 mod secrets;
 mod templates;
+mod test_events;

@@ -37,6 +37,16 @@ async fn a_base64_secret_with_no_prefix_signs_as_its_bytes_and_then_decoded() {
 }
 
 #[tokio::test]
+async fn a_secret_in_base64url_signs_as_its_bytes_and_then_decoded() {
+    let secret = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2La-a_wAA";
+    let scene = Scene::with(&[], json!({"secret": secret}), Receiver::start(200).await).await;
+    scene.publish().await;
+    let request = &scene.receiver.requests()[0];
+    assert_eq!(accepted(request, &Webhook::from_bytes(secret.into()).unwrap()), [true, false]);
+    assert_eq!(accepted(request, &Webhook::new("MfKQ9r8GKYqrTwjUPD8ILPZIo2La+a/wAA==").unwrap()), [false, true]);
+}
+
+#[tokio::test]
 async fn a_short_secret_must_be_asked_for() {
     let fields = json!({"secret": "8 chars!", "allow_short_secret": true});
     let scene = Scene::with(&[], fields, Receiver::start(200).await).await;

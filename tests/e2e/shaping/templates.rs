@@ -87,6 +87,33 @@ async fn a_template_that_could_harm_a_request_is_refused_when_saved() {
 }
 
 #[tokio::test]
+async fn a_template_can_quote_a_value_shift_an_amount_and_end_its_path_in_a_slash() {
+    let body = r#"{"text": "Aviso: {{ event_data.nota }}", "valor": {{ event_data.cents | shift(-2) }}}"#;
+    let scene =
+        Scene::with(&[], json!({"template": {"body": body, "path": "/pix/"}}), Receiver::start(200).await).await;
+    scene.publish_with(json!({"event_data": {"nota": "a\", \"b\": \"\n", "cents": 1050}})).await;
+    let request = scene.receiver.requests().remove(0);
+    assert_eq!(request.target, "/hook/pix/");
+    assert_eq!(request.text(), r#"{"text": "Aviso: a\", \"b\": \"\n", "valor": 10.50}"#);
+}
+
+#[tokio::test]
+async fn a_change_after_which_no_event_could_be_rendered_is_refused() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    let change = async |fields| scene.api.patch(&scene.endpoint.path, fields).await;
+    let text = json!({"body": "Aviso: {{ event_data.nota }}"});
+    let new = json!({"tenant_key": scene.tenant, "url": scene.receiver.url(), "template": text});
+    scene.api.post("/v1/endpoints", new).await.expect_error(400, "template.body can never be rendered");
+    change(json!({"template": text})).await.expect_error(400, "Content-Type");
+    change(json!({"template": {"path": "/pix?a=1"}})).await.expect_error(400, "template.path can never be rendered");
+
+    change(json!({"headers": {"Content-Type": "text/plain"}})).await.expect(200);
+    change(json!({"template": text})).await.expect(200);
+    change(json!({"headers": null})).await.expect_error(400, "template.body can never be rendered");
+    change(json!({"headers": null, "template": null})).await.expect(200);
+}
+
+#[tokio::test]
 async fn a_tenants_large_bodies_wait_for_its_own_memory_and_hold_up_no_other_tenant() {
     let gate = Gate::closed();
     let receiver = Receiver::start(Reply::status(200).behind(&gate)).await;

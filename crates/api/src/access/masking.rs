@@ -44,6 +44,8 @@ impl HoldsUrls for Endpoint {
         mask(&mut self.url, &mut self.description);
         if let Some(oauth2) = &mut self.oauth2 {
             mask(&mut oauth2.token_url, []);
+            // One may be a password.
+            oauth2.parameters.iter_mut().flatten().for_each(|(_, value)| *value = "***".to_owned());
         }
         if let Some(path) = self.template.as_mut().and_then(|template| template.path.as_mut()) {
             mask(path, []);

@@ -1,5 +1,5 @@
 use carteiro_core::limits::{ENDPOINTS_PER_TENANT, check_range};
-use carteiro_core::{CustomHeaders, EndpointKey, Secrets, Template, WakeUp};
+use carteiro_core::{CustomHeaders, EndpointKey, Secrets, Signing, Template, WakeUp};
 use carteiro_store::endpoints::{Endpoint, EndpointFields, EndpointFilter, EndpointRefusal};
 use carteiro_store::history::{Page, Paging};
 use chrono::TimeDelta;
@@ -29,8 +29,18 @@ pub struct EndpointFilters {
 pub struct CreatedEndpoint {
     #[serde(flatten)]
     pub endpoint: Endpoint,
-    /// Shown only this once.
-    pub secret: String,
+    /// Shown only this once. Null with `ed25519`, whose private key is never shown.
+    #[schema(required)]
+    pub secret: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ChangedEndpoint {
+    #[serde(flatten)]
+    pub endpoint: Endpoint,
+    /// Only if `signing` went back to `hmac`, and no `secret` came with it. Shown only this once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret: Option<String>,
 }
 
 #[derive(Debug, Default, Deserialize, ToSchema)]
@@ -43,8 +53,12 @@ pub struct Rotation {
 
 #[derive(Serialize, ToSchema)]
 pub struct NewSecret {
-    /// Shown only this once.
-    pub secret: String,
+    /// Shown only this once. Null with `ed25519`.
+    #[schema(required)]
+    pub secret: Option<String>,
+    /// Only with `ed25519`: the new `whpk_` key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub public_key: Option<String>,
 }
 
 impl Api {
@@ -93,11 +107,15 @@ impl Api {
         let named = new.tenant_key.clone().or(caller.tenant_key().map(|key| key.to_string()));
         let tenant = self.named_tenant(caller, &named.ok_or_else(|| Error::required("tenant_key"))?).await?;
         let key = new.svix.as_ref().and_then(|svix| svix.key).unwrap_or_else(EndpointKey::random);
+        let signing = new.signing.unwrap_or_default();
         let mut fields = new.into_patch(tenant.profile.clone()).check(&self.0.http)?;
         self.check_choice(caller, fields.profile.as_deref(), &tenant.profile).await?;
         fields.most_alike = most_alike;
-        self.check_headers(&fields, None).await?;
-        let secret = fields.secrets.get_or_insert_with(Secrets::generate).current().to_owned();
+        if fields.secrets.is_none() {
+            fields.secrets = Some(Secrets::generate_for(signing)?);
+        }
+        self.check_together(&fields, None).await?;
+        let secret = fields.secrets.as_ref().and_then(Secrets::shared).map(str::to_owned);
         let saved = self
             .store()
             .endpoints()
@@ -120,18 +138,34 @@ impl Api {
         change: EndpointPatch,
         most_alike: Option<i64>,
     ) -> Result<Endpoint, Error> {
+        Ok(self.change_endpoint(caller, key, change, most_alike).await?.endpoint)
+    }
+
+    /// As [`Self::patch_endpoint`], for a change of `signing`, which may make a secret that the caller must be shown.
+    pub async fn change_endpoint(
+        &self,
+        caller: &Caller,
+        key: &str,
+        change: EndpointPatch,
+        most_alike: Option<i64>,
+    ) -> Result<ChangedEndpoint, Error> {
         caller.require(Permission::Administer)?;
         let endpoint = self.endpoint(caller, key).await?;
         let audit = caller.did("endpoint.update", endpoint.endpoint_key, change.audit_details());
+        let other_signing = change.signing.map(Option::unwrap_or_default).filter(|it| *it != endpoint.signing);
         let mut fields = change.check(&self.0.http)?;
+        let mut secret = None;
+        if let Some(signing) = other_signing.filter(|_| fields.secrets.is_none()) {
+            secret = fields.secrets.insert(Secrets::generate_for(signing)?).shared().map(str::to_owned);
+        }
         self.check_choice(caller, fields.profile.as_deref(), &endpoint.profile).await?;
         fields.most_alike = most_alike;
-        self.check_headers(&fields, Some(&endpoint)).await?;
+        self.check_together(&fields, Some(&endpoint)).await?;
         let saved = self.store().endpoints().update(&endpoint, &fields, &audit).await?;
         let saved = saved.map_err(|refusal| refused(refusal, &fields, Fault::EndpointNotFound))?;
         // Enabling it, a looser limit or new credentials may have freed webhooks that were held.
         self.0.sender.wake(WakeUp::for_all(saved.id));
-        Ok(saved)
+        Ok(ChangedEndpoint { endpoint: saved, secret })
     }
 
     /// Fails its unfinished webhooks, and keeps its history.
@@ -154,7 +188,7 @@ impl Api {
         let endpoint = self.endpoint(caller, key).await?;
         let overlap = rotation.overlap_seconds.unwrap_or(DAY);
         check_range("overlap_seconds", overlap, 0, LONGEST_OVERLAP)?;
-        self.rotate(caller, &endpoint, &Secrets::generate(), TimeDelta::seconds(overlap)).await
+        self.rotate(caller, &endpoint, &Secrets::generate_for(endpoint.signing)?, TimeDelta::seconds(overlap)).await
     }
 
     pub(crate) async fn rotate(
@@ -164,17 +198,27 @@ impl Api {
         next: &Secrets,
         overlap: TimeDelta,
     ) -> Result<NewSecret, Error> {
+        if next.signing() == Signing::Ed25519 {
+            self.named_profile(&endpoint.profile).await?.rules.check_signing(Signing::Ed25519)?;
+        }
         let details = json!({"overlap_seconds": overlap.num_seconds()});
         let audit = caller.did("endpoint.rotate_secret", endpoint.endpoint_key, details);
         let secrets = self.store().endpoints().rotate_secret(endpoint, next, overlap, &audit).await?;
         self.0.sender.wake(WakeUp::for_all(endpoint.id));
-        Ok(NewSecret { secret: secrets.ok_or(Fault::EndpointNotFound)?.current().to_owned() })
+        let secrets = secrets.ok_or(Fault::EndpointNotFound)?;
+        Ok(NewSecret {
+            secret: secrets.shared().map(str::to_owned),
+            public_key: secrets.public_key().map(str::to_owned),
+        })
     }
 
-    /// The profile must exist, and no header may be set in two ways. `saved` is the endpoint before the change.
-    async fn check_headers(&self, fields: &EndpointFields, saved: Option<&Endpoint>) -> Result<(), Error> {
+    /// The rules that span fields: the profile must exist and suit the signing, no header may be set in two ways, and the
+    /// template must suit the `Content-Type`. `saved` is the endpoint before the change.
+    async fn check_together(&self, fields: &EndpointFields, saved: Option<&Endpoint>) -> Result<(), Error> {
         let profile = fields.profile.as_ref().or(saved.map(|saved| &saved.profile));
         let rules = &self.named_profile(profile.map_or("", String::as_str)).await?.rules;
+        let signing = fields.secrets.as_ref().map(Secrets::signing).or(saved.map(|saved| saved.signing));
+        rules.check_signing(signing.unwrap_or_default())?;
         let names = fields
             .headers
             .as_ref()
@@ -195,7 +239,25 @@ impl Api {
             Some(given) => given.as_ref().map(Template::source),
             None => saved.and_then(|saved| saved.template.as_ref()),
         };
-        Ok(template.map_or(Ok(()), |template| check_template_headers(template, &names, has_oauth2, rules))?)
+        let Some(template) = template else { return Ok(()) };
+        check_template_headers(template, &names, has_oauth2, rules)?;
+        self.check_renders(fields, saved).await
+    }
+
+    /// Refuses a change to the template or to the headers after which no event could be rendered.
+    async fn check_renders(&self, fields: &EndpointFields, saved: Option<&Endpoint>) -> Result<(), Error> {
+        let target = match saved {
+            Some(_) if fields.template.is_none() && fields.headers.is_none() => return Ok(()),
+            Some(saved) => self.store().endpoints().target(saved.id).await?,
+            None => None,
+        };
+        let template = match &fields.template {
+            Some(given) => given.as_ref(),
+            None => target.as_ref().and_then(|target| target.template.as_ref()?.get().ok()),
+        };
+        let headers = fields.headers.as_ref().or_else(|| Some(&target.as_ref()?.credentials.as_ref()?.headers));
+        let content_type = headers.and_then(CustomHeaders::content_type);
+        Ok(template.map_or(Ok(()), |template| template.check_renders(content_type))?)
     }
 }
 

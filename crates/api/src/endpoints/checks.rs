@@ -24,7 +24,7 @@ impl EndpointPatch {
         }
         let certificate = given(self.client_certificate, |certificate| http.adopt_certificate(&certificate));
         let certificate = certificate.map_err(|invalid| invalid.within("client_certificate"))?;
-        let adopt = if self.allow_short_secret == Some(true) { Secrets::adopt_short } else { Secrets::adopt };
+        let (signing, allow_short) = (self.signing.flatten(), self.allow_short_secret == Some(true));
         let settings = SettingsChange {
             max_in_flight: self.max_in_flight.map(|most| limit("max_in_flight", most, MAX_IN_FLIGHT)).transpose()?,
             rate_limit: self.rate_limit.map(|most| limit("rate_limit", most, HIGHEST_RATE)).transpose()?,
@@ -46,7 +46,7 @@ impl EndpointPatch {
             profile: self.profile,
             description: self.description,
             headers: self.headers.map(|headers| CustomHeaders::parse(headers.unwrap_or_default())).transpose()?,
-            secrets: self.secret.map(adopt).transpose()?,
+            secrets: self.secret.map(|secret| Secrets::adopt_as(&secret, signing, allow_short)).transpose()?,
             client_certificate: certificate.map(|given| given.map(|adopted| adopted.certificate)),
             disabled: self.disabled,
             most_alike: None,

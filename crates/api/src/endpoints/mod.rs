@@ -5,3 +5,4 @@ pub(crate) mod checks;
 pub(crate) mod input;
 pub(crate) mod preview;
 pub(crate) mod routes;
+pub(crate) mod test_event;

@@ -16,7 +16,8 @@ use crate::http_layer::operation::Operation;
 use crate::http_layer::query::{Kind, TENANT};
 use crate::publishing::body as publishing_body;
 use crate::{
-    Caller, CreatedEndpoint, EndpointFilters, EndpointInput, EndpointPatch, NewPreview, NewSecret, Preview, Rotation,
+    Caller, ChangedEndpoint, CreatedEndpoint, EndpointFilters, EndpointInput, EndpointPatch, NewPreview, NewSecret,
+    NewTest, Preview, Rotation,
 };
 
 const ALL: &str = "/v1/endpoints";
@@ -52,7 +53,7 @@ pub(crate) fn operations() -> Vec<Operation> {
                 "The change holds, on every replica, for every event and attempt that starts after the answer.",
             )
             .takes::<EndpointPatch>()
-            .gives::<Endpoint>(200, "The endpoint as it is now.")
+            .gives::<ChangedEndpoint>(200, "The endpoint as it is now.")
             .fails(&[EndpointNotFound, ApplicationNotFound, UpgradeUnfinished]),
         Operation::new(Method::DELETE, ONE, "deleteEndpoint", Administer, delete)
             .summary("Delete an endpoint")
@@ -61,15 +62,16 @@ pub(crate) fn operations() -> Vec<Operation> {
         Operation::new(Method::POST, "/v1/endpoints/{endpoint_key}/rotate-secret", "rotateSecret", Administer, rotate)
             .summary("Rotate an endpoint's secret")
             .description(
-                "During the overlap, `webhook-signature` and `Malvo-Signature` carry a signature for each secret. The \
-                 `jwt` and `hmac` signatures keep the old secret until it ends.",
+                "During the overlap, `webhook-signature`, `Malvo-Signature` and an `hmac` with a `separator` carry a \
+                 signature for each secret. The `jwt` and any other `hmac` keep the old secret until it ends.",
             )
             .may_take::<Rotation>()
             .gives::<NewSecret>(200, "The new secret, this once.")
-            .fails(&[EndpointNotFound, Undecryptable]),
+            .fails(&[EndpointNotFound, Undecryptable, UpgradeUnfinished]),
         Operation::new(Method::POST, "/v1/endpoints/{endpoint_key}/test", "testEndpoint", Administer, test)
             .summary("Send an endpoint a test event")
             .description("One `carteiro.test` event, once, even if the endpoint is disabled.")
+            .may_take::<NewTest>()
             .gives::<Attempt>(200, "The attempt.")
             .fails(&[EndpointNotFound, Undecryptable, EndpointLimited, Paused, Restored]),
         Operation::question("/v1/endpoints/{endpoint_key}/preview", "previewEndpoint", Administer, preview)
@@ -105,7 +107,7 @@ async fn get(caller: Caller, call: Call) -> Answer {
 
 async fn update(caller: Caller, mut call: Call) -> Answer {
     let change = call.json().await?;
-    ok(call.api.patch_endpoint(&caller, &call.key, change).await?)
+    ok(call.api.change_endpoint(&caller, &call.key, change, None).await?)
 }
 
 async fn delete(caller: Caller, call: Call) -> Answer {
@@ -117,8 +119,11 @@ async fn rotate(caller: Caller, mut call: Call) -> Answer {
     ok(call.api.rotate_secret(&caller, &call.key, rotation).await?)
 }
 
-async fn test(caller: Caller, call: Call) -> Answer {
-    ok(call.api.test_endpoint(&caller, &call.key).await?)
+async fn test(caller: Caller, mut call: Call) -> Answer {
+    let body = call.read_body().await?;
+    // Some clients write `null` for no body.
+    let new = if matches!(body.trim_ascii(), b"" | b"null") { NewTest::default() } else { json::parse(&body)? };
+    ok(call.api.test_endpoint_with(&caller, &call.key, new).await?)
 }
 
 /// Its body has room for the largest event, and a template can make its answer larger still.

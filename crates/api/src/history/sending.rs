@@ -31,20 +31,6 @@ impl Api {
         Ok(caller.masked(self.audited_attempt(tenant, audit, attempt).await?))
     }
 
-    /// Sends the endpoint one `carteiro.test` event, even if it is disabled.
-    pub async fn test_endpoint(&self, caller: &Caller, key: &str) -> Result<Attempt, Error> {
-        caller.require(Permission::Administer)?;
-        let (endpoint, sender) = (self.endpoint(caller, key).await?, self.0.sender.clone());
-        let attempt = async move {
-            sender.send_test(endpoint.id).await.map_err(|refusal| match refusal {
-                Refusal::NotFound | Refusal::EndpointDeleted => Fault::EndpointNotFound.into(),
-                other => refused(other),
-            })
-        };
-        self.audited_attempt(endpoint.tenant_id, caller.did("endpoint.test", endpoint.endpoint_key, json!({})), attempt)
-            .await
-    }
-
     /// Gives an unfinished webhook up.
     pub async fn cancel(&self, caller: &Caller, key: &str) -> Result<Webhook, Error> {
         caller.require(Permission::Administer)?;
@@ -62,7 +48,7 @@ impl Api {
         self.webhook(caller, key).await
     }
 
-    async fn audited_attempt(
+    pub(crate) async fn audited_attempt(
         &self,
         tenant: TenantId,
         mut audit: NewAuditEntry,

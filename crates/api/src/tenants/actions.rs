@@ -14,7 +14,6 @@ use crate::actions::{changed, present, scan_error};
 use crate::history::filters;
 use crate::{Api, Caller, Error, Fault, Permission};
 
-const DEFAULT_PROFILE: &str = "qitech";
 const LONGEST_RETENTION: Duration = Duration::from_secs(36_525 * 24 * 3600);
 
 #[derive(Debug, Default, Deserialize, ToSchema)]
@@ -28,7 +27,7 @@ pub(crate) struct NewTenant {
     /// Any text, such as the platform's own id for this customer. Accepted wherever the `tenant_key` is.
     #[schema(min_length = 1, max_length = 255)]
     pub alias: Option<String>,
-    /// `qitech` by default.
+    /// By default the setting `default_profile`, which is `qitech` unless it is set.
     #[schema(min_length = 1, max_length = 255)]
     pub profile: Option<String>,
     /// The name of one of the platform's certificates, for its endpoints that have none of their own.
@@ -98,10 +97,14 @@ impl Api {
     pub(crate) async fn create_tenant(&self, caller: &Caller, new: NewTenant) -> Result<Tenant, Error> {
         caller.require(Permission::Operate)?;
         let given = filters::optional_uuid("tenant_key", new.tenant_key.as_deref())?;
+        let profile = match new.profile {
+            Some(profile) => profile,
+            None => self.default_profile().await?,
+        };
         let fields = TenantFields {
             name: Some(new.name),
             alias: Some(new.alias),
-            profile: Some(new.profile.unwrap_or_else(|| DEFAULT_PROFILE.to_owned())),
+            profile: Some(profile),
             loan: self.check_loan(Some(new.certificate), Some(new.certificate_urls), None).await?,
             retention: Some(check_retention(new.retention)?),
             notice_emails: Some(check_emails(new.notice_emails)?),
@@ -118,6 +121,21 @@ impl Api {
         let audit = caller.did("tenant.create", key, json!({}));
         let created = self.store().tenants().create(key, &fields, &audit).await?;
         created.ok_or_else(|| Fault::Taken.with(&[&"tenant_key/alias"]))
+    }
+
+    /// The setting is checked here and not at the start, since a profile is made through a server that is running.
+    async fn default_profile(&self) -> Result<String, Error> {
+        let name = &self.0.settings.default_profile;
+        if self.store().profiles().find(name).await?.is_none() {
+            return Err(Error::invalid(
+                "profile",
+                format!("is required, since the setting default_profile names {name:?}, which is not at /v1/profiles"),
+                format!(
+                    "é obrigatório, pois a configuração default_profile indica {name:?}, que não está em /v1/profiles"
+                ),
+            ));
+        }
+        Ok(name.clone())
     }
 
     pub(crate) async fn update_tenant(

@@ -11,6 +11,7 @@ use anyhow::{Context, anyhow, ensure};
 use carteiro_archive::Location;
 use carteiro_broker::Server;
 use carteiro_core::TenantRef;
+use carteiro_core::limits::check_name;
 use carteiro_delivery_worker::{Mailer, Options};
 use carteiro_store::{Database, Keyring, Retention, Store};
 use carteiro_transport::{Egress, Guard};
@@ -36,6 +37,7 @@ pub struct Settings {
     guard: Guard,
     pub egress_proxy: Option<Url>,
     pub operator_tenant: Option<TenantRef>,
+    pub default_profile: String,
     pub listen: SocketAddr,
     pub ops_listen: SocketAddr,
     pub keep_alive: Duration,
@@ -85,6 +87,9 @@ impl Settings {
             ),
             egress_proxy: source.one("egress_proxy", |text| url(text, &["http"], "http://proxy.example.com:3128")),
             operator_tenant: source.one("operator_tenant", |text| Ok(TenantRef::parse(text)?)),
+            default_profile: source
+                .one("default_profile", |name| Ok(check_name("it", name).map(|()| name.to_owned())?))
+                .unwrap_or_else(|| "qitech".to_owned()),
             listen: source.one("listen", address).unwrap_or(loopback(8080)),
             ops_listen: source.one("ops_listen", address).unwrap_or(loopback(9464)),
             // A load balancer must close first, or it may send a request into a closing connection. Google's waits 600 s.

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use carteiro_core::signature::Signable;
 use carteiro_core::svix::Ksuid;
 use carteiro_core::{Event, Rules, Secrets, TenantKey};
 use chrono::Utc;
 use reqwest::header::CONTENT_TYPE;
-use reqwest::{Client, StatusCode, Url, redirect};
+use reqwest::{Client, RequestBuilder, StatusCode, Url, redirect};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -24,11 +25,17 @@ pub struct Profile {
     svix: bool,
 }
 
+impl Profile {
+    pub fn into_rules(self) -> Rules {
+        Rules { signs_as_svix: self.svix, ..self.rules }
+    }
+}
+
 pub struct Destination {
     /// Not the API's client, which would send it the API key.
     client: Client,
     url: Url,
-    profile: Profile,
+    rules: Rules,
     secrets: Secrets,
     json: bool,
 }
@@ -39,13 +46,13 @@ pub fn url(text: &str) -> Result<Url, &'static str> {
 }
 
 impl Destination {
-    pub fn new(url: Url, profile: Profile, secrets: Secrets, json: bool) -> Result<Self> {
+    pub fn new(url: Url, rules: Rules, secrets: Secrets, json: bool) -> Result<Self> {
         let client = Client::builder().user_agent(concat!("carteiro/", env!("CARGO_PKG_VERSION"))).no_proxy();
-        let client = client.redirect(redirect::Policy::none()).timeout(profile.rules.timeout());
+        let client = client.redirect(redirect::Policy::none()).timeout(rules.timeout());
         // A server under development restarts often, and a kept connection to the old one would fail an event.
         let client = client.pool_max_idle_per_host(0);
         let client = if url.scheme() == "http" { client.tls_certs_only([]) } else { client };
-        Ok(Self { client: client.build().context("cannot set up TLS")?, url, profile, secrets, json })
+        Ok(Self { client: client.build().context("cannot set up TLS")?, url, rules, secrets, json })
     }
 
     /// Without any password or query.
@@ -57,7 +64,7 @@ impl Destination {
     pub async fn post(&self, tenant: TenantKey, event: &Event) -> Result<()> {
         let mut told = false;
         let answer = loop {
-            match self.send(tenant, event).await {
+            match self.request(tenant, event)?.send().await.map(|response| response.status()) {
                 Err(error) if error.is_connect() => {
                     if !std::mem::replace(&mut told, true) {
                         terminal::note(format_args!("Waiting for {}: {}.", self.shown(), cause(error)));
@@ -80,19 +87,19 @@ impl Destination {
         }?)
     }
 
-    async fn send(&self, tenant: TenantKey, event: &Event) -> reqwest::Result<StatusCode> {
-        let (body, now) = (self.profile.rules.envelope.wrap(event), Utc::now());
-        let signed = if self.profile.svix {
-            let id = Ksuid::of_message(tenant, event.event_id, event.event_datetime).id("msg_");
-            self.secrets.sign_as_svix(now, &id, now.timestamp(), body.as_bytes())
+    fn request(&self, tenant: TenantKey, event: &Event) -> Result<RequestBuilder> {
+        let (body, now) = (self.rules.envelope.wrap(event), Utc::now());
+        let id = if self.rules.signs_as_svix {
+            Ksuid::of_message(tenant, event.event_id, event.event_datetime).id("msg_")
         } else {
-            self.secrets.sign(&self.profile.rules, now, event.event_id, now.timestamp(), body.as_bytes())
+            event.event_id.to_string()
         };
+        let signable = Signable { id: &id, time: now, url: self.url.as_str(), body: body.as_bytes() };
         let mut request = self.client.post(self.url.clone()).header(CONTENT_TYPE, "application/json");
-        for (name, value) in signed {
+        for (name, value) in self.secrets.sign(&self.rules, now, &signable)? {
             request = request.header(name, value);
         }
-        Ok(request.body(body).send().await?.status())
+        Ok(request.body(body))
     }
 }
 

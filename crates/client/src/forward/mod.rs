@@ -3,7 +3,7 @@
 mod destination;
 
 use anyhow::{Context, Result};
-use carteiro_core::{Event, EventData, EventId, Secrets, TenantKey};
+use carteiro_core::{Event, EventData, EventId, Secrets, Signing, TenantKey};
 use chrono::{DateTime, Utc};
 use reqwest::Url;
 use serde::Deserialize;
@@ -22,9 +22,12 @@ pub struct Forward {
     /// Where to post each event, such as http://localhost:3000/hooks
     #[arg(value_name = "URL", value_parser = destination::url)]
     destination: Url,
-    /// The secret to sign with [default: a new one, which is printed]
+    /// The secret or the whsk_ private key to sign with [default: a new one, which is printed]
     #[arg(long, value_name = "S", allow_hyphen_values = true)]
     secret: Option<String>,
+    /// hmac or ed25519 [default: as --secret shows, or else hmac]
+    #[arg(long, value_name = "KIND")]
+    signing: Option<Signing>,
     /// A tenant's key or alias. A tenant's own API key implies it
     #[arg(long, alias = "tenant-key", value_parser = given)]
     tenant: Option<String>,
@@ -70,15 +73,23 @@ struct Tenants {
 impl Forward {
     pub(crate) async fn run(self) -> Result<Finding> {
         let api = self.connection.open()?;
-        let secrets = self.secret.clone().map_or_else(|| Ok(Secrets::generate()), Secrets::adopt_short)?;
+        let secrets = match &self.secret {
+            Some(secret) => Secrets::adopt_as(secret, self.signing, true)?,
+            None => Secrets::generate_for(self.signing.unwrap_or_default())?,
+        };
         let query = present([("tenant_key", &self.tenant), ("event_type", &self.event_type)]);
         let mut page: Page = api.send(read(&api, &query, &self.after, 0)).await?.parse()?;
         let name = self.profile(&api).await?;
         let profile: Profile = api.send(api.get(&["profiles", &name])).await?.parse()?;
+        let rules = profile.into_rules();
+        rules.check_signing(secrets.signing()).context("choose another with --profile")?;
+        if let Some(public_key) = secrets.public_key() {
+            terminal::note(format_args!("Verify with the public key {public_key}."));
+        }
         if self.secret.is_none() {
             terminal::note(format_args!("Signing with {}. To keep it, give it as --secret.", secrets.current()));
         }
-        let destination = Destination::new(self.destination, profile, secrets, self.connection.json)?;
+        let destination = Destination::new(self.destination, rules, secrets, self.connection.json)?;
         let interrupted = interruption::catch()?;
         terminal::note(format_args!("Forwarding to {} as the profile {name} would.", destination.shown()));
 

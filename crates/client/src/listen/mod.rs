@@ -12,6 +12,7 @@ use axum::Router;
 use axum::body::Bytes;
 use axum::extract::State;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use carteiro_core::HmacHeader;
 use chrono::{SecondsFormat, Utc};
 use serde::Serialize;
 use tokio::net::TcpListener;
@@ -25,15 +26,24 @@ pub struct Listen {
     /// The port on 127.0.0.1. 0 takes any free one
     #[arg(long, default_value_t = 9000, value_name = "N")]
     port: u16,
-    /// The endpoint's secret, to check signatures with. Give it twice during a rotation
-    #[arg(long = "secret", value_name = "S", allow_hyphen_values = true)]
+    /// The endpoint's secret or its whpk_ public key, to check signatures with. Give it twice during a rotation
+    #[arg(long = "secret", alias = "public-key", value_name = "S", allow_hyphen_values = true)]
     secrets: Vec<String>,
+    /// A profile's hmac, as JSON. Stripe's, GitHub's, Shopify's and Slack's are known without it
+    #[arg(long, value_name = "JSON", value_parser = hmac)]
+    hmac: Option<Box<HmacHeader>>,
     /// Answer this to everything [default: 200, or 401 if a signature fails]
     #[arg(long, value_name = "CODE", value_parser = clap::value_parser!(u16).range(200..600))]
     status: Option<u16>,
     /// Print each webhook as one line of JSON
     #[arg(long)]
     json: bool,
+}
+
+fn hmac(json: &str) -> Result<Box<HmacHeader>> {
+    let scheme: HmacHeader = serde_json::from_str(json)?;
+    scheme.check()?;
+    Ok(Box::new(scheme))
 }
 
 struct Receiver {
@@ -48,7 +58,7 @@ struct Received {
     method: String,
     target: String,
     status: u16,
-    signatures: BTreeMap<&'static str, Verdict>,
+    signatures: BTreeMap<String, Verdict>,
     headers: BTreeMap<String, String>,
     /// As text, because a signature covers these very bytes.
     body: String,
@@ -67,7 +77,9 @@ impl Listen {
         Ok(Finding::Fine)
     }
 
-    async fn serve(self, listener: TcpListener) -> io::Result<()> {
+    async fn serve(mut self, listener: TcpListener) -> io::Result<()> {
+        // Carteiro drops the white space around a secret too.
+        self.secrets = self.secrets.iter().map(|secret| secret.trim().to_owned()).collect();
         terminal::note(format_args!("Listening on http://{}", listener.local_addr()?));
         if self.secrets.is_empty() {
             terminal::note("Signatures are not checked: give the endpoint's secret with --secret.");
@@ -84,7 +96,7 @@ impl Listen {
 /// What `carteiro listen --secret` does, on a socket that is bound already. No signal ends it.
 pub async fn print_webhooks(listener: TcpListener, secret: String) -> io::Result<()> {
     let port = listener.local_addr()?.port();
-    Listen { port, secrets: vec![secret], status: None, json: false }.serve(listener).await
+    Listen { port, secrets: vec![secret], hmac: None, status: None, json: false }.serve(listener).await
 }
 
 async fn receive(
@@ -95,13 +107,15 @@ async fn receive(
     body: Bytes,
 ) -> StatusCode {
     let (options, now) = (&receiver.options, Utc::now());
-    let signatures = Delivery { headers: &headers, body: &body }.check(&options.secrets, now.timestamp());
+    let target = target.to_string();
+    let delivery = Delivery { target: &target, headers: &headers, body: &body, received_at: now };
+    let signatures = delivery.check(&options.secrets, options.hmac.as_deref());
     let is_accepted = signatures.values().all(|verdict| matches!(verdict, Verdict::Valid | Verdict::Unchecked));
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let received = Received {
         received_at: now.to_rfc3339_opts(SecondsFormat::Millis, true),
         method: method.to_string(),
-        target: target.to_string(),
+        target,
         status: options.status.unwrap_or(if is_accepted { 200 } else { 401 }),
         signatures,
         headers: headers.iter().map(|(name, value)| (name.to_string(), text(value.as_bytes()))).collect(),

@@ -5,9 +5,8 @@ use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::endpoints::credentials;
-use crate::limits::{check_name, check_range, too_many};
-use crate::{Encoding, Envelope, Invalid, Signature, event_type};
+use crate::limits::{check_range, too_many};
+use crate::{Envelope, HmacHeader, Invalid, Signature, Signing, event_type};
 
 const MOST_GAPS: usize = 50;
 const LONGEST_GAP: i64 = 7 * 24 * 3600;
@@ -46,17 +45,6 @@ pub struct Rules {
     /// A disabled endpoint gets no webhook, where it would otherwise get one that is held.
     #[serde(skip)]
     pub skips_disabled_endpoints: bool,
-}
-
-/// Where and how an `hmac` signature is written.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct HmacHeader {
-    pub header: String,
-    #[serde(default)]
-    pub prefix: String,
-    #[serde(default)]
-    pub encoding: Encoding,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -104,6 +92,18 @@ impl Rules {
         Schedule { rules: self, gaps_seconds, expires_after_seconds: special.and_then(|s| s.expires_after_seconds) }
     }
 
+    /// A profile's own signature is keyed with a shared secret, which an endpoint with a key pair lacks.
+    pub fn check_signing(&self, signing: Signing) -> Result<(), Invalid> {
+        if signing == Signing::Hmac || self.signature == Signature::None {
+            return Ok(());
+        }
+        Err(Invalid::new(
+            "profile",
+            "must have the signature none, as standard has, when signing is ed25519",
+            "deve ter a assinatura none, como o standard, quando signing é ed25519",
+        ))
+    }
+
     pub fn check(&self) -> Result<(), Invalid> {
         check_range("timeout_seconds", self.timeout_seconds.into(), 1, 60)?;
         check_gaps(&self.gaps_seconds)?;
@@ -135,21 +135,6 @@ impl Rules {
             (_, Some(_)) => Err(Invalid::new("hmac", "needs the signature hmac", "exige a assinatura hmac")),
             (_, None) => Ok(()),
         }
-    }
-}
-
-impl HmacHeader {
-    fn check(&self) -> Result<(), Invalid> {
-        check_name("header", &self.header)?;
-        credentials::parse_header_name("header", &self.header)?;
-        if self.prefix.len() > 255 || !self.prefix.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
-            return Err(Invalid::new(
-                "prefix",
-                "must be at most 255 printable ASCII characters",
-                "deve ter no máximo 255 caracteres ASCII imprimíveis",
-            ));
-        }
-        Ok(())
     }
 }
 

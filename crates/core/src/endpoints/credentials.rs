@@ -2,18 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use http::{HeaderName, HeaderValue};
+use http::HeaderValue;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::limits::{CUSTOM_HEADER_BYTES, CUSTOM_HEADERS, too_many};
 use crate::svix::Origin;
-use crate::{Invalid, Rules, Signature};
-
-/// Headers that Carteiro sets, or that belong to the connection.
-const RESERVED: &str = "connection content-encoding content-length content-type expect host keep-alive \
-    proxy-authenticate proxy-authorization proxy-connection te trailer transfer-encoding upgrade user-agent \
-    webhook-id webhook-signature webhook-timestamp";
+use crate::{Invalid, Rules, header_names};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct CustomHeaders(Vec<CustomHeader>);
@@ -44,10 +39,14 @@ impl CustomHeaders {
 
     /// Refuses names that a signature uses. `Signature` and `Malvo-Signature` are Carteiro's under every profile.
     pub fn check_names(names: &[String], rules: &Rules) -> Result<(), Invalid> {
-        let own = rules.hmac.as_ref().filter(|_| rules.signature == Signature::Hmac).map(|hmac| hmac.header.as_str());
-        let taken =
-            |name: &str| ["signature", "malvo-signature"].into_iter().chain(own).any(|t| t.eq_ignore_ascii_case(name));
-        names.iter().find(|name| taken(name)).map_or(Ok(()), |name| Err(reserved(&format!("headers.{name}"))))
+        let taken = |name: &str| {
+            let of_profile = rules.hmac.iter().flat_map(|hmac| hmac.names());
+            of_profile.chain(["signature", "malvo-signature"]).any(|taken| taken.eq_ignore_ascii_case(name))
+        };
+        match names.iter().find(|name| taken(name)) {
+            Some(name) => Err(header_names::reserved(&format!("headers.{name}"))),
+            None => Ok(()),
+        }
     }
 
     /// Whether it is one of the two headers that Carteiro sets only if the endpoint does not.
@@ -102,7 +101,7 @@ pub(crate) fn check_headers(headers: &BTreeMap<String, String>) -> Result<Vec<(&
         let (name, value) = (name.trim(), value.trim_matches([' ', '\t']));
         let field = format!("headers.{}", name.escape_debug());
         if !CustomHeaders::replaces_ours(name) {
-            parse_header_name(&field, name)?;
+            header_names::check(&field, name)?;
         }
         if parsed.iter().any(|(earlier, _)| earlier.eq_ignore_ascii_case(name)) {
             return Err(Invalid::new(field, "is given twice", "foi informado duas vezes"));
@@ -110,20 +109,6 @@ pub(crate) fn check_headers(headers: &BTreeMap<String, String>) -> Result<Vec<(&
         parsed.push((name, value));
     }
     Ok(parsed)
-}
-
-pub(crate) fn parse_header_name(field: &str, name: &str) -> Result<HeaderName, Invalid> {
-    let parsed = HeaderName::try_from(name)
-        .map_err(|_| Invalid::new(field, "is not a valid header name", "não é um nome de header válido"))?;
-    if RESERVED.split(' ').any(|word| word == parsed) { Err(reserved(field)) } else { Ok(parsed) }
-}
-
-fn reserved(field: &str) -> Invalid {
-    Invalid::new(
-        field,
-        "is a header that Carteiro or the connection sets",
-        "é um header definido pelo Carteiro ou pela conexão",
-    )
 }
 
 pub(crate) fn exposed<S: Serializer>(secret: &SecretString, serializer: S) -> Result<S::Ok, S::Error> {

@@ -1,6 +1,6 @@
 //! Where an attempt goes, and what it needs to get there.
 
-use crate::{ClientCertificate, CustomHeaders, EndpointSettings, OAuth2, Secrets};
+use crate::{ClientCertificate, CustomHeaders, EndpointKey, EndpointSettings, OAuth2, Secrets};
 
 #[derive(Clone, Copy)]
 pub struct Destination<'a> {
@@ -20,6 +20,7 @@ pub struct Credentials {
 }
 
 pub struct Grant {
+    pub endpoint: EndpointKey,
     pub oauth2: OAuth2,
     /// New whenever `oauth2` is saved, even with the same values.
     pub revision: [u8; 32],

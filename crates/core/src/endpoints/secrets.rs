@@ -6,19 +6,22 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
 use super::credentials::exposed;
+use crate::signature::{self, SECRET_PREFIX, Signable, ed25519};
 use crate::svix::Origin;
-use crate::{EventId, Invalid, Rules, signature};
+use crate::{Invalid, Rules, Signature, Signing};
 
 /// Each adds a signature to every request.
 const MOST_RETIRING: usize = 4;
+const USUAL_LEAST_CHARS: usize = 16;
+const SHORT_LEAST_CHARS: usize = 8;
+const MOST_CHARS: usize = 1024;
 
 /// An endpoint's signing secret, and those that a rotation has not yet retired, oldest first.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Secrets {
-    #[serde(serialize_with = "exposed")]
-    current: SecretString,
-    /// Whether it also signs as base64. One that an earlier release stored does not, since its receiver may expect
-    /// exactly one signature.
+    current: Key,
+    /// Whether it also signs by its [`signature::second_reading`]. One that was stored before Carteiro knew that reading
+    /// does not, since its receiver may expect exactly one signature.
     #[serde(default)]
     as_base64: bool,
     retiring: Vec<Retiring>,
@@ -28,46 +31,124 @@ pub struct Secrets {
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Retiring {
-    #[serde(serialize_with = "exposed")]
-    secret: SecretString,
+    secret: Key,
     #[serde(default)]
     as_base64: bool,
     until: DateTime<Utc>,
 }
 
-impl Secrets {
-    pub fn generate() -> Self {
-        let secret = format!("whsec_{}", BASE64_STANDARD.encode(rand::random::<[u8; 32]>()));
-        Self { current: secret.into(), as_base64: false, retiring: Vec::new(), origin: None }
+/// A key pair is stored as an object, so that a release without Ed25519 cannot take it for a shared secret.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Key {
+    Shared(#[serde(serialize_with = "exposed")] SecretString),
+    Ed25519 {
+        #[serde(serialize_with = "exposed")]
+        private_key: SecretString,
+        public_key: String,
+    },
+}
+
+impl Key {
+    fn text(&self) -> &str {
+        match self {
+            Self::Shared(text) | Self::Ed25519 { private_key: text, .. } => text.expose_secret(),
+        }
     }
 
-    /// A secret that a receiver already holds, without the white space that came with it when it was pasted.
+    fn shared(&self) -> Option<&str> {
+        matches!(self, Self::Shared(_)).then(|| self.text())
+    }
+}
+
+impl Secrets {
+    /// A shared secret.
+    pub fn generate() -> Self {
+        let secret = format!("{SECRET_PREFIX}{}", BASE64_STANDARD.encode(rand::random::<[u8; 32]>()));
+        Self::only(Key::Shared(secret.into()))
+    }
+
+    pub fn generate_for(signing: Signing) -> Result<Self, Invalid> {
+        match signing {
+            Signing::Hmac => Ok(Self::generate()),
+            Signing::Ed25519 => Self::key_pair(&ed25519::generate()?),
+        }
+    }
+
+    /// A secret that a receiver already holds, or a `whsk_` key whose public half it holds.
     pub fn adopt(secret: String) -> Result<Self, Invalid> {
-        Self::at_least(16, &secret).ok_or_else(|| {
-            Invalid::new(
+        Self::adopt_as(&secret, None, false)
+    }
+
+    /// Without `signing`, the secret's prefix tells its kind. The white space that came with it when it was pasted is
+    /// dropped. `allow_short` is for a receiver that cannot change a short one.
+    pub fn adopt_as(secret: &str, signing: Option<Signing>, allow_short: bool) -> Result<Self, Invalid> {
+        let secret = secret.trim_matches(|character: char| character.is_whitespace() || character == '\u{feff}');
+        if signing != Some(Signing::Hmac) && secret.starts_with(ed25519::PUBLIC_PREFIX) {
+            return Err(Invalid::new(
+                "secret",
+                "is a public key, which cannot sign; give the private one, which starts with whsk_",
+                "é uma chave pública, que não assina; informe a privada, que começa com whsk_",
+            ));
+        }
+        if signing.map_or(secret.starts_with(ed25519::PRIVATE_PREFIX), |signing| signing == Signing::Ed25519) {
+            return Self::key_pair(secret);
+        }
+        let least = if allow_short { SHORT_LEAST_CHARS } else { USUAL_LEAST_CHARS };
+        if (least..=MOST_CHARS).contains(&secret.chars().count()) {
+            let as_base64 = signature::second_reading(secret).is_some();
+            Ok(Self { as_base64, ..Self::only(Key::Shared(secret.into())) })
+        } else if allow_short {
+            Err(Invalid::new("secret", "must have 8 to 1024 characters", "deve ter de 8 a 1024 caracteres"))
+        } else {
+            Err(Invalid::new(
                 "secret",
                 "must have 16 to 1024 characters, or from 8 with allow_short_secret",
                 "deve ter de 16 a 1024 caracteres, ou a partir de 8 com allow_short_secret",
-            )
-        })
+            ))
+        }
     }
 
-    /// As [`Self::adopt`], for a receiver that cannot change a short one.
-    pub fn adopt_short(secret: String) -> Result<Self, Invalid> {
-        Self::at_least(8, &secret)
-            .ok_or_else(|| Invalid::new("secret", "must have 8 to 1024 characters", "deve ter de 8 a 1024 caracteres"))
+    fn key_pair(private_key: &str) -> Result<Self, Invalid> {
+        let public_key = ed25519::public_key(private_key)?;
+        Ok(Self::only(Key::Ed25519 { private_key: private_key.into(), public_key }))
     }
 
-    fn at_least(characters: usize, secret: &str) -> Option<Self> {
-        let secret = secret.trim_matches(|character: char| character.is_whitespace() || character == '\u{feff}');
-        // Standard Webhooks libraries decode a secret whether or not it starts with `whsec_`.
-        let as_base64 = signature::ANY_PADDING.decode(secret).is_ok();
-        let fits = (characters..=1024).contains(&secret.chars().count());
-        fits.then(|| Self { current: secret.into(), as_base64, retiring: Vec::new(), origin: None })
+    fn only(current: Key) -> Self {
+        Self { current, as_base64: false, retiring: Vec::new(), origin: None }
     }
 
+    /// The shared secret, or the private key.
     pub fn current(&self) -> &str {
-        self.current.expose_secret()
+        self.current.text()
+    }
+
+    /// The current secret, unless it is a private key.
+    pub fn shared(&self) -> Option<&str> {
+        self.current.shared()
+    }
+
+    /// That of the current key, as `whpk_…`.
+    pub fn public_key(&self) -> Option<&str> {
+        match &self.current {
+            Key::Shared(_) => None,
+            Key::Ed25519 { public_key, .. } => Some(public_key),
+        }
+    }
+
+    pub fn signing(&self) -> Signing {
+        if self.public_key().is_some() { Signing::Ed25519 } else { Signing::Hmac }
+    }
+
+    /// Whether any of them, retiring or not, is a key pair.
+    pub fn has_key_pair(&self) -> bool {
+        self.keys_after(DateTime::<Utc>::MIN_UTC).any(|(key, _)| key.shared().is_none())
+    }
+
+    /// Whether any of them, retiring or not, signs as base64url.
+    pub fn has_base64url(&self) -> bool {
+        let mut keys = self.keys_after(DateTime::<Utc>::MIN_UTC);
+        keys.any(|(key, as_base64)| as_base64 && key.text().starts_with(SECRET_PREFIX))
     }
 
     /// The same, where the new secret is the current one of `next`.
@@ -90,8 +171,7 @@ impl Secrets {
 
     /// The secrets that sign at this time, newest first.
     pub fn in_force(&self, now: DateTime<Utc>) -> Vec<&str> {
-        let retiring = self.retiring.iter().rev().filter(|old| old.until > now).map(|old| old.secret.expose_secret());
-        [self.current()].into_iter().chain(retiring).collect()
+        self.keys_after(now).map(|(key, _)| key.text()).collect()
     }
 
     /// When each old secret that still signs will stop, the oldest secret first.
@@ -99,45 +179,79 @@ impl Secrets {
         self.retiring.iter().map(|old| old.until).filter(|until| *until > now).collect()
     }
 
-    /// [`signature::headers`] for the secrets in force, with a further signature for each that reads as base64.
+    /// The Standard Webhooks headers and the profile's own, made with the secrets that are in force at `now`.
     pub fn sign(
         &self,
         rules: &Rules,
         now: DateTime<Utc>,
-        id: EventId,
-        timestamp: i64,
-        body: &[u8],
-    ) -> Vec<(String, String)> {
-        let mut headers = signature::headers(rules, &self.in_force(now), id, timestamp, body);
-        for secret in self.as_base64(now) {
-            let further = signature::standard(&secret, &id.to_string(), timestamp, body);
-            if let Some((_, list)) = headers.iter_mut().find(|(name, _)| name == "webhook-signature") {
-                list.extend([" ", &further]);
-            }
+        request: &Signable<'_>,
+    ) -> Result<Vec<(String, String)>, Invalid> {
+        let mut signatures = Vec::new();
+        for (key, _) in self.keys_after(now) {
+            signatures.push(match key.shared() {
+                Some(secret) => signature::standard(secret, request),
+                None => ed25519::sign(key.text(), request)?,
+            });
         }
-        headers
+        for (key, _) in self.keys_after(now).filter(|(_, as_base64)| *as_base64) {
+            signatures
+                .extend(signature::second_reading(key.text()).map(|it| signature::standard_with_key(&it, request)));
+        }
+        let standard = [
+            ("id", request.id.to_owned()),
+            ("timestamp", request.timestamp().to_string()),
+            ("signature", signatures.join(" ")),
+        ];
+        let mut headers = Vec::new();
+        if rules.signs_as_svix {
+            headers.extend(standard.iter().map(|(name, value)| (format!("svix-{name}"), value.clone())));
+        }
+        headers.extend(standard.map(|(name, value)| (format!("webhook-{name}"), value)));
+        let shared: Vec<_> = self.keys_after(now).filter_map(|(key, _)| key.shared()).collect();
+        headers.extend(profiles_own(rules, &shared, request)?);
+        Ok(headers)
     }
 
-    /// The Standard Webhooks headers for a message's id, under their own names and under Svix's.
-    pub fn sign_as_svix(&self, now: DateTime<Utc>, id: &str, timestamp: i64, body: &[u8]) -> Vec<(String, String)> {
-        let secrets = self.in_force(now).into_iter().map(str::to_owned).chain(self.as_base64(now));
-        let signatures: Vec<_> = secrets.map(|secret| signature::standard(&secret, id, timestamp, body)).collect();
-        let values = [("id", id.to_owned()), ("timestamp", timestamp.to_string()), ("signature", signatures.join(" "))];
-        let under = |prefix| values.iter().map(move |(name, value)| (format!("{prefix}-{name}"), value.clone()));
-        under("svix").chain(under("webhook")).collect()
+    /// Those that still sign after this time, newest first, each with whether it also signs by its second reading.
+    fn keys_after(&self, time: DateTime<Utc>) -> impl Iterator<Item = (&Key, bool)> {
+        let retiring = self.retiring.iter().rev().filter(move |old| old.until > time);
+        [(&self.current, self.as_base64)].into_iter().chain(retiring.map(|old| (&old.secret, old.as_base64)))
     }
+}
 
-    /// The second reading of each secret in force that has one.
-    fn as_base64(&self, now: DateTime<Utc>) -> impl Iterator<Item = String> {
-        let retiring = self.retiring.iter().rev().filter(move |old| old.as_base64 && old.until > now);
-        let secrets = self.as_base64.then_some(&self.current).into_iter().chain(retiring.map(|old| &old.secret));
-        secrets.map(|secret| format!("whsec_{}", secret.expose_secret()))
-    }
+/// `secrets` is newest first. It is empty for a webhook that keeps its profile from before its endpoint got a key pair.
+fn profiles_own(rules: &Rules, secrets: &[&str], request: &Signable<'_>) -> Result<Vec<(String, String)>, Invalid> {
+    let Some(oldest) = secrets.last() else { return Ok(Vec::new()) };
+    let (Signable { id, body, .. }, timestamp) = (*request, request.timestamp());
+    Ok(match (rules.signature, &rules.hmac) {
+        (Signature::Malvo, _) => {
+            let signatures: Vec<_> = secrets.iter().map(|secret| signature::malvo(secret, timestamp, body)).collect();
+            vec![("malvo-signature".to_owned(), format!("t={timestamp},v1={}", signatures.join(",v1=")))]
+        }
+        // It has room for one signature, so it keeps the secret that the receiver has had longest.
+        (Signature::Jwt, _) => {
+            let claims =
+                format!(r#"{{"iat":{timestamp},"jti":"{id}","body_sha256":"{}"}}"#, signature::body_sha256(body));
+            vec![("signature".to_owned(), signature::sign_jwt(oldest.as_bytes(), &claims))]
+        }
+        (Signature::Hmac, Some(hmac)) => hmac.headers(secrets, request)?,
+        (Signature::None | Signature::Hmac, _) => Vec::new(),
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn signed(secrets: &Secrets) -> http::HeaderMap {
+        let request = Signable { id: "an-id", time: Utc::now(), url: "https://a.example/", body: b"{}" };
+        let headers = secrets.sign(&Rules::default(), DateTime::UNIX_EPOCH, &request).unwrap();
+        headers.into_iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect()
+    }
+
+    fn rotated(old: Secrets, new: &Secrets) -> Secrets {
+        old.rotate_to(new, DateTime::UNIX_EPOCH, TimeDelta::hours(1))
+    }
 
     #[test]
     fn an_old_secret_signs_until_its_overlap_ends_or_a_shorter_one_cuts_it() {
@@ -152,14 +266,31 @@ mod tests {
     }
 
     #[test]
+    fn an_outside_library_verifies_each_secret_of_a_rotation() {
+        let both = rotated(Secrets::generate(), &Secrets::generate());
+        let verify = |secret: &str| standardwebhooks::Webhook::new(secret).unwrap().verify(b"{}", &signed(&both));
+        assert_eq!(both.in_force(DateTime::UNIX_EPOCH).into_iter().filter(|secret| verify(secret).is_ok()).count(), 2);
+        assert!(verify(Secrets::generate().current()).is_err());
+    }
+
+    #[test]
     fn a_secret_stored_by_an_earlier_release_keeps_its_one_signature() {
-        let count = |secrets: &Secrets| {
-            let headers = secrets.sign(&Rules::default(), DateTime::UNIX_EPOCH, EventId::random(), 0, b"{}");
-            headers.iter().find(|(name, _)| name == "webhook-signature").unwrap().1.split(' ').count()
-        };
-        let stored: Secrets = serde_json::from_str(r#"{"current":"c2l4dGVlbiBsZXR0ZXJzIQ==","retiring":[]}"#).unwrap();
-        let adopted = Secrets::adopt(stored.current().to_owned()).unwrap();
-        assert_eq!([count(&stored), count(&adopted)], [1, 2]);
-        assert_eq!(count(&adopted.rotate_to(&Secrets::generate(), DateTime::UNIX_EPOCH, TimeDelta::hours(1))), 3);
+        let count = |secrets: &Secrets| signed(secrets)["webhook-signature"].to_str().unwrap().split(' ').count();
+        for secret in ["c2l4dGVlbiBsZXR0ZXJzIQ==", "whsec_c2l4dGVlbi-sZXR0ZXJzIQ"] {
+            let stored: Secrets = serde_json::from_str(&format!(r#"{{"current":"{secret}","retiring":[]}}"#)).unwrap();
+            let adopted = Secrets::adopt(stored.current().to_owned()).unwrap();
+            assert_eq!([count(&stored), count(&adopted)], [1, 2]);
+            assert_eq!(count(&rotated(adopted, &Secrets::generate())), 3);
+        }
+    }
+
+    #[test]
+    fn a_key_pair_is_never_stored_as_text_and_stored_text_is_never_a_key_pair() {
+        let pair = Secrets::generate_for(Signing::Ed25519).unwrap();
+        let mut stored = serde_json::to_value(&pair).unwrap();
+        assert!(stored["current"].is_object());
+        assert_eq!(serde_json::from_value::<Secrets>(stored.clone()).unwrap().public_key(), pair.public_key());
+        stored["current"] = pair.current().into();
+        assert_eq!(serde_json::from_value::<Secrets>(stored).unwrap().signing(), Signing::Hmac);
     }
 }

@@ -16,14 +16,14 @@ pub struct Document<'a> {
 struct Span {
     start: u32,
     end: u32,
-    /// The place of the first span that is not inside this one.
+    /// The index of the first span that is not inside this one.
     next: u32,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Node<'a> {
     document: &'a Document<'a>,
-    place: u32,
+    index: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,7 +52,7 @@ impl<'a> Document<'a> {
                 b',' | b':' | ..=b' ' => continue,
                 b'}' | b']' => {
                     let next = spans.len() as u32;
-                    if let Some(span) = open.pop().and_then(|place: usize| spans.get_mut(place)) {
+                    if let Some(span) = open.pop().and_then(|index: usize| spans.get_mut(index)) {
                         (span.end, span.next) = (at as u32, next);
                     }
                     continue;
@@ -76,13 +76,13 @@ impl<'a> Document<'a> {
     }
 
     pub(crate) fn root(&self) -> Node<'_> {
-        Node { document: self, place: 0 }
+        Node { document: self, index: 0 }
     }
 }
 
 impl<'a> Node<'a> {
     fn span(self) -> Span {
-        self.document.spans.get(self.place as usize).copied().unwrap_or_default()
+        self.document.spans.get(self.index as usize).copied().unwrap_or_default()
     }
 
     /// As it is spelled in the text.
@@ -113,10 +113,10 @@ impl<'a> Node<'a> {
 
     /// An array's elements, or an object's names and values in turn.
     pub fn children(self) -> impl Iterator<Item = Self> {
-        let (mut place, end) = (self.place + 1, self.span().next);
+        let (mut index, end) = (self.index + 1, self.span().next);
         std::iter::from_fn(move || {
-            let child = (place < end).then_some(Self { place, ..self })?;
-            place = child.span().next;
+            let child = (index < end).then_some(Self { index, ..self })?;
+            index = child.span().next;
             Some(child)
         })
     }

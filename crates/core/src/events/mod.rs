@@ -5,4 +5,5 @@ pub(crate) mod document;
 pub(crate) mod envelope;
 pub(crate) mod event;
 pub(crate) mod notice;
+pub(crate) mod sample;
 pub(crate) mod sort_key;

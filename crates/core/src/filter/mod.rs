@@ -22,7 +22,8 @@ type Conditions = u64;
 pub struct DataFilter {
     json: Box<RawValue>,
     rule: Rule,
-    root: Place,
+    root: PathNode,
+    has_number_or_escape: bool,
 }
 
 #[derive(Default)]
@@ -36,8 +37,10 @@ struct Rule {
 
 /// A path that the filter names.
 #[derive(Default)]
-struct Place {
-    members: BTreeMap<String, Place>,
+struct PathNode {
+    members: BTreeMap<String, PathNode>,
+    /// The names in `members` that are numbers, and so also pick an array's element.
+    indexes: BTreeMap<usize, String>,
     /// The conditions on this path, and on those under it.
     within: Conditions,
     /// Those that any value here meets.
@@ -57,8 +60,12 @@ struct Step {
 
 impl DataFilter {
     pub fn parse(json: &RawValue) -> Result<Self, Invalid> {
-        let (rule, root) = parse::filter(json.get())?;
-        Ok(Self { json: json.to_owned(), rule, root })
+        parse::filter(json)
+    }
+
+    /// Whether a path picks an element by its number, or has a name with a dot.
+    pub fn has_number_or_escape(&self) -> bool {
+        self.has_number_or_escape
     }
 
     /// As its author wrote it.
@@ -86,17 +93,30 @@ impl Rule {
     }
 }
 
-impl Place {
-    /// `key` is room to work in.
+impl PathNode {
+    /// The conditions that the value at this path meets. `key` is a buffer to reuse.
     fn met_by(&self, value: Node<'_>, key: &mut Vec<u8>) -> Conditions {
+        let mut met = self.met_by_any_part(value, key);
+        if !self.indexes.is_empty() && value.kind() == Kind::Array {
+            for (index, element) in value.children().enumerate() {
+                if let Some(node) = self.indexes.get(&index).and_then(|name| self.members.get(name)) {
+                    met |= node.met_by(element, key);
+                }
+            }
+        }
+        met
+    }
+
+    /// The same, but for the conditions that pick an element of this very value. Any element stands for its array.
+    fn met_by_any_part(&self, value: Node<'_>, key: &mut Vec<u8>) -> Conditions {
         let mut met = self.exists;
         match value.kind() {
-            Kind::Array => value.children().for_each(|element| met |= self.met_by(element, key)),
+            Kind::Array => value.children().for_each(|element| met |= self.met_by_any_part(element, key)),
             Kind::Object if !self.members.is_empty() => {
                 for (name, value) in value.members() {
-                    if let Some(place) = self.members.get(&*name.text()) {
+                    if let Some(node) = self.members.get(&*name.text()) {
                         // Of two members with one name the last counts, as it does for a receiver.
-                        met = met & !place.within | place.met_by(value, key);
+                        met = met & !node.within | node.met_by(value, key);
                     }
                 }
             }

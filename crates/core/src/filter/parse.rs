@@ -1,6 +1,8 @@
 //! Reading a filter, with errors that name the key at fault.
 
-use super::{Conditions, Place, Rule};
+use serde_json::value::RawValue;
+
+use super::{Conditions, DataFilter, PathNode, Rule};
 use crate::Invalid;
 use crate::events::document::{Document, Kind, Node};
 use crate::events::sort_key;
@@ -14,17 +16,19 @@ const OPERATORS: &str = "$ne, $in, $gt, $gte, $lt, $lte, $prefix, $exists";
 
 #[derive(Default)]
 struct Parser {
-    root: Place,
+    root: PathNode,
     conditions: u32,
     values: usize,
+    has_number_or_escape: bool,
 }
 
-pub(super) fn filter(json: &str) -> Result<(Rule, Place), Invalid> {
-    if json.len() > BYTES {
+pub(super) fn filter(json: &RawValue) -> Result<DataFilter, Invalid> {
+    if json.get().len() > BYTES {
         return Err(Invalid::new("filter", "must be at most 32 KiB", "deve ter no máximo 32 KiB"));
     }
     let mut parser = Parser::default();
-    Ok((parser.rule("filter", Document::new(json).root(), 0)?, parser.root))
+    let rule = parser.rule("filter", Document::new(json.get()).root(), 0)?;
+    Ok(DataFilter { json: json.to_owned(), rule, root: parser.root, has_number_or_escape: parser.has_number_or_escape })
 }
 
 impl Parser {
@@ -82,11 +86,13 @@ impl Parser {
         if self.values > VALUES {
             return Err(past(VALUES, "values", "valores"));
         }
-        let place = self.root.descend(field, path, bit)?;
+        let names = names_of(field, path)?;
+        self.has_number_or_escape |= names.iter().any(|name| name.contains('.') || index_of(name).is_some());
+        let node = self.root.descend(names, bit);
         let must_be = |english: &str, portuguese: &str| {
             Err(Invalid::new(field, format!("must be {english}"), format!("deve ser {portuguese}")))
         };
-        let mut equal_to = |value| literal(field, value).map(|key| place.add_range(key.clone(), after(&key), bit));
+        let mut equal_to = |value| literal(field, value).map(|key| node.add_range(key.clone(), after(&key), bit));
         match (operator, operand.kind()) {
             (None | Some("$ne"), _) => equal_to(operand)?,
             (Some("$in"), Kind::Array) => operand.children().try_for_each(equal_to)?,
@@ -94,17 +100,17 @@ impl Parser {
             (Some(order @ ("$gt" | "$gte" | "$lt" | "$lte")), kind @ (Kind::Number | Kind::String)) => {
                 let (key, text) = (literal(field, operand)?, operand.text());
                 if kind == Kind::Number {
-                    place.by_value |= bit;
-                    place.add_bound(order, kind, key, bit);
+                    node.by_value |= bit;
+                    node.add_bound(order, kind, key, bit);
                 } else if sort_key::is_decimal(&text) {
-                    place.by_value |= bit;
-                    place.add_bound(order, Kind::Number, sort_key::of(Kind::Number, &text), bit);
+                    node.by_value |= bit;
+                    node.add_bound(order, Kind::Number, sort_key::of(Kind::Number, &text), bit);
                     // Digits alone may also be the start of other text, as a year is of a date.
                     if text.bytes().all(|byte| byte.is_ascii_digit()) {
-                        place.add_bound(order, kind, key, bit);
+                        node.add_bound(order, kind, key, bit);
                     }
                 } else {
-                    place.add_bound(order, kind, key, bit);
+                    node.add_bound(order, kind, key, bit);
                 }
             }
             (Some("$gt" | "$gte" | "$lt" | "$lte"), _) => {
@@ -113,10 +119,10 @@ impl Parser {
             (Some("$prefix"), Kind::String) => {
                 let key = literal(field, operand)?;
                 // No byte of UTF-8 is as high as this.
-                place.add_range(key.clone(), [&key[..], &[0xFF]].concat(), bit);
+                node.add_range(key.clone(), [&key[..], &[0xFF]].concat(), bit);
             }
             (Some("$prefix"), _) => return must_be("a string", "um texto"),
-            (Some("$exists"), Kind::Boolean) => place.exists |= bit,
+            (Some("$exists"), Kind::Boolean) => node.exists |= bit,
             (Some("$exists"), _) => return must_be("true or false", "true ou false"),
             (Some(_), _) => {
                 return Err(Invalid::new(
@@ -134,7 +140,7 @@ impl Parser {
     }
 }
 
-impl Place {
+impl PathNode {
     /// Makes the values of this kind that lie on the operator's side of `key` meet the condition.
     fn add_bound(&mut self, operator: &str, kind: Kind, key: Vec<u8>, condition: Conditions) {
         let edge = if matches!(operator, "$gt" | "$lte") { after(&key) } else { key };
@@ -145,20 +151,42 @@ impl Place {
         }
     }
 
-    fn descend(&mut self, field: &str, path: &str, condition: Conditions) -> Result<&mut Self, Invalid> {
-        if path.split('.').any(str::is_empty) || path.split('.').count() > DEPTH {
-            return Err(Invalid::new(
-                field,
-                format!("must have a path of 1 to {DEPTH} names, with a dot between them"),
-                format!("deve ter um caminho de 1 a {DEPTH} nomes, separados por ponto"),
-            ));
-        }
-        Ok(path.split('.').fold(self, |place, name| {
-            let member = place.members.entry(name.to_owned()).or_default();
+    /// The node at the end of a path, which is made if it is new.
+    fn descend(&mut self, names: Vec<String>, condition: Conditions) -> &mut Self {
+        names.into_iter().fold(self, |node, name| {
+            node.indexes.extend(index_of(&name).map(|index| (index, name.clone())));
+            let member = node.members.entry(name).or_default();
             member.within |= condition;
             member
-        }))
+        })
     }
+}
+
+/// Splits a path at its dots. `\.` is a dot within a name, and any other backslash stands for itself.
+fn names_of(field: &str, path: &str) -> Result<Vec<String>, Invalid> {
+    let mut names: Vec<String> = Vec::new();
+    for part in path.split('.') {
+        match names.last_mut() {
+            Some(name) if name.ends_with('\\') => {
+                name.pop();
+                name.extend([".", part]);
+            }
+            _ => names.push(part.to_owned()),
+        }
+    }
+    if names.iter().any(String::is_empty) || names.len() > DEPTH {
+        return Err(Invalid::new(
+            field,
+            format!(r"must have a path of 1 to {DEPTH} names, with a dot between them; a dot in a name is \."),
+            format!(r"deve ter um caminho de 1 a {DEPTH} nomes, separados por ponto; um ponto no nome é \."),
+        ));
+    }
+    Ok(names)
+}
+
+/// Only a number's plain spelling is an index, so that no two names pick one element.
+fn index_of(name: &str) -> Option<usize> {
+    name.parse().ok().filter(|index: &usize| index.to_string() == name)
 }
 
 /// The least key that is greater than this one.

@@ -170,6 +170,28 @@ fn data_is_read_as_a_receiver_reads_it() {
 }
 
 #[test]
+fn a_path_can_have_a_name_with_a_dot_and_pick_an_element() {
+    for (filter, data, expected) in [
+        (r#"{"a\\.b":1}"#, r#"{"a.b":1}"#, true),
+        (r#"{"a\\.b":1}"#, r#"{"a":{"b":1}}"#, false),
+        (r#"{"a.b":1}"#, r#"{"a.b":1}"#, false),
+        (r#"{"\\.a\\.\\..b":1}"#, r#"{".a..":{"b":1}}"#, true),
+        (r#"{"a\\b":1}"#, r#"{"a\\b":1}"#, true),
+        (r#"{"a.0.b":1}"#, r#"{"a":[{"b":1},{"b":2}]}"#, true),
+        (r#"{"a.0.b":2}"#, r#"{"a":[{"b":1},{"b":2}]}"#, false),
+        (r#"{"a.1.b":2,"a.b":1}"#, r#"{"a":[{"b":1},{"b":2}]}"#, true),
+        (r#"{"a.1":{"$ne":1}}"#, r#"{"a":[1,2]}"#, true),
+        (r#"{"a.2":{"$exists":false}}"#, r#"{"a":[1,2]}"#, true),
+        (r#"{"0.1":2}"#, "[[1,2],[3,4]]", true),
+        (r#"{"0":3}"#, "[[1,2],[3,4]]", false),
+        (r#"{"a.b.0":3}"#, r#"{"a":[{"b":[1,2]},{"b":[3]}]}"#, true),
+        (r#"{"a.200":1}"#, r#"{"a":[{"200":1}]}"#, true),
+    ] {
+        assert_eq!(matches(filter, data), expected, "{filter} on {data}");
+    }
+}
+
+#[test]
 fn a_range_compares_a_decimal_in_text_by_its_exact_value() {
     for (range, value, expected) in [
         (r#"{"$gte":"1000.00"}"#, r#""9.90""#, false),

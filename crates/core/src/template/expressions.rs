@@ -101,6 +101,7 @@ impl Parser<'_> {
             if !filter.takes(arguments.len()) {
                 return Err(self.refuse("wrong number of arguments", "número errado de argumentos"));
             }
+            self.uses.shift |= filter == Filter::Shift;
             Step::Filter(filter, arguments)
         } else {
             // `| items` belongs to the loop around it.
@@ -142,11 +143,14 @@ impl Parser<'_> {
             ("true" | "True", _) => return literal(Kind::Boolean, "true"),
             ("false" | "False", _) => return literal(Kind::Boolean, "false"),
             ("none" | "None", _) => return literal(Kind::Null, "null"),
-            (_, Some(place)) => Variable::Bound(place),
+            (_, Some(index)) => Variable::Bound(index),
             ("event_id", _) => Variable::EventId,
             ("event_type", _) => Variable::EventType,
             ("event_datetime", _) => Variable::EventDatetime,
-            ("event_data", _) => Variable::EventData,
+            ("event_data", _) => {
+                self.uses.event_data = true;
+                Variable::EventData
+            }
             ("attempt_id", _) if self.has_attempt_id => Variable::AttemptId,
             ("loop", _) if !self.bound.is_empty() => Variable::Loop(self.expect(".").and_then(|()| self.one_of())?),
             _ => return Err(self.unknown(name, &[&VARIABLES, &self.bound[..], &["true", "false", "none"]].concat())),

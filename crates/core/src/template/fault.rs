@@ -2,18 +2,28 @@
 
 use crate::Invalid;
 
+const OTHER_FORMATS: &str = "for another format, set a Content-Type header";
+const OTHER_FORMATS_IN_PORTUGUESE: &str = "para outro formato, defina um header Content-Type";
+
 pub(super) enum Fault<'a> {
     /// With the expression that gave nothing.
     Missing(&'a str),
     NotScalar,
     NotCollection,
     Incomparable,
-    InsideString,
+    NotDecimal,
+    BadShift,
+    AfterBackslash,
     ControlCharacter,
     BadSegment,
     NotJson(serde_json::Error),
     TooLong(usize),
     OutOfSteps,
+    /// With the expression. This and the next two are found when a template is saved.
+    NeverFits(&'a str),
+    /// With the template's text up to the fault.
+    JsonBreaksAt(String),
+    UnfinishedJson,
 }
 
 impl Fault<'_> {
@@ -35,9 +45,28 @@ impl Fault<'_> {
             Self::Incomparable => {
                 say("compares values that cannot be compared", "compara valores que não podem ser comparados")
             }
-            Self::InsideString => say(
-                r#"would not be JSON: {{ x }} writes its own quotes, so join text as in {{ "Hi " ~ x }}"#,
-                r#"não seria JSON: {{ x }} escreve as próprias aspas, então junte textos como em {{ "Oi " ~ x }}"#,
+            Self::NotDecimal => say(
+                "shifts a value that is not a number or a decimal such as 9.90, or is far too large or small",
+                "aplica shift a um valor que não é um número nem um decimal como 9.90, ou é grande ou pequeno demais",
+            ),
+            Self::BadShift => say(
+                "needs a whole number from -100 to 100 for shift",
+                "precisa de um número inteiro de -100 a 100 para shift",
+            ),
+            Self::AfterBackslash => {
+                say("has a value straight after a backslash", "tem um valor logo após uma barra invertida")
+            }
+            Self::NeverFits(name) => say(
+                &format!("uses {{{{ {name} }}}}, which always fails, is missing, or is of the wrong kind there"),
+                &format!("usa {{{{ {name} }}}}, que sempre falha, não existe ou é do tipo errado ali"),
+            ),
+            Self::JsonBreaksAt(text) => say(
+                &format!("stops being JSON at the end of {text:?}; {OTHER_FORMATS}"),
+                &format!("deixa de ser JSON no fim de {text:?}; {OTHER_FORMATS_IN_PORTUGUESE}"),
+            ),
+            Self::UnfinishedJson => say(
+                &format!("ends before its JSON is whole; {OTHER_FORMATS}"),
+                &format!("termina antes de completar o JSON; {OTHER_FORMATS_IN_PORTUGUESE}"),
             ),
             Self::ControlCharacter => say("would hold a control character", "conteria um caractere de controle"),
             Self::BadSegment => say(
@@ -45,9 +74,9 @@ impl Fault<'_> {
                 r#"teria um segmento vazio, "." ou "..", ou com ?, # ou \"#,
             ),
             Self::NotJson(error) => say(
-                &format!("would not be JSON ({error}); for another format, set a Content-Type header"),
+                &format!("would not be JSON ({error}); {OTHER_FORMATS}"),
                 &format!(
-                    "não seria JSON (linha {}, coluna {}); para outro formato, defina um header Content-Type",
+                    "não seria JSON (linha {}, coluna {}); {OTHER_FORMATS_IN_PORTUGUESE}",
                     error.line(),
                     error.column()
                 ),

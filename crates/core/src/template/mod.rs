@@ -3,9 +3,13 @@
 //! Tenants write templates, so each runs on a budget that counts sizes as well as steps. MiniJinja's engine counts only
 //! steps, and reads numbers as floats, which is why it is not the one that runs them.
 
+mod dry_run;
 mod expressions;
 mod fault;
+mod features;
 mod filters;
+mod json_prefix;
+mod kinds;
 mod output;
 mod parser;
 mod run;
@@ -20,12 +24,14 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use self::fault::Fault;
-use self::output::{Format, Output};
+use self::output::{Format, Output, Quotes};
+use self::parser::Uses;
 use self::run::Run;
 use self::syntax::Piece;
 use self::value::Budget;
 use crate::endpoints::credentials::check_headers;
 use crate::events::event::on_the_wire;
+use crate::events::sample::seen_by_template;
 use crate::limits::{CUSTOM_HEADER_BYTES, TEMPLATE_OUTPUT_BYTES, URL_CHARS};
 use crate::{Document, Event, Invalid};
 
@@ -41,7 +47,7 @@ const QUICK_DATA_BYTES: usize = 32 << 10;
 #[serde(deny_unknown_fields)]
 #[schema(as = Template)]
 pub struct TemplateSource {
-    /// Sent in place of the envelope, and signed. `{{ x }}` writes `x` as JSON. Up to 64 KiB.
+    /// Sent in place of the envelope, and signed. `{{ x }}` writes `x` as JSON, or between quotes as escaped text. Up to 64 KiB.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body: Option<String>,
     /// Added to the end of the URL's path. `{{ x }}` writes a scalar, percent-encoded. Up to 2,048 bytes.
@@ -57,38 +63,71 @@ pub struct Template {
     body: Option<Vec<Piece>>,
     path: Vec<Piece>,
     headers: Vec<(String, Vec<Piece>)>,
+    uses: Uses,
 }
 
 /// What a template makes of an event.
 #[derive(Default)]
 pub struct Rendering {
     pub body: Option<String>,
-    /// Percent-encoded, and with no slash at its start. Empty if it adds nothing.
+    /// Percent-encoded, and with a slash at its start. Empty if it adds nothing.
     pub path: String,
     pub headers: Vec<(String, String)>,
 }
 
 impl Template {
     pub fn parse(source: TemplateSource) -> Result<Self, Invalid> {
-        let part = |field: &str, text: &str, most: usize| {
+        let mut uses = Uses::default();
+        let mut part = |field: &str, text: &str, most: usize| {
             if text.len() > most {
                 let (english, portuguese) =
                     (format!("must be at most {most} bytes"), format!("deve ter no máximo {most} bytes"));
                 return Err(Invalid::new(field, english, portuguese));
             }
-            parser::parse(field, text, false)
+            parser::parse(field, text, false, &mut uses)
         };
-        let header = |(name, text): (&str, &str)| {
-            Ok((name.to_owned(), parser::parse(&format!("template.headers.{name}"), text, true)?))
-        };
-        let headers =
+        let checked_headers =
             source.headers.as_ref().map(check_headers).transpose().map_err(|invalid| invalid.within("template"))?;
-        Ok(Self {
-            body: source.body.as_deref().map(|text| part("template.body", text, SOURCE_BYTES)).transpose()?,
-            path: part("template.path", source.path.as_deref().unwrap_or_default().trim(), URL_CHARS)?,
-            headers: headers.into_iter().flatten().map(header).collect::<Result<_, Invalid>>()?,
-            source,
-        })
+        let body = source.body.as_deref().map(|text| part("template.body", text, SOURCE_BYTES)).transpose()?;
+        let path = part("template.path", source.path.as_deref().unwrap_or_default().trim(), URL_CHARS)?;
+        let mut headers = Vec::new();
+        for (name, text) in checked_headers.unwrap_or_default() {
+            headers.push((name.to_owned(), parser::parse(&format!("template.headers.{name}"), text, true, &mut uses)?));
+        }
+        Ok(Self { source, body, path, headers, uses })
+    }
+
+    /// Refuses a template that no event could render. `content_type` is the endpoint's custom one, if it has one.
+    pub fn check_renders(&self, content_type: Option<&str>) -> Result<(), Invalid> {
+        dry_run::check("template.path", &self.path, Format::Path)?;
+        for (name, pieces) in &self.headers {
+            dry_run::check(&format!("template.headers.{name}"), pieces, Format::Header)?;
+        }
+        let is_json = match self.own_content_type() {
+            Some([Piece::Text(own)]) => is_json(own),
+            // It depends on the event.
+            Some(_) => false,
+            None => content_type.is_none_or(is_json),
+        };
+        let format = if is_json { Format::Json } else { Format::OtherBody };
+        self.body.as_ref().map_or(Ok(()), |body| dry_run::check("template.body", body, format))
+    }
+
+    pub fn reads_event_data(&self) -> bool {
+        self.uses.event_data
+    }
+
+    /// Whether it may use `shift`, a value between JSON's quotes, or a path that ends in a slash.
+    pub fn is_extended(&self) -> bool {
+        let may_be_json = !matches!(self.own_content_type(), Some([Piece::Text(own)]) if !is_json(own));
+        let body = self.body.as_deref().unwrap_or_default();
+        self.uses.shift
+            || may_be_json && features::quotes_a_value(body, &mut Quotes::default())
+            || features::may_end_in_a_slash(&self.path)
+    }
+
+    fn own_content_type(&self) -> Option<&[Piece]> {
+        self.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("content-type")).map(|(_, pieces)| &pieces[..])
     }
 
     pub fn source(&self) -> &TemplateSource {
@@ -118,10 +157,11 @@ impl Template {
         event: &Event,
         content_type: Option<&str>,
     ) -> Result<Rendering, (Invalid, bool)> {
-        let document = Document::of(&event.data);
+        let (event_type, data) = seen_by_template(event);
+        let document = Document::new(data);
         let mut run = Run {
             event_id: &event.event_id.to_string(),
-            event_type: &event.event_type,
+            event_type: &event_type,
             event_datetime: &on_the_wire(event.event_datetime),
             event_data: document.root(),
             attempt_id: &uuid::Uuid::new_v4().to_string(),

@@ -20,44 +20,56 @@ pub(super) struct Output {
     format: Format,
     most: usize,
     written: String,
-    /// The template's own text has opened a JSON string, and has not closed it.
-    in_string: bool,
+    quotes: Quotes,
+    ends_in_a_value: bool,
+}
+
+/// Where a template's own text stands among JSON's quotes.
+#[derive(Clone, Default)]
+pub(super) struct Quotes {
+    pub in_string: bool,
     after_backslash: bool,
+}
+
+impl Quotes {
+    pub fn read(&mut self, text: &str) {
+        for byte in text.bytes() {
+            self.in_string ^= byte == b'"' && !self.after_backslash;
+            self.after_backslash = byte == b'\\' && !self.after_backslash;
+        }
+    }
 }
 
 impl Output {
     pub fn new(format: Format, most: usize) -> Self {
-        Self { format, most, written: String::new(), in_string: false, after_backslash: false }
+        Self { format, most, written: String::new(), quotes: Quotes::default(), ends_in_a_value: false }
     }
 
     /// The template's own text.
     pub fn text(&mut self, text: &str, budget: &mut Budget) -> Rendered<'static, ()> {
         self.push(text, budget)?;
+        self.ends_in_a_value = false;
         if self.format == Format::Json {
-            for byte in text.bytes() {
-                self.in_string ^= byte == b'"' && !self.after_backslash;
-                self.after_backslash = byte == b'\\' && !self.after_backslash;
-            }
+            self.quotes.read(text);
         }
         Ok(())
     }
 
     pub fn value<'a>(&mut self, value: &Value<'a>, is_marked_safe: bool, budget: &mut Budget) -> Rendered<'a, ()> {
         let text = match self.format {
+            // The template's backslash would undo the value's first escape, and let a quote end the string.
+            Format::Json if self.quotes.after_backslash => return Err(Fault::AfterBackslash),
+            Format::Json if self.quotes.in_string => value.json_string_content(budget)?.into(),
             Format::OtherBody if is_marked_safe => value.text(budget)?,
             Format::Json | Format::OtherBody => value.json(budget)?,
             Format::Header => value.scalar(budget)?,
             Format::Path => percent_encoded(&value.scalar(budget)?, budget)?.into(),
         };
-        // Its first quote would end the template's string, and leave what follows to be read as JSON.
-        if self.in_string && text.contains('"') {
-            return Err(Fault::InsideString);
-        }
         // Else an empty value would pass unseen, and the slash after it would be taken for the first.
         if self.format == Format::Path && self.written.is_empty() {
             self.written.push('/');
         }
-        self.after_backslash = false;
+        self.ends_in_a_value = true;
         self.push(&text, budget)
     }
 
@@ -70,7 +82,7 @@ impl Output {
         Ok(())
     }
 
-    /// A path comes without its first slash.
+    /// A path starts with a slash, unless it is empty.
     pub fn finish(self) -> Rendered<'static, String> {
         let text = self.written;
         match self.format {
@@ -79,7 +91,12 @@ impl Output {
             Format::Header => return Ok(text.trim_matches(' ').to_owned()),
             Format::Path if !text.is_empty() => {
                 let path = text.strip_prefix('/').unwrap_or(&text);
-                return if path.split('/').all(is_segment) { Ok(path.to_owned()) } else { Err(Fault::BadSegment) };
+                let mut segments = path.split('/');
+                // Many routes end in a slash. Only the template's own text may ask for one, and not an empty value.
+                if text.ends_with('/') && !self.ends_in_a_value {
+                    segments.next_back();
+                }
+                return if segments.all(is_segment) { Ok(format!("/{path}")) } else { Err(Fault::BadSegment) };
             }
             Format::Path | Format::OtherBody => {}
         }

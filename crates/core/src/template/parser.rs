@@ -14,14 +14,22 @@ pub(super) struct Parser<'a> {
     /// The names of the loops around this point, outermost first.
     pub bound: Vec<&'a str>,
     pub has_attempt_id: bool,
+    pub uses: &'a mut Uses,
+}
+
+/// What the parser has met, in any part of a template.
+#[derive(Default)]
+pub(super) struct Uses {
+    pub event_data: bool,
+    pub shift: bool,
 }
 
 pub(super) type Parsed<T> = Result<T, Invalid>;
 
-pub(super) fn parse(field: &str, source: &str, has_attempt_id: bool) -> Parsed<Vec<Piece>> {
+pub(super) fn parse(field: &str, source: &str, has_attempt_id: bool, uses: &mut Uses) -> Parsed<Vec<Piece>> {
     // As in MiniJinja, since a file ends with a line break that is no part of it.
     let source = source.strip_suffix('\n').map_or(source, |line| line.strip_suffix('\r').unwrap_or(line));
-    let mut parser = Parser { field, source, rest: source, depth: 0, bound: Vec::new(), has_attempt_id };
+    let mut parser = Parser { field, source, rest: source, depth: 0, bound: Vec::new(), has_attempt_id, uses };
     Ok(parser.pieces(&[])?.0)
 }
 

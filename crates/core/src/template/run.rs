@@ -15,7 +15,7 @@ pub(super) struct Run<'a> {
     pub attempt_id: &'a str,
     pub budget: Budget,
     pub bound: Vec<Value<'a>>,
-    /// The innermost loop's place and length.
+    /// The innermost loop's index and length.
     pub round: (usize, usize),
     pub is_in_path: bool,
 }
@@ -66,9 +66,9 @@ impl<'a> Run<'a> {
             return Err(Fault::NotCollection);
         }
         let (outer_round, outer_names, mut children) = (self.round, self.bound.len(), over.children());
-        for place in 0..length {
+        for index in 0..length {
             self.budget.spend(3)?;
-            self.round = (place, length);
+            self.round = (index, length);
             self.bound.extend(children.next().map(Value::Data));
             if is_object {
                 self.bound.extend(children.next().filter(|_| pairs).map(Value::Data));
@@ -140,18 +140,18 @@ impl<'a> Run<'a> {
     }
 
     fn variable(&self, variable: Variable) -> Value<'a> {
-        let (place, length) = self.round;
+        let (index, length) = self.round;
         match variable {
             Variable::EventId => Value::string(self.event_id),
             Variable::EventType => Value::string(self.event_type),
             Variable::EventDatetime => Value::string(self.event_datetime),
             Variable::EventData => Value::Data(self.event_data),
             Variable::AttemptId => Value::string(self.attempt_id),
-            Variable::Bound(place) => self.bound.get(place).cloned().unwrap_or(Value::Missing("a loop's value")),
-            Variable::Loop(LoopField::Index) => Value::number(place + 1),
-            Variable::Loop(LoopField::Index0) => Value::number(place),
-            Variable::Loop(LoopField::First) => Value::boolean(place == 0),
-            Variable::Loop(LoopField::Last) => Value::boolean(place + 1 == length),
+            Variable::Bound(index) => self.bound.get(index).cloned().unwrap_or(Value::Missing("a loop's value")),
+            Variable::Loop(LoopField::Index) => Value::number(index + 1),
+            Variable::Loop(LoopField::Index0) => Value::number(index),
+            Variable::Loop(LoopField::First) => Value::boolean(index == 0),
+            Variable::Loop(LoopField::Last) => Value::boolean(index + 1 == length),
             Variable::Loop(LoopField::Length) => Value::number(length),
         }
     }

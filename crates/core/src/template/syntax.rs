@@ -45,7 +45,7 @@ pub(super) enum Variable {
     EventDatetime,
     EventData,
     AttemptId,
-    /// A loop's own, by its place among all that are bound.
+    /// A loop's own, by its index among all that are bound.
     Bound(usize),
     Loop(LoopField),
 }
@@ -86,6 +86,7 @@ pub(super) enum Filter {
     Lower,
     Replace,
     Safe,
+    Shift,
     String,
     Trim,
     Upper,
@@ -107,6 +108,7 @@ impl Filter {
         match self {
             Self::Default => (1..=2).contains(&arguments),
             Self::Join => arguments <= 1,
+            Self::Shift => arguments == 1,
             Self::Replace => arguments == 2,
             _ => arguments == 0,
         }
@@ -116,6 +118,26 @@ impl Filter {
 impl Expression {
     pub fn is_marked_safe(&self) -> bool {
         matches!(self, Self::Chain { steps, .. } if matches!(steps.last(), Some(Step::Filter(Filter::Safe, _))))
+    }
+
+    /// How many values and steps it is made of.
+    pub fn size(&self) -> usize {
+        let sum = |parts: &[Self]| parts.iter().map(Self::size).sum::<usize>();
+        1 + match self {
+            Self::Literal(..) | Self::Variable(_) => 0,
+            Self::List(parts) | Self::Join(parts) | Self::And(parts) | Self::Or(parts) => sum(parts),
+            Self::Compare(sides, _) => sum(&sides[..]),
+            Self::Choose(parts) => sum(&parts[..]),
+            Self::Not(inner) => inner.size(),
+            Self::Chain { start, steps, .. } => {
+                let size = |step: &Step| match step {
+                    Step::Member(key) => key.size(),
+                    Step::Filter(_, arguments) => 1 + sum(arguments),
+                    Step::Test(..) => 1,
+                };
+                start.size() + steps.iter().map(size).sum::<usize>()
+            }
+        }
     }
 
     /// Whether it starts from the event's data.

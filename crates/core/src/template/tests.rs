@@ -118,6 +118,89 @@ fn a_costly_template_runs_out_of_steps_or_of_room() {
     assert_eq!([is_quick(10), is_quick(5000)], [true, false]);
 }
 
+#[test]
+fn shift_moves_the_decimal_point_exactly() {
+    for (value, places, expected) in [
+        ("1050", -2, "10.50"),
+        ("5", -2, "0.05"),
+        ("0", -2, "0.00"),
+        ("-5", -3, "-0.005"),
+        ("10.5", 2, "1050"),
+        ("1.005", 2, "100.5"),
+        ("0.07", 2, "7"),
+        (r#""110.00""#, 2, "11000"),
+        (r#""007""#, 0, "7"),
+        ("1.5E+3", -2, "15"),
+        ("25e-1", -1, "0.25"),
+        ("12345678901234567890123", -2, "123456789012345678901.23"),
+    ] {
+        let template = format!("{{{{ event_data.0 | shift({places}) }}}}");
+        assert_eq!(body(&template, &format!("[{value}]")).unwrap(), expected, "{value} by {places}");
+    }
+    for data in [r#"["9,90",2]"#, r#"["",2]"#, "[true,2]", "[1e9999,2]", "[1,101]", "[1,1.5]"] {
+        assert!(body("{{ event_data.0 | shift(event_data.1) }}", data).unwrap_err().contains("shift"), "{data}");
+    }
+}
+
+#[test]
+fn only_a_paths_own_text_can_end_it_in_a_slash() {
+    let path = |path: &str| render(json!({"path": path}), r#"["a",""]"#).ok().map(|rendering| rendering.path);
+    for (template, expected) in [("pix/", "/pix/"), ("/", "/"), ("/{{ event_data.0 }}/", "/a/")] {
+        assert_eq!(path(template).as_deref(), Some(expected));
+    }
+    for template in ["/a/{{ event_data.1 }}", "{{ event_data.1 }}/", "/a//"] {
+        assert_eq!(path(template), None, "{template}");
+    }
+}
+
+#[test]
+fn a_template_that_no_event_could_render_is_told_from_one_that_some_could() {
+    let check = |part: &str, text: &str| {
+        let source = if part == "headers" { json!({part: {"x-a": text}}) } else { json!({part: text}) };
+        parse(source).unwrap().check_renders(None).map_err(|invalid| invalid.to_string())
+    };
+    let many_branches = r#"{% if event_data.a %}"a": 1, {% endif %}"#.repeat(200);
+    for (part, text, cause) in [
+        ("body", "", "ends before"),
+        ("body", r#"{"a": {{ event_data.a }}"#, "ends before"),
+        ("body", r#"{"a": {{ event_data.a }},}"#, r#"end of ",}""#),
+        ("body", "{'a': 1}", "stops being JSON"),
+        ("body", "Aviso: {{ event_data.a }}", "Content-Type"),
+        ("body", "[\"a\nb\"]", "stops being JSON"),
+        ("body", r#"["a" {{ event_data.a }}]"#, "{{ event_data.a }}"),
+        ("body", r#"["\{{ event_data.a }}"]"#, "backslash"),
+        ("body", "[{% for x in event_data %}{{ x }},{% endfor %}]", "stops being JSON"),
+        ("body", "{% if event_data.a %}[1{% else %}[2{% endif %}", "ends before"),
+        ("body", &format!("{{ {many_branches} }}}}"), "stops being JSON"),
+        ("body", "{{ event_type.name }}", "event_type.name"),
+        ("body", "{{ event_data | upper }}", "event_data | upper"),
+        ("body", "{{ event_data.a | shift(0.5) }}", "shift(0.5)"),
+        ("body", "{% if event_type > 1 %}1{% else %}2{% endif %}", "always fails"),
+        ("path", "/pix?id={{ event_data.a }}", "segment"),
+        ("path", "/a/../{{ event_data.a }}", "segment"),
+        ("path", "/{{ event_data }}", "{{ event_data }}"),
+        ("headers", "a\nb", "control character"),
+        ("headers", "{{ [1] }}", "wrong kind"),
+    ] {
+        let refusal = check(part, text).unwrap_err();
+        assert!(refusal.contains("can never be rendered") && refusal.contains(cause), "{text:.80}: {refusal}");
+    }
+    for (part, text) in [
+        ("body", r#"{"a": "Aviso: {{ event_data.a }}", {{ event_type }}: -{{ event_data.b }}.{{ event_data.c }}e2}"#),
+        ("body", "[{% for x in event_data %}{{ x }}{% if not loop.last %},{% endif %}{% endfor %}]"),
+        ("body", "{% if event_data.a %}[{% endif %}true{% if event_data.a %}]{% endif %}"),
+        ("body", "{% if event_data.a %}broken{% else %}null{% endif %}"),
+        ("body", "{{ event_type.name | default(1) }}"),
+        ("body", &format!(r#"{{ {many_branches} "z": "\u00e9\"" }}"#)),
+        ("path", &"{% if event_data.a %}/a{% else %}/b{% endif %}".repeat(40)),
+        ("headers", "{{ event_data | length }}"),
+    ] {
+        assert_eq!(check(part, text), Ok(()), "{text:.80}");
+    }
+    let text = parse(json!({"body": "Aviso: {{ event_data.a }}"})).unwrap();
+    assert_eq!(text.check_renders(Some("text/plain")), Ok(()));
+}
+
 fn hostile_text() -> impl Strategy<Value = String> {
     let parts = [
         "\"", "\\", ",", ":", "1", "]", "}", "/", ".", "%2e", "%", "?", "#", "\r\n", "\0", "\u{85}", " ", "ç",
@@ -134,7 +217,9 @@ proptest! {
         let data = json!({"x": x}).to_string();
         let written = body(r#"["\"\\",{{ event_data.x }},{{ "<" ~ event_data.x }},{{ event_data.x | safe }}]"#, &data).unwrap();
         prop_assert_eq!(written.parse::<Value>().unwrap(), json!(["\"\\", x, format!("<{x}"), x]));
-        prop_assert!(body(r#"["{{ event_data.x }}"]"#, &data).unwrap_err().contains("its own quotes"), "it rendered");
+        let quoted = body(r#"["<{{ event_data.x }}>","{{ event_data.x | safe }}{{ event_data }}"]"#, &data).unwrap();
+        prop_assert_eq!(quoted.parse::<Value>().unwrap(), json!([format!("<{x}>"), format!("{x}{data}")]));
+        prop_assert!(body(r#"["\{{ event_data.x }}"]"#, &data).unwrap_err().contains("backslash"), "it rendered");
     }
 
     #[test]
@@ -148,12 +233,23 @@ proptest! {
     fn no_data_breaks_out_of_a_path_segment(x in hostile_text(), start in select(&["", "/"][..])) {
         let rendering = render(json!({"path": format!("{start}{{{{ event_data.x }}}}/end")}), &json!({"x": x}).to_string());
         let segments = rendering.ok().map(|rendering| {
-            let url = url::Url::parse(&format!("https://a.example/base/{}", rendering.path)).unwrap();
+            let url = url::Url::parse(&format!("https://a.example/base{}", rendering.path)).unwrap();
             let decoded = |segment| percent_encoding::percent_decode_str(segment).decode_utf8().unwrap().into_owned();
             url.path_segments().unwrap().map(decoded).collect::<Vec<_>>()
         });
         let expected = (!["", ".", ".."].contains(&x.as_str())).then(|| vec!["base".to_owned(), x, "end".to_owned()]);
         prop_assert_eq!(segments, expected);
+    }
+
+    #[test]
+    fn a_body_is_refused_only_if_it_does_not_render(
+        words in prop::collection::vec(select(vec![
+            "{ ", "}", "[", "]", ",", ":", "\"", "\"a\"", "\"a\":", "\\", "1", "-", ".", "null", " ", "{{ event_data.0 }}",
+        ]), 0..7),
+    ) {
+        let template = parse(json!({"body": words.concat()})).unwrap();
+        let renders = ["[1]", r#"["a"]"#, "[{}]"].iter().any(|data| template.render(&event(data), None).is_ok());
+        prop_assert_eq!(template.check_renders(None).is_ok(), renders, "{}", words.concat());
     }
 
     #[test]

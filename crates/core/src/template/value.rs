@@ -95,6 +95,15 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// Its text, escaped to stand between the quotes of a JSON string.
+    pub fn json_string_content(&self, budget: &mut Budget) -> Rendered<'a, String> {
+        let json = match self.kind()? {
+            Kind::String => self.json(budget)?,
+            _ => Self::string(self.text(budget)?).json(budget)?,
+        };
+        Ok(json.get(1..json.len().saturating_sub(1)).unwrap_or_default().to_owned())
+    }
+
     /// All is true but what is missing, null, false, zero or empty.
     pub fn holds(&self, budget: &mut Budget) -> Rendered<'a, bool> {
         Ok(match (self, self.kind().unwrap_or(Kind::Null)) {
@@ -123,7 +132,7 @@ impl<'a> Value<'a> {
         budget.spend(2 * length + 4).map(|()| length)
     }
 
-    /// An object's member by its name, or an array's element by its place, which if negative counts from the end.
+    /// An object's member by its name, or an array's element by its index, which if negative counts from the end.
     pub fn member(&self, key: &Self, budget: &mut Budget) -> Rendered<'a, Option<Self>> {
         let wanted = key.scalar(budget)?;
         match (self, self.kind().unwrap_or(Kind::Null)) {
@@ -136,14 +145,14 @@ impl<'a> Value<'a> {
                 Ok(found)
             }
             (_, Kind::Array) => {
-                let place = match wanted.parse::<isize>() {
-                    Ok(place @ 0..) => Some(place.unsigned_abs()),
+                let index = match wanted.parse::<isize>() {
+                    Ok(index @ 0..) => Some(index.unsigned_abs()),
                     Ok(from_end) => self.length(budget)?.checked_add_signed(from_end),
                     Err(_) => None,
                 };
-                for (at, element) in self.elements()?.enumerate().take_while(|_| place.is_some()) {
+                for (at, element) in self.elements()?.enumerate().take_while(|_| index.is_some()) {
                     budget.spend(2)?;
-                    if Some(at) == place {
+                    if Some(at) == index {
                         return Ok(Some(element));
                     }
                 }

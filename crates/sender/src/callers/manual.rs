@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use carteiro_core::{
-    Attempt, Decision, EndpointId, FailureReason, Intent, LockKey, NewEvent, State, Status, Trigger, WebhookId,
-    WebhookKey, event_type,
+    Attempt, Decision, EndpointId, FailureReason, Intent, LockKey, NewEvent, Sample, State, Status, Trigger, WebhookId,
+    WebhookKey, event_type, test_data,
 };
 use carteiro_store::shares::Requester;
 use carteiro_store::{Delivery, Draft, Error, Lock, Recorded, Route, Subscriber, Target};
@@ -49,7 +49,7 @@ impl Sender {
     }
 
     /// Sends the endpoint one `carteiro.test` event, once.
-    pub async fn send_test(&self, endpoint: EndpointId) -> Result<Attempt, Refusal> {
+    pub async fn send_test(&self, endpoint: EndpointId, sample: Option<Sample>) -> Result<Attempt, Refusal> {
         self.detached(|sender| async move {
             let target = sender
                 .0
@@ -64,7 +64,7 @@ impl Sender {
                 return Err(refusal(Obstacle::Decided(decision), Status::OnQueue));
             }
             let (slot, pass) = sender.wait_for_limits(&target, 0).await?;
-            let (id, lock) = sender.record_test(&target).await?;
+            let (id, lock) = sender.record_test(&target, sample.as_ref()).await?;
             let delivery = sender.read(id).await?;
             sender
                 .attempt_manually(Locked { delivery, lock, slot: Some(slot), pass: Some(pass) }, Intent::Redeliver)
@@ -132,9 +132,9 @@ impl Sender {
         Err(Refusal::Limited)
     }
 
-    async fn record_test(&self, target: &Target) -> Result<(WebhookId, Lock), Refusal> {
+    async fn record_test(&self, target: &Target, sample: Option<&Sample>) -> Result<(WebhookId, Lock), Refusal> {
         let Target { id, key, tenant, tenant_key, client_id, .. } = *target;
-        let data = format!(r#"{{"tenant_key":"{tenant_key}","endpoint_key":"{key}"}}"#);
+        let data = test_data(tenant_key, key, sample);
         let new = NewEvent::own(tenant_key, client_id, event_type::TEST, &data);
         let subscribers = vec![Subscriber {
             id,

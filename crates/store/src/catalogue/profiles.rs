@@ -1,11 +1,12 @@
-use carteiro_core::{Rules, TenantId};
-use carteiro_postgres::Binds;
+use carteiro_core::{HmacHeader, Rules, TenantId};
+use carteiro_postgres::{Binds, Connection};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use tokio_postgres::Row;
 use tokio_postgres::types::Json;
 
 use crate::audit::entries::NewAuditEntry;
+use crate::features::turn_on;
 use crate::history::{Listing, Page, Paging};
 use crate::{Error, subjects};
 
@@ -67,9 +68,18 @@ impl subjects::Profiles<'_> {
         audit: &NewAuditEntry,
     ) -> Result<Option<SavedProfile>, Error> {
         let sql = "INSERT INTO carteiro.profiles (name, rules, private) VALUES ($1, $2, $3)
-                   ON CONFLICT DO NOTHING RETURNING *, NULL::int AS tenant_id";
-        let created = self.change(audit, sql, &[&name, &Json(rules), &private]).await?;
-        created.as_ref().map(read).transpose()
+                   ON CONFLICT DO NOTHING RETURNING *";
+        let create = |mut db: Connection| async move {
+            let tx = db.transaction().await?;
+            let Some(row) = tx.query_opt(sql, &[&name, &Json(rules), &private]).await? else { return Ok(None) };
+            if rules.hmac.as_ref().is_some_and(HmacHeader::is_extended) {
+                turn_on(&tx, "an hmac with more than header and prefix and encoding").await?;
+            }
+            audit.insert(&tx, None).await?;
+            tx.commit().await?;
+            Ok(Some(read(&row)?))
+        };
+        self.management.run(create).await
     }
 
     pub async fn set_private(

@@ -7,6 +7,7 @@ use chrono::TimeDelta;
 use deadpool_postgres::Transaction;
 
 use super::columns::{EndpointFields, columns};
+use super::gated::GatedFeatures;
 use super::shown::{COLUMNS, Endpoint, read};
 use crate::audit::entries::NewAuditEntry;
 use crate::tenants::rows::lock_tenant;
@@ -36,9 +37,10 @@ impl subjects::Endpoints<'_> {
         columns.extend((fields.disabled == Some(true)).then(|| ("disabled_at", "now()".to_owned())));
         columns.extend(fields.svix.as_ref().map(|svix| ("svix", binds.add(svix.notes.clone()))));
         columns.extend([("tenant_id", binds.add(tenant)), ("endpoint_key", binds.add(key))]);
+        columns.push(("gated_features", gated(fields).column("'{}'", &mut binds)));
         let (names, values): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
         let sql = format!("INSERT INTO carteiro.endpoints AS p ({}) VALUES ({})", names.join(", "), values.join(", "));
-        self.save((tenant, key), &sql, &binds, fields.most_alike, audit).await
+        self.save((tenant, key), &sql, &binds, fields, audit).await
     }
 
     pub async fn update(
@@ -49,6 +51,7 @@ impl subjects::Endpoints<'_> {
     ) -> Result<Saved, Error> {
         let mut binds = Binds::default();
         let mut columns = columns(&self.keyring, endpoint.endpoint_key, fields, &mut binds)?;
+        columns.push(("gated_features", gated(fields).column("gated_features", &mut binds)));
         let svix = fields.svix.as_ref();
         columns
             .extend(svix.map(|svix| ("svix", format!("coalesce(svix, '{{}}') || {}", binds.add(svix.notes.clone())))));
@@ -71,7 +74,7 @@ impl subjects::Endpoints<'_> {
              WHERE id = {} AND deleted_at IS NULL AND {unchanged}",
             binds.add(endpoint.id)
         );
-        self.save((endpoint.tenant_id, endpoint.endpoint_key), &sql, &binds, fields.most_alike, audit).await
+        self.save((endpoint.tenant_id, endpoint.endpoint_key), &sql, &binds, fields, audit).await
     }
 
     /// The new secrets, or `None` if the endpoint is gone. With no overlap the old ones are not needed, so this also
@@ -85,7 +88,6 @@ impl subjects::Endpoints<'_> {
     ) -> Result<Option<Secrets>, Error> {
         let old =
             "SELECT secrets, now() FROM carteiro.endpoints WHERE id = $1 AND deleted_at IS NULL FOR NO KEY UPDATE";
-        let new = "UPDATE carteiro.endpoints SET secrets = $2, updated_at = now() WHERE id = $1";
         let key = endpoint.endpoint_key;
         let rotate = |mut db: Connection| async move {
             let tx = db.transaction().await?;
@@ -98,7 +100,17 @@ impl subjects::Endpoints<'_> {
                 self.keyring.open(key, row.try_get("secrets")?)?
             };
             let secrets = old.rotate_to(next, row.try_get("now")?, overlap);
-            tx.execute(new, &[&endpoint.id, &self.keyring.seal(key, &secrets)?]).await?;
+            let (features, mut binds) = (GatedFeatures::default().secrets(Some(&secrets)), Binds::default());
+            features.turn_on(&tx).await?;
+            let new = format!(
+                "UPDATE carteiro.endpoints SET secrets = {}, public_key = {}, gated_features = {}, updated_at = now()
+                 WHERE id = {}",
+                binds.add(self.keyring.seal(key, &secrets)?),
+                binds.add(secrets.public_key().map(str::to_owned)),
+                features.column("gated_features", &mut binds),
+                binds.add(endpoint.id),
+            );
+            tx.execute(&new, &binds.params()).await?;
             audit.replacing("secret").insert(&tx, Some(endpoint.tenant_id)).await?;
             tx.commit().await?;
             Ok(Some(secrets))
@@ -111,7 +123,7 @@ impl subjects::Endpoints<'_> {
         (tenant, key): (TenantId, EndpointKey),
         sql: &str,
         binds: &Binds,
-        most_alike: Option<i64>,
+        fields: &EndpointFields,
         audit: &NewAuditEntry,
     ) -> Result<Saved, Error> {
         let sql = &format!("{sql} RETURNING {COLUMNS}");
@@ -124,15 +136,21 @@ impl subjects::Endpoints<'_> {
             let before = tx.query_opt(current, &[&key]).await?.map(|row| read(&self.keyring, &row)).transpose()?;
             let Some(row) = tx.query_opt(sql, &binds.params()).await? else { return Ok(Err(EndpointRefusal::Gone)) };
             let endpoint = read(&self.keyring, &row)?;
-            if let Some(refusal) = broken_rule(&tx, &endpoint, most_alike).await? {
+            if let Some(refusal) = broken_rule(&tx, &endpoint, fields.most_alike).await? {
                 return Ok(Err(refusal));
             }
+            gated(fields).turn_on(&tx).await?;
             audit.showing(&before, &endpoint).insert(&tx, Some(tenant)).await?;
             tx.commit().await?;
             Ok(Ok(endpoint))
         };
         self.management.run(save).await
     }
+}
+
+fn gated(fields: &EndpointFields) -> GatedFeatures {
+    let features = GatedFeatures::default().secrets(fields.secrets.as_ref());
+    features.oauth2(&fields.oauth2).filter(&fields.filter).template(&fields.template)
 }
 
 /// Judges the tenant's endpoints as they would be once this one is saved.

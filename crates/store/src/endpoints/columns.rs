@@ -46,6 +46,7 @@ pub(crate) fn columns(
         ("profile", binds.given(&fields.profile)),
         ("description", binds.given(&fields.description)),
         ("secrets", binds.given(&sealed(keyring, key, fields.secrets.as_ref().map(Some))?)),
+        ("public_key", fields.secrets.as_ref().map(|secrets| binds.add(secrets.public_key().map(str::to_owned)))),
         ("headers", binds.given(&sealed(keyring, key, headers)?)),
         ("header_names", binds.given(&fields.headers.as_ref().map(CustomHeaders::names))),
         (

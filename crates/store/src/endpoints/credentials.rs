@@ -18,6 +18,7 @@ macro_rules! credential_columns {
 pub(crate) use credential_columns;
 
 pub(crate) fn open_credentials(keyring: &Keyring, row: &Row) -> Result<Credentials, Error> {
+    let endpoint = row.try_get("endpoint_key")?;
     let grant = open_column(keyring, row)?.zip(row.try_get::<_, Option<&[u8]>>(OAuth2::COLUMN)?);
     let tenant_certificate = row.try_get::<_, Option<&[u8]>>("tenant_certificate")?.map(|sealed| {
         let certificate = keyring.open_certificate(row.try_get("certificate")?, sealed)?;
@@ -27,7 +28,8 @@ pub(crate) fn open_credentials(keyring: &Keyring, row: &Row) -> Result<Credentia
         secrets: open_column(keyring, row)?.ok_or(Error::Undecryptable)?,
         headers: open_column(keyring, row)?.unwrap_or_default(),
         client_certificate: open_column(keyring, row)?,
-        grant: grant.map(|(oauth2, sealed)| Box::new(Grant { oauth2, revision: Sha256::digest(sealed).into() })),
+        grant: grant
+            .map(|(oauth2, sealed)| Box::new(Grant { endpoint, oauth2, revision: Sha256::digest(sealed).into() })),
         tenant_certificate: tenant_certificate.transpose()?,
     })
 }

@@ -4,6 +4,7 @@ pub(crate) mod changes;
 pub(crate) mod columns;
 pub(crate) mod credentials;
 pub(crate) mod deletion;
+mod gated;
 pub(crate) mod outages;
 pub(crate) mod routes;
 pub(crate) mod settings;

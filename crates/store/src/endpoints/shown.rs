@@ -2,8 +2,8 @@
 
 use carteiro_core::x509::Facts;
 use carteiro_core::{
-    ClientCertificate, ClientId, EndpointId, EndpointKey, OAuth2, ShownOAuth2, TemplateSource, TenantId, TenantKey,
-    with_endpoint_settings,
+    ClientCertificate, ClientId, EndpointId, EndpointKey, OAuth2, ShownOAuth2, Signing, TemplateSource, TenantId,
+    TenantKey, with_endpoint_settings,
 };
 use carteiro_postgres::{Binds, all};
 use chrono::{DateTime, Utc};
@@ -20,7 +20,7 @@ pub(crate) const COLUMNS: &str = concat!(
     settings_columns!(),
     "p.id, p.tenant_id, p.endpoint_key, p.client_id, p.url, p.description, p.event_types, p.profile, p.header_names,
      p.client_certificate IS NOT NULL AS has_client_certificate, p.client_certificate, p.oauth2, p.filter, p.template,
-     p.failing_since, p.disabled_at, p.created_at, p.updated_at,
+     p.public_key, p.failing_since, p.disabled_at, p.created_at, p.updated_at,
      (SELECT tenant_key FROM carteiro.tenants WHERE id = p.tenant_id)"
 );
 
@@ -40,6 +40,9 @@ macro_rules! define_endpoint {
             pub description: Option<String>,
             pub event_types: Vec<String>,
             pub profile: String,
+            pub signing: Signing,
+            /// With `ed25519`, the `whpk_` key that verifies its requests.
+            pub public_key: Option<String>,
             /// The values of custom headers are never shown.
             pub header_names: Vec<String>,
             pub has_client_certificate: bool,
@@ -65,6 +68,7 @@ macro_rules! define_endpoint {
             let certificate = open_column::<ClientCertificate>(keyring, row).unwrap_or_default();
             let facts = certificate.and_then(|certificate| Facts::of(&certificate.certificate_pem));
             let oauth2 = open_column::<OAuth2>(keyring, row).unwrap_or_default();
+            let public_key: Option<String> = row.try_get("public_key")?;
             let settings = read_settings(row)?;
             Ok(Endpoint {
                 id: row.try_get("id")?,
@@ -76,6 +80,8 @@ macro_rules! define_endpoint {
                 description: row.try_get("description")?,
                 event_types: row.try_get("event_types")?,
                 profile: row.try_get("profile")?,
+                signing: if public_key.is_some() { Signing::Ed25519 } else { Signing::Hmac },
+                public_key,
                 header_names: row.try_get("header_names")?,
                 has_client_certificate: row.try_get("has_client_certificate")?,
                 client_certificate_not_after: facts.map(|facts| facts.not_after),

@@ -27,6 +27,8 @@ use super::{Failure, Guard, Request};
 
 /// Under the 5 s after which many servers close an idle connection, so that a request does not meet the close.
 const IDLE: Duration = Duration::from_secs(4);
+/// A busy connection is never idle, and would go on to an address that its host's name has left.
+const GREATEST_AGE: Duration = Duration::from_secs(55);
 /// An HTTP/2 connection outlives a request that times out, so without pings a dead one would be used for ever.
 const PING: Duration = Duration::from_secs(10);
 /// A receiver that said 2xx has the webhook, so its headers may be many, and a malformed one is passed over.
@@ -58,6 +60,26 @@ pub(super) struct Clients {
     plain: [Client; 2],
     /// For the others, by the digest of their options, with the time of last use.
     others: Mutex<HashMap<[u8; 32], (Client, Instant)>>,
+    greatest_age: Duration,
+}
+
+/// When its request ends, in whatever way, this takes a connection that is too old out of the pool. Other requests that are
+/// under way on it go on.
+struct AgeCheck {
+    connection: CaptureConnection,
+    greatest_age: Duration,
+}
+
+impl Drop for AgeCheck {
+    fn drop(&mut self) {
+        if let Some(connected) = self.connection.connection_metadata().as_ref() {
+            let mut extensions = Extensions::new();
+            connected.get_extras(&mut extensions);
+            if extensions.get::<Observed>().is_some_and(|it| it.opened_at.elapsed() >= self.greatest_age) {
+                connected.poison();
+            }
+        }
+    }
 }
 
 impl Clients {
@@ -67,7 +89,7 @@ impl Clients {
             let options = Options { keep_alive, ..Options::default() };
             build(&network, Tls::new(trust.clone(), None, options), options)
         });
-        Self { network, trust, plain, others: Mutex::default() }
+        Self { network, trust, plain, others: Mutex::default(), greatest_age: GREATEST_AGE }
     }
 
     pub fn guard(&self) -> &Guard {
@@ -101,13 +123,17 @@ impl Clients {
         let mut request = http::Request::new(Full::new(body));
         *request.uri_mut() = String::from(url).try_into().map_err(|_| Failure::unsendable())?;
         (*request.method_mut(), *request.headers_mut()) = (Method::POST, headers);
-        *connection = Some(capture_connection(&mut request));
+        let age_check = AgeCheck { connection: capture_connection(&mut request), greatest_age: self.greatest_age };
+        *connection = Some(age_check.connection.clone());
         let answer = if options.is_plain() {
             self.plain[usize::from(options.keep_alive)].request(request)
         } else {
             self.client(options)?.request(request)
         };
-        Ok(async { answer.await.map(|response| response.map(Some)).or_else(|error| salvage(&error)) })
+        Ok(async move {
+            let _age_check = age_check;
+            answer.await.map(|response| response.map(Some)).or_else(|error| salvage(&error))
+        })
     }
 
     fn client(&self, options: Options<'_>) -> Result<Client, Failure> {

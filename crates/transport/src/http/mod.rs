@@ -22,7 +22,7 @@ mod tunnel;
 use std::time::Duration;
 
 pub use adoption::Adopted;
-use carteiro_core::{Attempt, Destination, Invalid, Outcome, Stage};
+use carteiro_core::{Attempt, Destination, Invalid, Outcome, Stage, event_type};
 use chrono::{SubsecRound, Utc};
 use clients::Clients;
 pub use clients::Egress;
@@ -92,10 +92,11 @@ impl Http {
             let url = self.guard().check_url(to.url).map_err(Failure::refused_url)?;
             let rendering = shape.transpose().map_err(|invalid| {
                 attempt.stage = Stage::Template;
-                Failure::new(Outcome::Blocked, format!("Nothing was sent: {invalid}."))
+                let is_test = message.event.event_type == event_type::TEST;
+                let advice = if is_test { " Give the test an event_data, or the catalogue an example." } else { "" };
+                Failure::new(Outcome::Blocked, format!("Nothing was sent: {invalid}.{advice}"))
             })?;
-            let request =
-                Request::new(url, message, to.credentials, rendering.unwrap_or_default(), started_at.timestamp())?;
+            let request = Request::new(url, message, to.credentials, rendering.unwrap_or_default(), started_at)?;
             if is_shaped {
                 (attempt.url, attempt.request_body) = (request.url.to_string(), Some(request.body.clone()));
             }

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use carteiro_core::signature::Signable;
 use carteiro_core::svix::Ksuid;
 use carteiro_core::{Credentials, Destination, Event, Invalid, Rendering, Rules};
+use chrono::{DateTime, Utc};
 use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, HOST, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -32,17 +34,18 @@ impl Request {
         message: Message<'_>,
         credentials: &Credentials,
         rendering: Rendering,
-        timestamp: i64,
+        time: DateTime<Utc>,
     ) -> Result<Self, Failure> {
         let Message { rules, event, now, .. } = message;
         let mut request = Self::unsigned(url, rules, event, credentials, rendering)?;
-        let secrets = &credentials.secrets;
-        let signed = if rules.signs_as_svix {
-            let id = Ksuid::of_message(message.tenant_key, event.event_id, event.event_datetime).id("msg_");
-            secrets.sign_as_svix(now, &id, timestamp, &request.body)
+        let id = if rules.signs_as_svix {
+            Ksuid::of_message(message.tenant_key, event.event_id, event.event_datetime).id("msg_")
         } else {
-            secrets.sign(rules, now, event.event_id, timestamp, &request.body)
+            event.event_id.to_string()
         };
+        let signable = Signable { id: &id, time, url: request.url.as_str(), body: &request.body };
+        let signed = credentials.secrets.sign(rules, now, &signable);
+        let signed = signed.map_err(|_| Failure::interrupted("Carteiro's OpenSSL could not sign"))?;
         for (name, text) in signed {
             request.headers.insert(header_name(&name)?, value(&text)?);
         }
@@ -63,7 +66,7 @@ impl Request {
         rendering: Rendering,
     ) -> Result<Self, Failure> {
         if !rendering.path.is_empty() {
-            url.set_path(&format!("{}/{}", url.path().trim_end_matches('/'), rendering.path));
+            url.set_path(&format!("{}{}", url.path().trim_end_matches('/'), rendering.path));
         }
         let body = Bytes::from(rendering.body.unwrap_or_else(|| rules.envelope.wrap(event)));
         let mut headers = HeaderMap::with_capacity(12);

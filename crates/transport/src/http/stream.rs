@@ -6,6 +6,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::task::{Context, Poll, ready};
+use std::time::Instant;
 
 use carteiro_core::TlsFacts;
 use http::StatusCode;
@@ -33,6 +34,7 @@ pub(super) struct Observed {
     /// The receiver's, also through a proxy.
     pub address: Option<IpAddr>,
     pub tls: Option<TlsFacts>,
+    pub opened_at: Instant,
     status: Arc<AtomicU16>,
 }
 
@@ -63,7 +65,7 @@ enum Reading {
 
 impl Stream {
     pub fn new(io: impl Io, hints: Hints, tls: Option<TlsFacts>) -> Self {
-        let observed = Observed { hints, address: None, tls, status: Arc::default() };
+        let observed = Observed { hints, address: None, tls, opened_at: Instant::now(), status: Arc::default() };
         Self { io: Box::new(io), observed, reading: Reading::Rest, line: Vec::new() }
     }
 

@@ -8,7 +8,6 @@ use carteiro_core::{Credentials, Destination, Outcome};
 use http::header::AUTHORIZATION;
 use http::{Extensions, StatusCode};
 use hyper_util::client::legacy::connect::CaptureConnection;
-use secrecy::ExposeSecret;
 use url::Url;
 
 use super::clients::Response;
@@ -39,7 +38,7 @@ impl Trail {
     pub fn secrets<'a>(&'a self, credentials: &'a Credentials) -> Vec<&'a str> {
         let bearers = self.tokens.iter().filter_map(|token| token.header.to_str().ok());
         let tokens = bearers.flat_map(|bearer| [bearer, bearer.trim_start_matches("Bearer ")]);
-        let client_secret = credentials.grant.as_ref().map(|grant| grant.oauth2.client_secret.expose_secret());
+        let client_secret = credentials.grant.as_ref().and_then(|grant| grant.oauth2.secret());
         credentials.headers.iter().map(|(_, value)| value).chain(tokens).chain(client_secret).collect()
     }
 }
@@ -60,19 +59,25 @@ impl Http {
             return self.clients.send_watched(request, options, &mut trail.connection)?.await;
         };
         let fetch = || oauth::fetch(&self.clients, &grant.oauth2, timeout, &options_for);
+        let mut lookup = self.tokens.look_up(grant, fetch);
+        // A token that was fetched for this very attempt has had no time to go stale.
+        let mut may_be_stale = matches!(lookup, Lookup::Kept(_));
         loop {
             trail.awaits_token = true;
-            let lookup = self.tokens.look_up(grant, trail.tokens.last(), fetch);
-            let may_be_stale = matches!(lookup, Lookup::Kept(_)) && trail.tokens.is_empty();
             let token = lookup.token().await.map_err(about_the_token)?;
             let mut request = request.clone();
             request.headers.insert(AUTHORIZATION, token.header.clone());
-            trail.tokens.push(token);
+            trail.tokens.push(token.clone());
             (trail.awaits_token, trail.request_headers) = (false, request.headers_to_log());
             let response = self.clients.send_watched(request, options, &mut trail.connection)?.await?;
+            if response.status().is_success() {
+                token.mark_accepted();
+            }
             if response.status() != StatusCode::UNAUTHORIZED || !may_be_stale {
                 return Ok(response);
             }
+            let Some(replacement) = self.tokens.replace(grant, &token, fetch) else { return Ok(response) };
+            (lookup, may_be_stale) = (replacement, false);
         }
     }
 }

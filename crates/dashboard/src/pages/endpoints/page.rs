@@ -67,7 +67,7 @@ async fn perform(v: &Viewer, key: &str) -> PageResult {
         }
         "rotate" => {
             let rotation = Rotation { overlap_seconds: v.form.number("overlap_seconds")? };
-            draw_endpoint(v, key, None, Some(api.rotate_secret(caller, key, rotation).await?.secret)).await
+            draw_endpoint(v, key, None, api.rotate_secret(caller, key, rotation).await?.secret).await
         }
         "delete" => {
             api.delete_endpoint(caller, key).await?;
@@ -84,7 +84,7 @@ pub(super) async fn draw_endpoint(v: &Viewer, key: &str, notice: Option<Notice>,
     let rules = v.api.profile(v.caller(), &endpoint.profile).await?.rules;
     let schedule = in_words(v, &rules);
     let jwt = (rules.signature == Signature::Jwt).then(|| "Signature".to_owned());
-    let single_signature = jwt.or(rules.hmac.map(|hmac| hmac.header));
+    let single_signature = jwt.or(rules.hmac.filter(|hmac| hmac.separator.is_none()).map(|hmac| hmac.header));
     let filters = Filters { endpoint_key: Some(key.to_owned()), ..Filters::default() };
     let (rows, _) = Row::list(v, &filters, LATEST).await?;
     Ok(render(EndpointPage { v, endpoint, label, rate, overlaps, schedule, single_signature, rows, notice, secret }))

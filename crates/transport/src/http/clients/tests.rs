@@ -19,15 +19,22 @@ fn lookup(host: String) -> BoxFuture<'static, std::io::Result<Vec<std::net::IpAd
     std::future::ready(found).boxed()
 }
 
-async fn send(url: &str, proxy: Option<&TcpListener>) -> Result<Response, Failure> {
+fn clients(proxy: Option<&TcpListener>) -> Clients {
     #[expect(deprecated, reason = "ring is the one crypto provider")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let tls = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
     let tls = tls.with_root_certificates(rustls::RootCertStore::empty()).with_no_client_auth();
     let proxy = proxy.map(|proxy| format!("http://me:p%40ss@{}", proxy.local_addr().unwrap()).parse().unwrap());
     let guard = Guard::new(vec!["127.0.0.1/32".parse().unwrap(), "127.0.0.3/32".parse().unwrap()], true);
-    let request = Request { url: url.parse().unwrap(), headers: http::HeaderMap::new(), body: Bytes::new() };
-    Clients::new(Egress::new(guard, tls, String::new(), proxy), lookup).send(request, Options::default())?.await
+    Clients::new(Egress::new(guard, tls, String::new(), proxy), lookup)
+}
+
+fn request(url: &str) -> Request {
+    Request { url: url.parse().unwrap(), headers: http::HeaderMap::new(), body: Bytes::new() }
+}
+
+async fn send(url: &str, proxy: Option<&TcpListener>) -> Result<Response, Failure> {
+    clients(proxy).send(request(url), Options::default())?.await
 }
 
 async fn answer_once(listener: &TcpListener, text: &str) -> String {
@@ -121,4 +128,35 @@ async fn a_tunnel_that_never_opens_does_not_hold_up_the_next_address() {
     let both = timeout(IN_TIME, async { tokio::join!(send("http://two.test/", Some(&proxy)), tunnels) });
     let (sent, asked) = both.await.unwrap();
     assert!(asked.starts_with("CONNECT 127.0.0.1:80 ") && sent.unwrap().status() == 204, "{asked}");
+}
+
+#[tokio::test]
+async fn a_connection_is_used_again_only_until_its_greatest_age() {
+    for (greatest_age, expected) in [(GREATEST_AGE, 1), (Duration::ZERO, 3)] {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://mixed.test:{}/", listener.local_addr().unwrap().port());
+        let (clients, mut connections) = (Clients { greatest_age, ..clients(None) }, 0);
+        let serve = async {
+            loop {
+                let (mut stream, _) = listener.accept().await.unwrap();
+                connections += 1;
+                tokio::spawn(async move {
+                    while stream.peek(&mut [0]).await.is_ok_and(|bytes| bytes > 0) {
+                        answer(&mut stream, SENT).await;
+                    }
+                });
+            }
+        };
+        let send_three = async {
+            for _ in 0..3 {
+                let options = Options { keep_alive: true, ..Options::default() };
+                assert_eq!(clients.send(request(&url), options).unwrap().await.unwrap().status(), 204);
+            }
+        };
+        tokio::select! {
+            () = serve => {}
+            () = send_three => {}
+        }
+        assert_eq!(connections, expected);
+    }
 }

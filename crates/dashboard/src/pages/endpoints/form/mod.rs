@@ -59,7 +59,7 @@ pub(crate) async fn create(Extension(v): SignedIn) -> PageResult {
             // The secret cannot wait for a redirect, so this answer takes the address of the endpoint's page.
             let (key, mut there) = (created.endpoint.endpoint_key.to_string(), Viewer::clone(&v));
             there.visit.path = v.at(&format!("/endpoints/{key}"));
-            draw_endpoint(&there, &key, None, Some(created.secret)).await
+            draw_endpoint(&there, &key, None, created.secret).await
         }
         Ok(None) => Ok(render(page)),
         Err(problem) => page.refuse(&problem),
