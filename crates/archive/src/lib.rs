@@ -21,10 +21,10 @@ mod watch;
 use std::sync::Arc;
 use std::time::Duration;
 
-use carteiro_core::{Shares, Shortage, TenantKey};
 use carteiro_sender::Sender;
 use carteiro_store::Store;
 use carteiro_store::archive::ArchiveWait;
+use carteiro_store::shares::Resource;
 pub use location::Location;
 use parking_lot::Mutex;
 use prometheus::Registry;
@@ -62,8 +62,6 @@ pub enum Error {
     Interrupted,
     #[error("the search would take too long, or its page would be too large")]
     TooBroad,
-    #[error("too many searches of the archive are under way")]
-    Shortage(Shortage),
     #[error("the erasure takes longer than a request waits")]
     StillErasing,
     #[error("{}", .0.cause.as_deref().unwrap_or("an archive that may hold the data is off"))]
@@ -73,6 +71,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether this process may no longer change the archive at all.
+    fn is_loss_of_the_archive(&self) -> bool {
+        matches!(self, Self::Interrupted | Self::NotOurs(_) | Self::NotOwned | Self::Held)
+    }
+
     fn is_missing_file(&self) -> bool {
         matches!(self, Self::Storage(object_store::Error::NotFound { .. }))
     }
@@ -98,8 +101,7 @@ struct Shared {
     store: Store,
     sender: Sender,
     metrics: Metrics,
-    /// By the tenant that is searched, or `None` for all.
-    searches: Shares<Option<TenantKey>>,
+    searches: Resource,
     /// Told while a request of this process waits for an erasure.
     erasure_awaited: Notify,
     /// After a pass has failed, when this process may try again.
@@ -121,7 +123,7 @@ impl Archive {
             store,
             sender,
             metrics: Metrics::register(registry)?,
-            searches: Shares::new(SEARCHES_AT_ONCE, SEARCHES_OF_ONE_TENANT),
+            searches: Resource::new("archive_searches", SEARCHES_AT_ONCE, SEARCHES_OF_ONE_TENANT),
             erasure_awaited: Notify::new(),
             pass_retry_at: Mutex::new(Instant::now()),
         })))

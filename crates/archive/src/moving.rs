@@ -115,7 +115,7 @@ impl LockHolder {
             while let Some((tenant, moved)) = moves.next().await {
                 let Err(error) = moved else { continue };
                 *pass.failed_files.entry(tenant).or_default() += 1;
-                if matches!(error, Error::Interrupted) || pass.failed_files.len() >= MOST_FAILED_TENANTS {
+                if error.is_loss_of_the_archive() || pass.failed_files.len() >= MOST_FAILED_TENANTS {
                     return Err(error);
                 }
                 pass.last_failure = Some(error);
@@ -236,4 +236,26 @@ fn by_file(old: &[OldEvent]) -> Vec<(TenantKey, Vec<i64>)> {
         (rows, last) = (rows + 1 + event.webhooks, folder);
     }
     files
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tenants_take_turns_with_their_files() {
+        let (large, small) = (TenantKey::random(), TenantKey::random());
+        let files = [(large, 1), (large, 2), (large, 3), (small, 4)].map(|(tenant, id)| (tenant, vec![id]));
+        let order: Vec<i64> = in_turns(files.to_vec()).into_iter().flat_map(|(_, ids)| ids).collect();
+        assert_eq!(order, [1, 4, 2, 3]);
+    }
+
+    #[test]
+    fn a_long_pass_moves_on_by_whole_intervals() {
+        let (began, hour) = (DateTime::UNIX_EPOCH + TimeDelta::days(1), Duration::from_secs(3600));
+        for (minutes, hours) in [(-5, 0), (59, 0), (150, 2)] {
+            let as_of = latest_due_time(began, hour, began + TimeDelta::minutes(minutes));
+            assert_eq!(as_of, began + TimeDelta::hours(hours));
+        }
+    }
 }

@@ -13,13 +13,14 @@ use crate::expiring::has_passed;
 use crate::lock_holder::LockHolder;
 use crate::{Archive, Error, Settings};
 
-/// Frozen, since two releases share a fleet. It has a 4 where a UUID has its version, so it is no other `LockKey` than a
-/// webhook's, which is random.
+/// Frozen, since two releases share a fleet. It has the form of a webhook's lock, so it can equal no seat's or series'.
 const LOCK: i64 = 0x6172_6368_6976_4065;
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 const ERASING_TENANTS: usize = 64;
 /// The rest is kept for requests, since one redaction may be for every tenant.
 const ERASING_TENANTS_FOR_JOBS: usize = 32;
+/// Where the failure could not even be recorded.
+const RETRY_ERASURES_AFTER: Duration = Duration::from_secs(5);
 const RETRY_PASS_AFTER: Duration = Duration::from_secs(60);
 /// Only a worker makes a pass. So once one is due, another process keeps the lock no longer than this.
 const GIVE_WAY_AFTER: Duration = Duration::from_secs(25);
@@ -31,7 +32,13 @@ enum Task {
     Erasures(TenantKey),
 }
 
-/// What is under way. An error of a task's ends them all.
+/// What is due, and not under way yet.
+struct Due {
+    pass: bool,
+    tenants: Vec<DueTenant>,
+}
+
+/// What is under way. A task gives an error only if none may go on.
 #[derive(Default)]
 struct Tasks {
     running: JoinSet<Result<Task, Error>>,
@@ -69,25 +76,35 @@ impl Archive {
         holder.check().await?;
         holder.delete_abandoned_files().await?;
         loop {
-            let state = self.0.store.archive().state().await?.ok_or(Error::Interrupted)?;
-            if !tasks.has_pass && self.is_pass_due(settings, &state).await? {
-                if is_worker {
-                    tasks.start_pass(holder.clone());
-                } else if started.elapsed() >= GIVE_WAY_AFTER {
-                    return Ok(());
+            match self.due_work(settings, tasks).await {
+                Ok(due) if due.pass && !is_worker && started.elapsed() >= GIVE_WAY_AFTER => return Ok(()),
+                Ok(due) => {
+                    if due.pass && is_worker {
+                        tasks.start_pass(holder.clone());
+                    }
+                    due.tenants.into_iter().for_each(|tenant| tasks.start_erasures(holder.clone(), tenant));
                 }
-            }
-            if state.is_erasure_due {
-                let room = ERASING_TENANTS - tasks.erasing.len();
-                for tenant in self.0.store.archive().due_tenants(&tasks.erasing, room as i64).await? {
-                    tasks.start_erasures(holder.clone(), tenant);
-                }
+                // A busy moment of Postgres's must not throw away a long reading of files.
+                Err(Error::Postgres(_)) if !tasks.running.is_empty() => {}
+                Err(error) => return Err(error),
             }
             if tasks.running.is_empty() {
                 return Ok(());
             }
             tasks.wait_a_moment().await?;
         }
+    }
+
+    async fn due_work(&self, settings: &Settings, tasks: &Tasks) -> Result<Due, Error> {
+        let state = self.0.store.archive().state().await?.ok_or(Error::Interrupted)?;
+        let pass = !tasks.has_pass && self.is_pass_due(settings, &state).await?;
+        let room = (ERASING_TENANTS - tasks.erasing.len()) as i64;
+        let tenants = if state.is_erasure_due {
+            self.0.store.archive().due_tenants(&tasks.erasing, room).await?
+        } else {
+            Vec::new()
+        };
+        Ok(Due { pass, tenants })
     }
 
     async fn is_pass_due(&self, settings: &Settings, state: &ArchiveState) -> Result<bool, Error> {
@@ -115,7 +132,17 @@ impl Tasks {
             return;
         }
         self.erasing.push(tenant_key);
-        self.running.spawn(async move { holder.erase(tenant_key).await.map(|()| Task::Erasures(tenant_key)) });
+        self.running.spawn(async move {
+            match holder.erase(tenant_key).await {
+                Ok(()) => {}
+                Err(error) if error.is_loss_of_the_archive() => return Err(error),
+                Err(error) => {
+                    tracing::warn!(%error, "the archive's work failed, and will be tried again");
+                    sleep(RETRY_ERASURES_AFTER).await;
+                }
+            }
+            Ok(Task::Erasures(tenant_key))
+        });
     }
 
     /// Until a task ends, or it is time to look for more work.

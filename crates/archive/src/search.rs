@@ -55,12 +55,18 @@ impl Archive {
         if let Some(pattern) = search.event_type.clone() {
             conditions = conditions.and(&["event_type"], move |_, name| event_type::is_held_by(Some(&pattern), name));
         }
-        self.within_limits(search.tenant, || location.page(search, &conditions, paging)).await
+        self.within_limits(|| location.page(search, &conditions, paging)).await
     }
 
     /// How many archived events a redaction would change, of one tenant or of all.
-    pub async fn count_to_redact(&self, tenant: Option<TenantKey>, sought: &Sought) -> Result<u64, Error> {
-        let mut conditions = Conditions::within(ALL_TIME).seeking(sought);
+    pub async fn count_to_redact(
+        &self,
+        tenant: Option<TenantKey>,
+        sought: &Sought,
+        since: Option<DateTime<Utc>>,
+    ) -> Result<u64, Error> {
+        let start = since.map_or(ALL_TIME.start, |since| since.timestamp_millis());
+        let mut conditions = Conditions::within(start..ALL_TIME.end).seeking(sought);
         // A redacted row keeps its id, and nothing else that could be sought.
         conditions.unredacted = matches!(sought, Sought::Event(_));
         self.count_events(tenant, &conditions).await
@@ -87,16 +93,15 @@ impl Archive {
             }
             Ok(total)
         };
-        self.within_limits(tenant, count).await
+        self.within_limits(count).await
     }
 
     /// An erasure may replace a file between its listing and its reading. The search then starts again.
     async fn within_limits<T, Work: Future<Output = Result<T, Error>>>(
         &self,
-        tenant: Option<TenantKey>,
         work: impl Fn() -> Work,
     ) -> Result<T, Error> {
-        let _share = self.0.searches.take_within(tenant, 1, TIMEOUT).await.map_err(Error::Shortage)?;
+        let _share = self.0.searches.take_within(1, TIMEOUT).await?;
         let tries = async {
             for _ in 0..RESTARTS {
                 match work().await {

@@ -58,6 +58,9 @@ async fn on_s3_events_wait_out_an_outage_and_are_then_archived_found_redacted_an
     api.publish(other, json!({})).await.expect(201);
     wait_until_left(&stack, 0).await;
 
+    let doctor = server.command().with_arguments(&["doctor"]).run().await.expect(0);
+    assert!(doctor.stdout.contains("replaced and deleted"), "{doctor:?}");
+
     proxy.refuse();
     let events = ["ana", "maria", "rui"].map(|name| Api::event(tenant, json!({"item_id": name})));
     let published = api.post("/v1/events/batch", json!({"events": events})).await.expect(202);

@@ -88,10 +88,10 @@ impl Api {
             let event = self.store().events().find(tenant, event_id).await?;
             filter.created_from = event.and_then(|event| event.id_unused_before());
         }
-        let task = Task::Redaction { filter };
+        let (since, task) = (filter.created_from, Task::Redaction { filter });
         let mut started = self.start_job(caller, task, (ACTION, target, details), &input).await?;
         if let Some(matched) = &mut started.matched {
-            *matched += self.0.archive.count_to_redact(tenant.map(|tenant| tenant.tenant_key), &sought).await?;
+            *matched += self.0.archive.count_to_redact(tenant.map(|tenant| tenant.tenant_key), &sought, since).await?;
         }
         Ok(started)
     }

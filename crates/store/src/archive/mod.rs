@@ -17,9 +17,11 @@ use uuid::Uuid;
 use crate::{Error, subjects};
 use carteiro_postgres::{FromRow, row};
 
+/// An id is a Unix millisecond, and then a counter of this many bits.
+const COUNTER_BITS: u32 = 20;
+
 /// The Unix millisecond with which the id of an event, a webhook or an archived row begins.
 pub fn time_of(id: i64) -> i64 {
-    const COUNTER_BITS: u32 = 20;
     id >> COUNTER_BITS
 }
 

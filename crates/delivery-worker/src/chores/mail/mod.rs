@@ -17,7 +17,7 @@ use tokio::sync::Semaphore;
 use super::periodic::every;
 use crate::Worker;
 
-const LOOK_EVERY: Duration = Duration::from_millis(500);
+const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// A tenant's notices are in one letter at a time, so its slow address keeps no other tenant's mail waiting.
 const LETTERS_AT_ONCE: usize = 4;
 /// Keeps a server that refuses everything from being asked more than twice a second.
