@@ -135,11 +135,26 @@ async fn a_list_is_refused_at_its_first_entry_past_the_limit() {
         ("/v1/events/batch", r#"{"events":[{"channels":["#, "events[0].channels", 10),
         ("/v1/replays", r#"{"webhook_keys":["#, "webhook_keys", 1000),
         ("/v1/keys", r#"{"tenant_keys":["#, "tenant_keys", 1000),
+        ("/v1/endpoints", r#"{"channels":["#, "channels", 1000),
+        ("/v1/tenants", r#"{"notice_emails":["#, "notice_emails", 1000),
     ] {
         let with = |entries| format!("{start}{}what follows is not JSON", r#""a","#.repeat(entries));
         scene.api.post_raw(path, with(most)).await.expect_error(400, "not valid JSON");
         scene.api.post_raw(path, with(most + 1)).await.expect_error(400, &format!("{field} must have at most {most}"));
     }
+}
+
+#[tokio::test]
+async fn a_map_is_refused_past_a_thousand_entries_in_any_body_but_an_events_data_is_not() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    let entries: String = (0..1001).map(|number| format!(r#""x-{number}":"a","#)).collect();
+    let body = format!(r#"{{"headers":{{{entries}what follows is not JSON"#);
+
+    scene.api.post_raw("/v1/endpoints", body.clone()).await.expect_error(400, "headers must have at most 1000");
+    let svix =
+        scene.api.post_raw(&format!("/compat/svix/api/v1/app/{}/endpoint", scene.tenant), body).await.expect(422);
+    assert!(svix["detail"][0].text("msg").contains("at most 1000"), "{svix}");
+    scene.publish_with(json!({"event_data": {"numbers": vec![0; 5000]}})).await;
 }
 
 #[tokio::test]

@@ -32,10 +32,12 @@ pub struct Filters {
 
 impl Filters {
     /// For a job: a script's unset variable must not widen it to everything.
-    pub(crate) fn refuse_empty(&self) -> Result<(), Invalid> {
+    pub(crate) fn refuse_empty(&self, caller: &Caller) -> Result<(), Invalid> {
+        // A tenant's own key implies its tenant.
+        let tenant_key = self.tenant_key.clone().filter(|_| caller.tenant.is_none());
         let statuses = self.status.as_ref().map(|list| list.replace(',', ""));
         let fields = [
-            ("tenant_key", &self.tenant_key),
+            ("tenant_key", &tenant_key),
             ("status", &statuses),
             ("event_type", &self.event_type),
             ("created_after", &self.created_after),

@@ -1,5 +1,5 @@
-use axum::response::IntoResponse;
-use carteiro_core::{Attempt, Webhook};
+use axum::response::{IntoResponse, Response};
+use carteiro_core::{Attempt, Webhook, WebhookKey};
 use http::{Method, StatusCode};
 
 use crate::Fault::{
@@ -102,10 +102,17 @@ async fn resend(caller: Caller, call: Call) -> Answer {
 }
 
 async fn redeliver(caller: Caller, call: Call) -> Answer {
-    ok(call.api.redeliver(&caller, &call.key).await?)
+    about_webhook(&call.key, ok(call.api.redeliver(&caller, &call.key).await?)?)
 }
 
 async fn cancel(caller: Caller, call: Call) -> Answer {
-    call.api.cancel(&caller, &call.key).await?;
-    get(caller, call).await
+    about_webhook(&call.key, ok(call.api.cancel(&caller, &call.key).await?)?)
+}
+
+/// An answer that is stored for an `Idempotency-Key` is then erased with the webhook.
+fn about_webhook(key: &str, mut response: Response) -> Answer {
+    if let Ok(key) = key.parse::<WebhookKey>() {
+        response.extensions_mut().insert(key);
+    }
+    Ok(response)
 }

@@ -43,7 +43,7 @@ impl Repeatable {
         Fingerprint::of(parts.to_string().as_bytes())
     }
 
-    fn subject(&self, tenant: Option<TenantId>, answer: &[u8]) -> Subject {
+    fn subject(&self, tenant: Option<TenantId>, webhook: Option<WebhookKey>, answer: &[u8]) -> Subject {
         #[derive(Deserialize)]
         struct Named {
             tenant_key: String,
@@ -53,7 +53,6 @@ impl Repeatable {
             Some(named.tenant_key).filter(|name| !name.trim().is_empty())
         };
         let key = self.path.split('/').find_map(|segment| segment.trim().parse().ok());
-        let webhook = key.filter(|_| self.path.starts_with("/v1/webhooks/")).map(WebhookKey);
         Subject { tenant, tenant_name: name(answer).or_else(|| name(&self.body)), key, webhook }
     }
 }
@@ -134,8 +133,8 @@ impl Api {
         }
         let (head, body) = response.into_parts();
         let body = to_bytes(body, usize::MAX).await.map_err(Error::internal)?;
-        let mut subject = request.subject(head.extensions.get().copied().or(own), &body);
-        subject.webhook = head.extensions.get::<WebhookKey>().copied().or(subject.webhook);
+        let (tenant, webhook) = (head.extensions.get::<TenantId>(), head.extensions.get::<WebhookKey>());
+        let subject = request.subject(tenant.copied().or(own), webhook.copied(), &body);
         let answer = StoredAnswer { status: head.status.as_u16(), body: String::from_utf8_lossy(&body).into_owned() };
         // The work is done, and an error would invite the caller to do it again.
         if let Err(error) = self.store().answers().keep(fingerprint, &subject, &answer).await {

@@ -9,6 +9,7 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{Error as _, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
+use super::entry_limit::{Limited, TOO_MANY};
 use crate::{Error, Fault};
 
 /// What serde says, in Portuguese.
@@ -38,9 +39,6 @@ const TYPES: [(&str, &str); 6] = [
     ("a map", "an object"),
     ("type: map", "type: object"),
 ];
-
-/// Serde's errors are text. This one is followed by the limit.
-const TOO_MANY: &str = "more entries than ";
 
 /// A struct that must come as an object. Left to itself, serde also takes an array of its fields.
 pub(crate) struct Object<T>(pub T);
@@ -112,9 +110,12 @@ pub(crate) fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Error> 
     if body.is_empty() {
         return Err(Error::invalid("body", "is required, as a JSON object", "é obrigatório, como um objeto JSON"));
     }
-    serde_json::from_slice(body).map(|Object(value)| value).map_err(|error| {
+    let mut json = serde_json::Deserializer::from_slice(body);
+    let parsed = Object::<T>::deserialize(Limited(&mut json)).and_then(|Object(value)| json.end().map(|()| value));
+    parsed.map_err(|error| {
         // Keeping track of the path costs time, so only a refused body pays for it.
-        let tracked = serde_path_to_error::deserialize::<_, Object<T>>(&mut serde_json::Deserializer::from_slice(body));
+        let mut again = serde_json::Deserializer::from_slice(body);
+        let tracked = serde_path_to_error::deserialize::<_, Object<T>>(Limited(&mut again));
         explain(&tracked.err().map(|error| error.path().to_string()).unwrap_or_default(), &error)
     })
 }
@@ -140,7 +141,7 @@ fn explain(path: &str, error: &serde_json::Error) -> Error {
         Some(if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") })
     };
     if let Some(most) = message.strip_prefix(TOO_MANY).and_then(|most| most.parse().ok()) {
-        return too_many(path, most).into();
+        return too_many(if path.is_empty() { "body" } else { path }, most).into();
     }
     if let Some(field) = member("missing field ") {
         return Error::required(&field);

@@ -3,6 +3,7 @@
 pub(crate) mod answers;
 pub(crate) mod body;
 pub(crate) mod call;
+mod entry_limit;
 pub(crate) mod gzip;
 pub(crate) mod idempotency;
 pub(crate) mod json;

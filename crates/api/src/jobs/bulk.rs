@@ -92,7 +92,7 @@ impl Api {
             (self.endpoint(caller, key).await?, new);
         let filters = Filters { created_after: Some(created_after), created_before, event_type, ..Filters::default() };
         given(&filters.created_after).ok_or_else(|| Error::required("created_after"))?;
-        filters.refuse_empty()?;
+        filters.refuse_empty(caller)?;
         let filter = Filter { tenant: Some(endpoint.tenant_id), ..self.filter(caller, &filters).await? };
         let input = BulkInput { dry_run: dry_run.unwrap_or_default(), ..BulkInput::default() };
         let audit = ("endpoint.backfill", Some(endpoint.endpoint_key.to_string()), audit_details(&filter, &input));
@@ -101,7 +101,7 @@ impl Api {
 
     async fn chosen(&self, caller: &Caller, input: &BulkInput) -> Result<Filter, Error> {
         caller.require(if input.all_tenants { Permission::Operate } else { Permission::Replay })?;
-        input.filters.refuse_empty()?;
+        input.filters.refuse_empty(caller)?;
         let mut filter = self.filter(caller, &input.filters).await?;
         if let Some(keys) = &input.webhook_keys {
             filter.webhook_keys = Some(self.reachable_keys(caller, keys).await?);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Extension;
-use axum::body::{Body, to_bytes};
+use axum::body::{Body, HttpBody, to_bytes};
 use axum::extract::{Request, State};
 use axum::http::header::{self, HeaderName};
 use axum::http::{HeaderMap, HeaderValue};
@@ -75,6 +75,8 @@ async fn read_form(visit: &Visit, headers: &HeaderMap, body: Body) -> Result<Fie
     if is_from_another_site(headers, &visit.api) {
         return Err(Problem::Forged);
     }
+    let size = body.size_hint().exact().map_or(FORM_BYTES, |size| size.min(FORM_BYTES as u64) as usize);
+    visit.api.reserve_upload(size).await?;
     let read = timeout(Duration::from_secs(FORM_SECONDS), to_bytes(body, FORM_BYTES)).await;
     let body = read.ok().and_then(Result::ok).ok_or(Problem::FormPastLimits)?;
     Ok(Fields::parse(&body))
