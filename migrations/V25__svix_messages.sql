@@ -7,3 +7,26 @@ ALTER TABLE carteiro.events ADD tags text[];
 -- The `sessionId` by which `expire-all` chooses tokens, or empty if none was given. An earlier release leaves it null even
 -- if one was given, so its tokens are always chosen.
 ALTER TABLE carteiro.portal_tokens ADD session_id text;
+
+-- step
+-- `lacks` names what an imported endpoint had in Svix and has not been given here, such as `template`. With any, it is
+-- disabled. If it is `held_by_import`, it gets webhooks all the same, and they wait.
+ALTER TABLE carteiro.endpoints
+    ADD lacks text[] NOT NULL DEFAULT '{}',
+    ADD held_by_import boolean NOT NULL DEFAULT false;
+
+-- An earlier release would make no webhooks for it, and would let anyone enable it.
+CALL carteiro.add_feature('a held import', 25,
+    $$SELECT FROM carteiro.endpoints WHERE (held_by_import OR lacks <> '{}') AND deleted_at IS NULL$$);
+
+CREATE FUNCTION carteiro.turn_on_held_import() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM carteiro.turn_on('a held import');
+    RETURN NEW;
+END $$;
+
+CREATE TRIGGER turn_on_held_import BEFORE INSERT OR UPDATE OF lacks, held_by_import ON carteiro.endpoints
+FOR EACH ROW WHEN (NEW.held_by_import OR NEW.lacks <> '{}') EXECUTE FUNCTION carteiro.turn_on_held_import();
+
+-- step
+CREATE INDEX CONCURRENTLY endpoints_held_imports ON carteiro.endpoints (id) WHERE held_by_import OR lacks <> '{}';

@@ -11,7 +11,7 @@ pub use carteiro_store::history::{ArchivedRow, EndpointLabel, FormerUrl, Match, 
 pub use carteiro_store::jobs::Job;
 pub use carteiro_store::pauses::Pause;
 pub use carteiro_store::svix::{
-    App, DeliveryStatus, EndpointNotes, Message, MessageAttempt, MessageFilter, MessageStatus, PageRequest,
-    PortalRights, SvixEndpoint, SvixEventType, TypeFilter,
+    App, DeliveryStatus, EndpointNotes, ImportHold, Message, MessageAttempt, MessageFilter, MessageStatus, PageRequest,
+    PortalRights, SvixEndpoint, SvixEventType, TypeFilter, lack,
 };
 pub use carteiro_store::tenants::{Tenant, TenantFields};

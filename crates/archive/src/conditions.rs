@@ -12,8 +12,9 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::RowGroupReader;
 use parquet::schema::types::SchemaDescriptor;
 
-/// The column of the list `channels`.
-const CHANNEL: &str = "element";
+/// The columns of the lists `channels` and `tags`. Older files lack the second.
+const CHANNEL: &str = "channels.list.element";
+const TAG: &str = "tags.list.element";
 
 /// It is given a row's id, and the row's text in a column.
 type Test = Arc<dyn Fn(i64, &str) -> bool + Send + Sync>;
@@ -55,7 +56,7 @@ impl Conditions {
             Sought::Item(id) => self.equal(&["item_id"], Some(id)),
             Sought::Text(text) => {
                 let matcher = TextMatcher::new(text);
-                self.and(&["item_id", "ordering_key", "event_data", CHANNEL], move |_, text| matcher.is_in(text))
+                self.and(&["item_id", "ordering_key", "event_data", CHANNEL, TAG], move |_, text| matcher.is_in(text))
             }
         }
     }
@@ -64,15 +65,15 @@ impl Conditions {
 /// The index of the last column that any of them reads.
 pub(crate) fn last_column(each: &[Conditions], schema: &SchemaDescriptor) -> Result<usize> {
     let redacted_at = each.iter().any(|conditions| conditions.unredacted).then_some("redacted_at");
-    let mut names = text_columns(each).into_iter().chain(redacted_at);
+    let mut names = text_columns(each, schema).into_iter().chain(redacted_at);
     names.try_fold(0, |last, name| Ok(index_of(schema, name)?.max(last)))
 }
 
 /// For each of them, the index and the id of every row that meets it. A column is decoded once for them all.
 pub(crate) fn apply(each: &[Conditions], group: &dyn RowGroupReader) -> Result<Vec<Vec<(usize, i64)>>> {
     let rows: Vec<_> = values::<Int64Type>(group, "row_id")?.into_iter().flatten().enumerate().collect();
-    let mut texts = HashMap::new();
-    for name in text_columns(each) {
+    let (mut texts, schema) = (HashMap::new(), group.metadata().schema_descr());
+    for name in text_columns(each, schema) {
         texts.insert(name, values::<ByteArrayType>(group, name)?);
     }
     let mut found = Vec::new();
@@ -95,12 +96,13 @@ pub(crate) fn apply(each: &[Conditions], group: &dyn RowGroupReader) -> Result<V
     Ok(found)
 }
 
-fn text_columns(each: &[Conditions]) -> HashSet<&'static str> {
-    each.iter().flat_map(|conditions| &conditions.tests).flat_map(|(names, _)| names.iter().copied()).collect()
+fn text_columns(each: &[Conditions], schema: &SchemaDescriptor) -> HashSet<&'static str> {
+    let names = each.iter().flat_map(|conditions| &conditions.tests).flat_map(|(names, _)| names.iter().copied());
+    names.filter(|name| *name != TAG || index_of(schema, TAG).is_ok()).collect()
 }
 
 fn index_of(schema: &SchemaDescriptor, name: &str) -> Result<usize> {
-    let index = schema.columns().iter().position(|column| column.name() == name);
+    let index = schema.columns().iter().position(|column| column.path().string() == name);
     index.ok_or_else(|| ParquetError::General(format!("it has no column {name}")))
 }
 

@@ -70,6 +70,8 @@ enum Finding {
     Fine,
     /// The receiver lacks a webhook: it is missing from its file, or it refused the attempt.
     Undelivered,
+    /// An import skipped something, or left an endpoint held.
+    Incomplete,
     /// The user stopped waiting for a job, which goes on.
     Interrupted,
 }
@@ -80,7 +82,8 @@ const INTERRUPTED: u8 = 130;
 impl Command {
     /// Runs the command and reports any error on stderr. A rustls crypto provider must be installed first.
     ///
-    /// The code is 0 for success, 1 if a receiver lacks a webhook that the command asked about, and 2 for an error.
+    /// The code is 0 for success, 1 if a receiver lacks a webhook that the command asked about or an import is
+    /// incomplete, and 2 for an error.
     /// It is 130 if the wait for a job was interrupted.
     pub async fn run(self) -> ExitCode {
         exit_code(match self {
@@ -113,7 +116,7 @@ fn exit_code(ended: anyhow::Result<Finding>) -> ExitCode {
     match ended {
         Ok(Finding::Fine) if terminal::lost_a_note() => ExitCode::from(2),
         Ok(Finding::Fine) => ExitCode::SUCCESS,
-        Ok(Finding::Undelivered) => ExitCode::from(1),
+        Ok(Finding::Undelivered | Finding::Incomplete) => ExitCode::from(1),
         Ok(Finding::Interrupted) => ExitCode::from(INTERRUPTED),
         Err(error) => terminal::closed_output(&error).unwrap_or_else(|| {
             terminal::note(format_args!("error: {error:#}"));

@@ -24,6 +24,8 @@ pub enum Refusal {
     Paused,
     #[error("the database is a restored copy, and is held")]
     Restored,
+    #[error("the endpoint was imported without something that it needs")]
+    Incomplete,
     #[error("the event was withdrawn")]
     Withdrawn,
     #[error(transparent)]
@@ -35,6 +37,7 @@ pub(crate) fn refusal(obstacle: Obstacle, status: Status) -> Refusal {
         Obstacle::Decided(Decision::Finished) => Refusal::Finished(status),
         Obstacle::SeriesBusy => Refusal::BeingSent,
         Obstacle::Decided(Decision::Hold(Hold::Restore)) => Refusal::Restored,
+        Obstacle::Decided(Decision::Hold(Hold::Disabled)) => Refusal::Incomplete,
         Obstacle::Decided(Decision::Hold(Hold::Paused)) => Refusal::Paused,
         Obstacle::Decided(Decision::GiveUp(FailureReason::Cancelled)) => Refusal::Withdrawn,
         Obstacle::Decided(Decision::GiveUp(_)) => Refusal::EndpointDeleted,

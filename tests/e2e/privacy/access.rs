@@ -140,7 +140,8 @@ async fn every_route_of_the_svix_style_api_takes_the_keys_that_its_row_says_and_
     api.post(&format!("{SVIX}/api/v1/app/{tenant}/endpoint"), endpoint).await.expect(201);
     let mut kinds = kinds_of_key(&scene).await;
     let access = api.post(&format!("{SVIX}/api/v1/auth/app-portal-access/{tenant}"), json!({})).await.expect(200);
-    kinds.push(("portal", api.with_key(access.text("token"))));
+    // It goes first, since an operator's `expire-all` ends it.
+    kinds.insert(0, ("portal", api.with_key(access.text("token"))));
     // Logging out comes last, since it ends the token.
     let (logout, others): (Vec<&Row>, Vec<&Row>) = rows.iter().partition(|row| row.path.ends_with("/logout"));
     let mut wrong = Vec::new();

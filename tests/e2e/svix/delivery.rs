@@ -1,8 +1,10 @@
 //! What a receiver gets on Svix's profile.
 
-use carteiro_testkit::{Fields, column, until};
+use carteiro_testkit::{Fields, Receiver, Reply, column, until};
 use chrono::Utc;
 use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::net::TcpListener;
 
 use super::{APP, MAIN, Scene};
 
@@ -85,4 +87,39 @@ async fn an_expunged_payload_is_gone_and_is_never_sent_again() {
     assert_eq!(refusal["code"], "missing_payload");
     assert!(!scene.stack.dump().await.contains(&hex::encode("a private value")));
     scene.svix.post("/app/acme/msg", super::message(json!({"eventId": "inv-1"}))).await.expect(409);
+}
+
+#[tokio::test]
+async fn a_custom_header_keeps_its_letter_case_on_the_wire() {
+    let (scene, listener) = (Scene::start().await, TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let url = format!("http://{}/", listener.local_addr().unwrap());
+    let headers = json!({"X-API-Token": "1", "partnerID": "2", "x-plain": "3", "Content-Type": "application/json"});
+    scene.svix.patch(MAIN, json!({"url": url, "headers": headers})).await.expect(200);
+    scene.publish(json!({})).await;
+
+    let (mut lines, mut head) = (BufReader::new(listener.accept().await.unwrap().0).lines(), Vec::new());
+    while let Some(line) = lines.next_line().await.unwrap().filter(|line| !line.is_empty()) {
+        head.push(line);
+    }
+    for start in ["X-API-Token: 1", "partnerID: 2", "x-plain: 3", "Content-Type: application/json", "svix-id: msg_"] {
+        assert_eq!(head.iter().filter(|line| line.starts_with(start)).count(), 1, "{start} in {head:?}");
+    }
+}
+
+#[tokio::test]
+async fn retry_after_at_most_doubles_a_gap_which_is_a_minute_after_a_429() {
+    let scene = Scene::start().await;
+    let sql = scene.stack.sql().await;
+    let wait = "SELECT extract(epoch FROM due_at - started_at)::float8
+                FROM carteiro.queue JOIN carteiro.attempts USING (webhook_id) WHERE url = $1";
+    for (asked, expected) in [("1", 60.0), ("90", 90.0), ("86400", 120.0)] {
+        let receiver = Receiver::with(move |_| Reply::status(429).header("retry-after", asked)).await;
+        let url = format!("{}/{asked}", receiver.url());
+        scene.svix.patch(MAIN, json!({"url": url})).await.expect(200);
+        scene.publish(json!({})).await;
+        until("the attempt", async || sql.execute(wait, &[&url]).await.unwrap() > 0).await;
+        let seconds: f64 = sql.query_one(wait, &[&url]).await.unwrap().get(0);
+        assert!((expected - 1.0..expected + 29.0).contains(&seconds), "{asked}: {seconds}");
+    }
+    assert_eq!(scene.api.get("/v1/profiles/svix").await.expect(200)["honor_retry_after"], true);
 }

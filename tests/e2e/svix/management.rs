@@ -61,7 +61,7 @@ async fn a_refusal_has_svixs_shape_and_names_its_field() {
         (endpoints, json!({"url": "ftp://example.com"}), "url", "https"),
         (endpoints, json!({"url": url, "filterTypes": ["unknown"]}), "filterTypes", "unknown"),
         (endpoints, json!({"url": url, "rateLimit": 0}), "rateLimit", "at least 1"),
-        (endpoints, json!({"url": url, "secret": "whsk_c2VjcmV0"}), "secret", "Ed25519"),
+        (endpoints, json!({"url": url, "secret": "whpk_c2VjcmV0"}), "secret", "public key"),
         (endpoints, json!({"url": url, "headers": {"Svix-Id": "a"}}), "headers", "svix-"),
         (messages, message(json!({"payload": [1]})), "payload", "object"),
         (messages, message(json!({"channels": []})), "channels", "from 1 to 10"),

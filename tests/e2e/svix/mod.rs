@@ -4,6 +4,7 @@ mod access;
 mod client_forms;
 mod clients;
 mod delivery;
+mod held_imports;
 mod idempotency;
 mod import;
 mod jobs;

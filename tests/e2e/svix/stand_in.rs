@@ -7,11 +7,13 @@ use serde_json::{Value, json};
 
 pub const TOKEN: &str = "testsk_the-token-for-svix";
 const PAGE: usize = 2;
+/// The members that have paths of their own, and are not in a list.
+const PARTS: [&str; 9] = ["endpoint", "secret", "headers", "transformation", "oauth", "mtls", "ca", "attempt", "msg"];
 
 pub struct StandIn {
     server: Receiver,
-    /// `event-type` and `app`. An application also has `endpoint`, and an endpoint `secret`, `headers` and perhaps
-    /// `transformation`: each as its own path gives it. A number there is the status with which that path fails.
+    /// `event-type` and `app`. An application also has `endpoint`, and an endpoint `secret`, `headers` and the
+    /// other [`PARTS`]: each as its own path gives it. A number there is the status with which that path fails.
     pub data: Arc<Mutex<Value>>,
 }
 
@@ -55,9 +57,7 @@ fn reply(data: &Value, request: &Request) -> Reply {
                 list[start..].iter().filter(|item| item["archived"] != true || parameter("include_archived").is_some());
             let mut page: Vec<_> = listed.take(PAGE).cloned().collect();
             for item in page.iter_mut().filter_map(Value::as_object_mut) {
-                item.retain(|member, _| {
-                    !["endpoint", "secret", "headers", "transformation"].contains(&member.as_str())
-                });
+                item.retain(|member, _| !PARTS.contains(&member.as_str()));
                 item.retain(|member, _| member != "schemas" || parameter("with_content").is_some());
             }
             json!({"iterator": page.last().map(name), "done": start + PAGE >= list.len(), "data": page})

@@ -1,9 +1,10 @@
 //! A message's `tags`.
 
-use carteiro_testkit::until;
+use carteiro_testkit::{Fields, column, until};
 use serde_json::{Value, json};
 
 use super::{APP, MAIN, Scene, message};
+use crate::incidents::run_job;
 
 const MESSAGES: &str = "/app/acme/msg";
 
@@ -12,7 +13,7 @@ async fn tags_are_shown_and_filter_each_list() {
     let scene = Scene::start().await;
     let tags = json!(["project/7", "a\\b#c"]);
     let created = scene.svix.post(MESSAGES, message(json!({"tags": tags}))).await.expect(202);
-    let id = created["id"].as_str().unwrap();
+    let id = created.text("id");
     scene.publish(json!({"tags": ["other", " other "]})).await;
     scene.publish(json!({})).await;
     let attempts = format!("{APP}/attempt/endpoint/main");
@@ -21,10 +22,7 @@ async fn tags_are_shown_and_filter_each_list() {
     assert_eq!(created["tags"], tags);
     let expected = [Value::Null, json!(["other"]), tags];
     assert_eq!(scene.listed(MESSAGES, "tags").await, expected);
-    assert_eq!(
-        carteiro_testkit::column(scene.api.get("/v1/events").await.expect(200)["data"].as_array().unwrap(), "tags"),
-        expected
-    );
+    assert_eq!(column(scene.api.get("/v1/events").await.expect(200).list("data"), "tags"), expected);
     for (list, member) in [
         (MESSAGES.to_owned(), "id"),
         (format!("{MAIN}/msg"), "id"),
@@ -40,4 +38,33 @@ async fn tags_are_shown_and_filter_each_list() {
             "tags"
         );
     }
+}
+
+#[tokio::test]
+async fn a_redaction_finds_and_clears_tags_in_postgres_and_in_the_archive() {
+    let (scene, folder) = (Scene::start().await, tempfile::tempdir().unwrap());
+    let url = format!("file://{}", folder.path().display());
+    let worker = scene.stack.command(&["worker"]).set("archive_url", &url).set("archive_interval", "1s");
+    let reader = scene.stack.command(&["api"]).set("archive_url", &url);
+    let (_worker, reader) = (worker.start().await, reader.start().await);
+    let (api, sql) = (reader.api(), scene.stack.sql().await);
+    until("the archive", async || sql.execute("TABLE carteiro.archive", &[]).await.unwrap() == 1).await;
+    for tag in ["customer/ana", "customer/bia", "customer/caio"] {
+        scene.publish(json!({"tags": ["invoices", tag], "channels": ["a"]})).await;
+    }
+    let redact = async |text: &str| run_job(&api, "/v1/redactions", json!({"tenant_key": "acme", "q": text})).await;
+
+    redact("customer/ana").await;
+    let [bia, caio] = ["customer/bia", "customer/caio"].map(|tag| json!(["invoices", tag]));
+    assert_eq!(scene.listed(MESSAGES, "tags").await, [caio.clone(), bia.clone(), Value::Null]);
+
+    scene.api.patch("/v1/tenants/acme", json!({"retention": "1s"})).await.expect(200);
+    until("all to move", async || scene.listed(MESSAGES, "id").await.is_empty()).await;
+    let archived = async || {
+        let page = api.get("/v1/archive?tenant_key=acme&created_after=2020-01-01&created_before=2199-01-01").await;
+        column(page.expect(200).list("data"), "tags")
+    };
+    assert_eq!(archived().await, [caio.clone(), bia, Value::Null]);
+    redact("customer/bia").await;
+    assert_eq!(archived().await, [caio, Value::Null, Value::Null]);
 }

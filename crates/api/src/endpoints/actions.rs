@@ -11,6 +11,7 @@ use super::checks::check_template_headers;
 use super::input::{EndpointInput, EndpointPatch};
 use crate::actions::scan_error;
 use crate::history::filters::{given, optional_uuid};
+use crate::svix::hold_after;
 use crate::{Api, Caller, Error, Fault, Permission};
 
 const DAY: i64 = 24 * 3600;
@@ -160,6 +161,7 @@ impl Api {
         }
         self.check_choice(caller, fields.profile.as_deref(), &endpoint.profile).await?;
         fields.most_alike = most_alike;
+        fields.hold = hold_after(caller, &endpoint, &fields)?;
         self.check_together(&fields, Some(&endpoint)).await?;
         let saved = self.store().endpoints().update(&endpoint, &fields, &audit).await?;
         let saved = saved.map_err(|refusal| refused(refusal, &fields, Fault::EndpointNotFound))?;

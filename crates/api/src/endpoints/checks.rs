@@ -54,10 +54,12 @@ impl EndpointPatch {
             filter: given(self.filter, |json| DataFilter::parse(&json.0))?,
             template: given(self.template.map(|source| source.filter(|source| !source.is_empty())), Template::parse)?,
             svix: None,
+            hold: None,
         };
         if let Some(svix) = self.svix {
             fields.secrets = fields.secrets.map(|secrets| secrets.set_in(svix.secret_origin));
             fields.headers = fields.headers.map(|headers| headers.set_in(&svix.header_origins));
+            fields.hold = svix.hold;
             fields.svix = Some(svix.notes);
         }
         Ok(fields)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use carteiro_core::svix::Origin;
 use carteiro_core::{ClientCertificate, EndpointKey, OAuth2, Signing, TemplateSource, event_type};
-use carteiro_store::svix::EndpointNotes;
+use carteiro_store::svix::{EndpointNotes, ImportHold};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -148,6 +148,8 @@ pub struct SvixFields {
     /// For a new one.
     pub key: Option<EndpointKey>,
     pub notes: EndpointNotes,
+    /// Only the importer gives one.
+    pub hold: Option<ImportHold>,
     pub secret_origin: Origin,
     /// By the name of each header that may be shown again, in lower case.
     pub header_origins: BTreeMap<String, Origin>,

@@ -6,8 +6,8 @@ use http::Method;
 use serde::Serialize;
 
 use crate::Fault::{
-    ApplicationNotFound, EndpointLimited, EndpointNotFound, Paused, Restored, TooManyEndpoints, Undecryptable,
-    UpgradeUnfinished,
+    ApplicationNotFound, EndpointLimited, EndpointNotFound, Incomplete, Paused, Restored, TooManyEndpoints,
+    Undecryptable, UpgradeUnfinished,
 };
 use crate::Permission::{Administer, Read};
 use crate::http_layer::call::{Answer, Call, created, deleted, ok};
@@ -54,7 +54,7 @@ pub(crate) fn operations() -> Vec<Operation> {
             )
             .takes::<EndpointPatch>()
             .gives::<ChangedEndpoint>(200, "The endpoint as it is now.")
-            .fails(&[EndpointNotFound, ApplicationNotFound, UpgradeUnfinished]),
+            .fails(&[EndpointNotFound, ApplicationNotFound, Incomplete, UpgradeUnfinished]),
         Operation::new(Method::DELETE, ONE, "deleteEndpoint", Administer, delete)
             .summary("Delete an endpoint")
             .gives_nothing(204, "Its unfinished webhooks have failed. Its history is kept.")
@@ -73,7 +73,7 @@ pub(crate) fn operations() -> Vec<Operation> {
             .description("One `carteiro.test` event, once, even if the endpoint is disabled.")
             .may_take::<NewTest>()
             .gives::<Attempt>(200, "The attempt.")
-            .fails(&[EndpointNotFound, Undecryptable, EndpointLimited, Paused, Restored]),
+            .fails(&[EndpointNotFound, Undecryptable, EndpointLimited, Paused, Restored, Incomplete]),
         Operation::question("/v1/endpoints/{endpoint_key}/preview", "previewEndpoint", Administer, preview)
             .summary("See what an endpoint would get for an event")
             .description("Nothing is sent, signed or saved. A template that cannot be rendered is a 400 that says why.")

@@ -194,6 +194,11 @@ catalogue! {
     Restored CONFLICT "CRT0040950"
         "The database was restored, and nothing is sent until the operator ends the hold. No attempt was made."
         "O banco de dados foi restaurado, e nada é enviado até o operador liberá-lo. Nenhuma tentativa foi feita."
+    Incomplete CONFLICT "CRT0040908"
+        "This imported endpoint lacks something that it had in Svix, so nothing is sent to it. Give it what its field \
+         lacks names, and then enable it."
+        "Falta a este endpoint importado algo que ele tinha no Svix, então nada é enviado a ele. Informe o que o campo \
+         lacks indica, e depois ative-o."
     Withdrawn CONFLICT "CRT0040931"
         "The event was withdrawn, so it is never sent again."
         "O evento foi retirado, então não é mais enviado."

@@ -85,6 +85,7 @@ pub(crate) fn refused(refusal: Refusal) -> Error {
         Refusal::Limited => Fault::EndpointLimited.into(),
         Refusal::Undecryptable => Fault::Undecryptable.into(),
         Refusal::Paused => Fault::Paused.into(),
+        Refusal::Incomplete => Fault::Incomplete.into(),
         Refusal::Restored => Fault::Restored.into(),
         Refusal::Withdrawn => Fault::Withdrawn.into(),
         Refusal::Store(error) => error.into(),

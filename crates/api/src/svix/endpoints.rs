@@ -29,7 +29,7 @@ impl Api {
         self.target_of(caller, endpoint).await
     }
 
-    /// `None` if it may not be shown: not to this visitor, or not at all.
+    /// `None` if it may not be shown: not to this visitor, or not at all. Of a key pair it gives the public half.
     pub async fn reveal_secret(&self, visitor: &Visitor, endpoint: &Endpoint) -> Result<Option<String>, Error> {
         let target = self.target_of(&visitor.caller, endpoint).await?;
         let secrets = &target.credentials.as_ref().ok_or(Fault::Undecryptable)?.secrets;
@@ -37,7 +37,7 @@ impl Api {
             return Ok(None);
         }
         self.audit_reading(visitor, "endpoint.read_secret", endpoint).await?;
-        Ok(Some(secrets.current().to_owned()))
+        Ok(secrets.public_key().or(secrets.shared()).map(str::to_owned))
     }
 
     /// Those of the `wanted` headers that may be shown to this visitor.

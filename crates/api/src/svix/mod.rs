@@ -3,6 +3,8 @@
 mod apps;
 mod endpoints;
 mod event_types;
+mod holds;
 mod portal;
 
+pub(crate) use holds::hold_after;
 pub use portal::{Portal, Visitor};

@@ -1,4 +1,6 @@
-//! The files' columns. This is a stored format: add a column only with a new [`VERSION`], and change none.
+//! The files' columns. This is a stored format: change no column. An earlier release drops a column that it does not know
+//! when it writes a file again, so a new one needs a new [`VERSION`], which that release refuses. Only `tags` came without
+//! one, since to lose them is less harm than to stop an erasure.
 //! `docs/archive.md` describes them.
 
 mod read;
@@ -28,7 +30,8 @@ fn spelled<'a>(value: Option<impl ToString>) -> Option<Cow<'a, str>> {
     value.map(|value| value.to_string().into())
 }
 
-/// Those that searches read come first, so that one range of bytes holds them. `channels` and `attempts` follow the last.
+/// Those that searches read come first, so that one range of bytes holds them. The lists `channels`, `tags` and
+/// `attempts` follow the last.
 const OF_ROW: &[(&str, Column<ArchivedRow>)] = &[
     ("row_id", Number(|row| Some(row.row_id))),
     ("event_id", Text(|row| spelled(Some(row.event_id)))),
@@ -55,7 +58,8 @@ const OF_ROW: &[(&str, Column<ArchivedRow>)] = &[
     ("last_http_status", Number(|row| row.last_http_status.map(i64::from))),
 ];
 
-const CHANNEL: Column<String> = Text(|name| Some(name.as_str().into()));
+/// An element of `channels` or `tags`.
+const NAME: Column<String> = Text(|name| Some(name.as_str().into()));
 
 const OF_ATTEMPT: &[(&str, Column<Attempt>)] = &[
     ("number", Number(|it| Some(it.number.into()))),
@@ -88,7 +92,7 @@ fn schema() -> String {
     }
     let list =
         |name: &str, element: String| format!("required group {name} (LIST) {{ repeated group list {{ {element} }} }}");
-    let channels = list("channels", fields(&[("element", CHANNEL)]));
+    let [channels, tags] = ["channels", "tags"].map(|name| list(name, fields(&[("element", NAME)])));
     let attempts = list("attempts", format!("required group element {{ {} }}", fields(OF_ATTEMPT)));
-    format!("message carteiro {{ {} {channels} {attempts} }}", fields(OF_ROW))
+    format!("message carteiro {{ {} {channels} {tags} {attempts} }}", fields(OF_ROW))
 }

@@ -88,6 +88,8 @@ fn archived(row: &Fields<'_>) -> Option<ArchivedRow> {
         item_id: row.parsed("item_id"),
         ordering_key: row.parsed("ordering_key"),
         channels: row.list("channels", |name| text(name).map(str::to_owned))?,
+        // Older files have no such column.
+        tags: row.list("tags", |name| text(name).map(str::to_owned)).unwrap_or_default(),
         event_data: row.text("event_data")?.into(),
         withdrawn: row.flag("withdrawn"),
         redacted_at: row.time("redacted_at"),

@@ -12,7 +12,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::parser::parse_message_type;
 
-use super::{CHANNEL, Column, OF_ATTEMPT, OF_ROW, VERSION, VERSION_KEY, schema};
+use super::{Column, NAME, OF_ATTEMPT, OF_ROW, VERSION, VERSION_KEY, schema};
 
 /// An event's data is copied for each of its webhooks, so few rows are copied at a time.
 const ROWS_AT_ONCE: usize = 16;
@@ -43,7 +43,8 @@ impl Writer {
         for (_, column) in OF_ROW {
             column.write(&mut group, rows, std::slice::from_ref)?;
         }
-        CHANNEL.write(&mut group, rows, |row| &row.channels)?;
+        NAME.write(&mut group, rows, |row| &row.channels)?;
+        NAME.write(&mut group, rows, |row| &row.tags)?;
         for (_, column) in OF_ATTEMPT {
             column.write(&mut group, rows, |row| &row.attempts)?;
         }

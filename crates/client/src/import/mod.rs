@@ -1,5 +1,6 @@
 //! `carteiro import svix`. It reads through Svix's API, and the server decides what to take.
 
+mod endpoints;
 mod report;
 mod source;
 
@@ -17,12 +18,14 @@ use crate::{Finding, terminal};
 
 const APPS_AT_ONCE: usize = 8;
 const APPS_BETWEEN_LINES: u64 = 1000;
+const EVERY_EVENT_TYPE: [(&str, &str); 2] = [("include_archived", "true"), ("with_content", "true")];
 
 /// Another sender to copy from.
 #[derive(clap::Subcommand)]
 pub enum Import {
     /// Copy applications, endpoints and event types from Svix. The token is in SVIX_AUTH_TOKEN
-    #[command(after_help = "It can be stopped and run again, and never overwrites what was changed in Carteiro.")]
+    #[command(after_help = "It can be stopped and run again, and never overwrites what was changed in Carteiro. \
+                            It exits 1 if it skipped anything, or if an endpoint holds its messages until you mend it.")]
     Svix(FromSvix),
 }
 
@@ -53,13 +56,18 @@ impl FromSvix {
         if ended.is_ok() || !report.is_empty() {
             report.print(self.connection.json, self.dry_run)?;
         }
+        for part in importer.source.refused_parts() {
+            terminal::note(format_args!(
+                "warning: Svix refused to show an endpoint's {part}. If your plan has that, look for its users in Svix."
+            ));
+        }
         ended.context("the import stopped, and can be run again")?;
         ensure!(
             report.unread == 0,
             "{} could not be read from Svix. Run it again.",
             terminal::count(report.unread, "application")
         );
-        Ok(Finding::Fine)
+        Ok(if report.is_complete() { Finding::Fine } else { Finding::Incomplete })
     }
 }
 
@@ -68,12 +76,15 @@ impl Importer {
         // First, so that a wrong key for Carteiro is found before Svix is asked anything.
         let mut gone = self.imported_apps().await?;
         let bar = terminal::progress("Importing", None);
-        for event_type in self.source.all(&["event-type"]).await?.context("Svix has no event types at --from")? {
+        for event_type in
+            self.source.all(&["event-type"], &EVERY_EVENT_TYPE).await?.context("Svix has no event types at --from")?
+        {
             report.add(self.save("event-type", event_type).await?);
         }
         let (mut iterator, mut apps) = (None, 0);
         loop {
-            let page = self.source.page(&["app"], iterator).await?.context("Svix has no applications at --from")?;
+            let page =
+                self.source.page(&["app"], &[], iterator).await?.context("Svix has no applications at --from")?;
             for app in &page.data {
                 gone.remove(id(app));
             }
@@ -95,13 +106,13 @@ impl Importer {
     }
 
     async fn copy_app(&self, app: &Value) -> Result<Vec<Entry>> {
-        let (endpoints, transformed) = match self.source.endpoints(id(app)).await {
+        let endpoints = match endpoints::read(&self.source, id(app)).await {
             Ok(read) => read,
             Err(error) if source::ends_all(&error) => return Err(error),
             Err(error) => return Ok(vec![Entry::unread(id(app), &error).with_uid_of(app)]),
         };
         let mut entries = self.save("app", json!({"app": app, "endpoints": endpoints})).await?;
-        entries.iter_mut().skip(1).for_each(|entry| entry.of_app(id(app), &transformed));
+        entries.iter_mut().skip(1).for_each(|entry| entry.set_application(id(app)));
         Ok(entries.into_iter().map(|entry| entry.with_uid_of(app)).collect())
     }
 
@@ -115,7 +126,7 @@ impl Importer {
         let (mut ids, mut iterator) = (HashSet::new(), String::new());
         loop {
             let request = self.api.request_at(Method::GET, &["compat", "svix", "api", "v1", "app"]);
-            let request = request.query(&[("imported", "true"), ("limit", "250"), ("iterator", &iterator)]);
+            let request = request.query(&[("imported", "true"), ("limit", source::PAGE_SIZE), ("iterator", &iterator)]);
             let page: Page = self.api.send(request).await?.parse()?;
             ids.extend(page.data.iter().map(|app| id(app).to_owned()));
             let Some(next) = page.next() else { return Ok(ids) };

@@ -21,6 +21,9 @@ pub struct Entry {
     /// An operator knows a customer by this, and not by its id.
     application_uid: Option<String>,
     outcome: String,
+    /// It is an endpoint whose messages wait until someone sees to it.
+    #[serde(default)]
+    held: bool,
     remarks: Vec<String>,
     #[serde(skip)]
     unread: bool,
@@ -39,11 +42,8 @@ impl Entry {
         Self { unread: true, ..Self::app(app.to_owned(), "skipped", format!("Not imported: {error:#}.")) }
     }
 
-    pub fn of_app(&mut self, app: &str, transformed: &[String]) {
+    pub fn set_application(&mut self, app: &str) {
         self.application = Some(app.to_owned());
-        if self.outcome != "skipped" && transformed.contains(&self.id) {
-            self.remarks.push("Its transformation is not carried over, so it gets the payload as published. A template may do the same.".to_owned());
-        }
     }
 
     pub fn with_uid_of(self, app: &Value) -> Self {
@@ -52,7 +52,16 @@ impl Entry {
 
     fn app(id: String, outcome: &str, remark: String) -> Self {
         let (kind, outcome) = ("application".to_owned(), outcome.to_owned());
-        Self { kind, id, application: None, application_uid: None, outcome, remarks: vec![remark], unread: false }
+        Self {
+            kind,
+            id,
+            application: None,
+            application_uid: None,
+            outcome,
+            held: false,
+            remarks: vec![remark],
+            unread: false,
+        }
     }
 }
 
@@ -61,6 +70,7 @@ pub struct Report {
     /// By kind, then by outcome.
     counts: BTreeMap<String, BTreeMap<String, u64>>,
     remarked: Vec<Entry>,
+    held: u64,
     pub unread: u64,
 }
 
@@ -68,6 +78,7 @@ impl Report {
     pub fn add(&mut self, entries: Vec<Entry>) {
         for entry in entries {
             *self.counts.entry(entry.kind.clone()).or_default().entry(entry.outcome.clone()).or_default() += 1;
+            self.held += u64::from(entry.held);
             self.unread += u64::from(entry.unread);
             self.remarked.extend(Some(entry).filter(|entry| !entry.remarks.is_empty()));
         }
@@ -77,9 +88,16 @@ impl Report {
         self.counts.is_empty()
     }
 
+    /// Whether nothing was skipped, and nothing is held.
+    pub fn is_complete(&self) -> bool {
+        self.held == 0 && !self.counts.values().any(|by_outcome| by_outcome.contains_key("skipped"))
+    }
+
     pub fn print(&self, as_json: bool, dry_run: bool) -> io::Result<()> {
         if as_json {
-            return terminal::json(json!({"dry_run": dry_run, "counts": self.counts, "remarks": self.remarked}));
+            return terminal::json(
+                json!({"dry_run": dry_run, "counts": self.counts, "held": self.held, "remarks": self.remarked}),
+            );
         }
         for kind in KINDS {
             let count = |outcome| Some((outcome, *self.counts.get(kind)?.get(outcome)?));
@@ -87,6 +105,9 @@ impl Report {
             let each: String = counts.iter().map(|(outcome, count)| format!(", {count} {outcome}")).collect();
             let total = terminal::count(counts.iter().map(|(_, count)| count).sum(), kind);
             terminal::line(format_args!("{total}{}", each.replacen(',', ":", 1)))?;
+        }
+        if self.held > 0 {
+            terminal::line(format_args!("Held until mended and enabled: {}", terminal::count(self.held, "endpoint")))?;
         }
         for Entry { kind, id, application, application_uid, remarks, .. } in &self.remarked {
             let of = application.as_ref().map(|app| format!(" of {app}")).unwrap_or_default();

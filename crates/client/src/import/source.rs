@@ -1,25 +1,49 @@
 //! Reading from Svix. No error quotes an answer, which could hold a secret.
 
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use reqwest::{Client, StatusCode, Url};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::id;
 use crate::api::{Connection, pause_asked};
 use crate::terminal;
 
-/// How long one request waits out 429 answers, and how often it is tried again after any other passing fault.
-const PATIENCE: Duration = Duration::from_secs(15 * 60);
-const RETRIES: u32 = 3;
-const WRONG_TOKEN: &str = "Svix refused the token in SVIX_AUTH_TOKEN";
+/// The largest that Svix gives.
+pub const PAGE_SIZE: &str = "250";
+/// How long one request waits out 429 answers.
+const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
+/// After any other passing fault. Each pause is twice the last.
+const MOST_RETRIES: u32 = 3;
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
 
 pub struct Source {
     client: Client,
     base: Url,
+    refused_parts: Mutex<BTreeSet<&'static str>>,
 }
+
+/// An answer that trying again would not change.
+#[derive(Debug)]
+struct Refused {
+    status: StatusCode,
+    path: String,
+}
+
+impl fmt::Display for Refused {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.status {
+            StatusCode::UNAUTHORIZED => f.write_str("Svix refused the token in SVIX_AUTH_TOKEN"),
+            status => write!(f, "Svix answered {status} to {}", self.path),
+        }
+    }
+}
+
+impl std::error::Error for Refused {}
 
 #[derive(Deserialize)]
 pub struct Page {
@@ -36,7 +60,8 @@ impl Page {
 
 /// Whether every other request would fail in the same way.
 pub fn ends_all(error: &anyhow::Error) -> bool {
-    error.to_string() == WRONG_TOKEN || error.is::<reqwest::Error>()
+    let is_wrong_token = error.downcast_ref().is_some_and(|it: &Refused| it.status == StatusCode::UNAUTHORIZED);
+    is_wrong_token || error.is::<reqwest::Error>()
 }
 
 impl Source {
@@ -47,36 +72,33 @@ impl Source {
         let base = base.context("--from must be the Svix server's URL, such as https://api.eu.svix.com")?;
         let token = std::env::var("SVIX_AUTH_TOKEN").unwrap_or_default();
         ensure!(!token.trim().is_empty(), "no token for Svix. Set SVIX_AUTH_TOKEN to an API key of that server.");
-        Ok(Self { client: connection.client(&base, token.trim(), "SVIX_AUTH_TOKEN")?, base })
+        Ok(Self {
+            client: connection.client(&base, token.trim(), "SVIX_AUTH_TOKEN")?,
+            base,
+            refused_parts: Mutex::default(),
+        })
     }
 
-    /// Each with its secret and its headers. Also gives the ids of those that have a transformation.
-    pub async fn endpoints(&self, app: &str) -> Result<(Vec<Value>, Vec<String>)> {
-        let mut endpoints = self.all(&["app", app, "endpoint"]).await?.context("it is no longer there")?;
-        let mut transformed = Vec::new();
-        for endpoint in endpoints.iter_mut().filter(|endpoint| endpoint.is_object()) {
-            let id = id(endpoint).to_owned();
-            let paths = ["secret", "headers", "transformation"].map(|part| ["app", app, "endpoint", &id, part]);
-            let [secret, headers, transformation] = paths.each_ref().map(|path| self.get(path, &[]));
-            let (secret, headers) = (secret.await?, headers.await?);
-            let (secret, headers) =
-                secret.zip(headers).with_context(|| format!("Svix gives no secret or headers for {id}"))?;
-            (endpoint["secret"], endpoint["headers"]) = (secret["key"].clone(), headers["headers"].clone());
-            endpoint["sensitive"] = headers["sensitive"].clone();
-            if transformation
-                .await?
-                .is_some_and(|it| it["enabled"] != false && it["code"].as_str().is_some_and(|code| !code.is_empty()))
-            {
-                transformed.push(id.clone());
+    /// What Svix would not say whether an endpoint has.
+    pub fn refused_parts(&self) -> BTreeSet<&'static str> {
+        self.refused_parts.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// For a `part` of an endpoint that only some servers and plans have. Null if there is none, or if it is refused.
+    pub async fn get_if_offered(&self, part: &'static str, path: &[&str], query: &[(&str, &str)]) -> Result<Value> {
+        match self.get(path, query).await {
+            Err(error) if error.is::<Refused>() => {
+                self.refused_parts.lock().unwrap_or_else(PoisonError::into_inner).insert(part);
+                Ok(Value::Null)
             }
+            found => Ok(found?.unwrap_or_default()),
         }
-        Ok((endpoints, transformed))
     }
 
-    pub async fn all(&self, path: &[&str]) -> Result<Option<Vec<Value>>> {
+    pub async fn all(&self, path: &[&str], options: &[(&str, &str)]) -> Result<Option<Vec<Value>>> {
         let (mut all, mut iterator) = (Vec::new(), None);
         loop {
-            let Some(page) = self.page(path, iterator).await? else { return Ok(None) };
+            let Some(page) = self.page(path, options, iterator).await? else { return Ok(None) };
             iterator = page.next();
             all.extend(page.data);
             if iterator.is_none() {
@@ -85,12 +107,15 @@ impl Source {
         }
     }
 
-    pub async fn page(&self, path: &[&str], iterator: Option<String>) -> Result<Option<Page>> {
-        let mut query = vec![("limit", "250")];
+    pub async fn page(
+        &self,
+        path: &[&str],
+        options: &[(&str, &str)],
+        iterator: Option<String>,
+    ) -> Result<Option<Page>> {
+        let mut query = vec![("limit", PAGE_SIZE)];
+        query.extend_from_slice(options);
         query.extend(iterator.as_deref().map(|iterator| ("iterator", iterator)));
-        if path == ["event-type"] {
-            query.extend([("include_archived", "true"), ("with_content", "true")]);
-        }
         let Some(page) = self.get(path, &query).await? else { return Ok(None) };
         let page: Page =
             serde_json::from_value(page).map_err(|_| anyhow!("an answer from --from is not one of Svix's lists"))?;
@@ -98,22 +123,22 @@ impl Source {
         Ok(Some(page))
     }
 
-    /// `None` for what is not there, or is not part of this server or its plan.
-    async fn get(&self, path: &[&str], query: &[(&str, &str)]) -> Result<Option<Value>> {
+    /// `None` for what is not there, or is not part of this server.
+    pub async fn get(&self, path: &[&str], query: &[(&str, &str)]) -> Result<Option<Value>> {
         let mut url = self.base.clone();
         url.path_segments_mut()
             .map_err(|()| anyhow!("--from has no path"))?
             .pop_if_empty()
             .extend(["api", "v1"])
             .extend(path);
-        let (mut patience, mut retries) = (PATIENCE, 0);
+        let (mut time_left, mut retries) = (LONGEST_WAIT, 0);
         loop {
             let failure = match self.client.get(url.clone()).query(query).send().await {
                 Err(error) => anyhow::Error::new(error.without_url()).context("no answer from Svix at --from"),
                 Ok(response) => match (response.status(), pause_asked(&response)) {
-                    (StatusCode::TOO_MANY_REQUESTS, Some(pause)) if pause <= patience => {
+                    (StatusCode::TOO_MANY_REQUESTS, Some(pause)) if pause <= time_left => {
                         terminal::note(format_args!("Svix answered 429. Trying again in {} s.", pause.as_secs()));
-                        patience -= pause;
+                        time_left -= pause;
                         tokio::time::sleep(pause).await;
                         continue;
                     }
@@ -122,17 +147,19 @@ impl Source {
                         Err(_) => anyhow!("the answer to {} is not JSON; check --from", url.path()),
                     },
                     (StatusCode::NOT_FOUND | StatusCode::NOT_IMPLEMENTED, _) => return Ok(None),
-                    (status, _) if status.is_client_error() && path.ends_with(&["transformation"]) => return Ok(None),
-                    (StatusCode::UNAUTHORIZED, _) => bail!(WRONG_TOKEN),
-                    (status, _) if status.is_server_error() => anyhow!("Svix answered {status} to {}", url.path()),
-                    (status, _) => bail!("Svix answered {status} to {}", url.path()),
+                    (status, _) if is_passing(status) => anyhow!("Svix answered {status} to {}", url.path()),
+                    (status, _) => return Err(Refused { status, path: url.path().to_owned() }.into()),
                 },
             };
-            if retries == RETRIES {
+            if retries == MOST_RETRIES {
                 return Err(failure);
             }
-            tokio::time::sleep(Duration::from_millis(250 << retries)).await;
+            tokio::time::sleep(FIRST_PAUSE * 2_u32.pow(retries)).await;
             retries += 1;
         }
     }
+}
+
+fn is_passing(status: StatusCode) -> bool {
+    status.is_server_error() || matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT)
 }

@@ -39,12 +39,18 @@ pub struct Rules {
     pub disable_after_seconds: Option<u32>,
     /// Other schedules, by exact event type.
     pub overrides: BTreeMap<String, Override>,
-    /// Requests also have Svix's headers, and a message's id in Svix's form. Only a built-in profile has this and the next.
+    /// Requests also have Svix's headers, and a message's id in Svix's form. Only a built-in profile has this and the rest.
     #[serde(skip)]
     pub signs_as_svix: bool,
     /// A disabled endpoint gets no webhook, where it would otherwise get one that is held.
     #[serde(skip)]
     pub skips_disabled_endpoints: bool,
+    /// See [`Schedule::asked_wait`].
+    #[serde(skip)]
+    pub waits_as_svix: bool,
+    /// Custom headers are sent in the letter case in which they were given.
+    #[serde(skip)]
+    pub keeps_header_case: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -78,6 +84,19 @@ impl Schedule<'_> {
 }
 
 impl Rules {
+    /// Those of the built-in `svix` profile, from its stored ones. The rest is not stored, since an earlier release reads
+    /// the same row, and would wait out a `Retry-After` of a whole day.
+    pub fn with_svix_behaviour(self) -> Self {
+        Self {
+            honor_retry_after: true,
+            signs_as_svix: true,
+            skips_disabled_endpoints: true,
+            waits_as_svix: true,
+            keeps_header_case: true,
+            ..self
+        }
+    }
+
     pub fn timeout(&self) -> Duration {
         Duration::from_secs(self.timeout_seconds.into())
     }

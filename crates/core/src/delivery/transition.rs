@@ -2,9 +2,13 @@
 
 use std::time::Duration;
 
+use http::StatusCode;
+
 use crate::{FailureReason, Outcome, Schedule};
 
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
+/// The least that Svix waits for a receiver that seems overloaded.
+const OVERLOAD_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum State {
@@ -39,6 +43,26 @@ pub struct Wait {
 }
 
 impl Schedule<'_> {
+    /// The wait that an answer asks for, to an attempt at this `step`. That is its `Retry-After`, except on Svix's profile.
+    /// There a timeout or a 429 makes the gap a minute at least, and `Retry-After` can at most double the gap.
+    pub fn asked_wait(
+        &self,
+        step: i16,
+        outcome: Outcome,
+        http_status: Option<i16>,
+        retry_after: Option<Duration>,
+    ) -> Option<Duration> {
+        if !self.rules.waits_as_svix {
+            return retry_after;
+        }
+        let gap = Duration::from_secs((*self.gaps_seconds.get(usize::from(step.unsigned_abs()))?).into());
+        let is_overloaded =
+            outcome == Outcome::Timeout || http_status == Some(StatusCode::TOO_MANY_REQUESTS.as_u16().cast_signed());
+        let least = is_overloaded.then_some(OVERLOAD_WAIT);
+        let longest = gap.max(least.unwrap_or_default()) * 2;
+        retry_after.map(|asked| asked.min(longest)).max(least)
+    }
+
     /// As much of a `Retry-After` as it waits for.
     pub fn honoured(&self, retry_after: Option<Duration>) -> Option<Duration> {
         retry_after.filter(|_| self.rules.honor_retry_after).map(|asked| asked.min(LONGEST_RETRY_AFTER))
@@ -116,6 +140,27 @@ mod tests {
             next.unwrap().wait.unwrap().actual.as_secs()
         };
         assert_eq!([wait(false, 30), wait(true, 30), wait(true, 1), wait(true, u64::MAX)], [10, 30, 10, 86400]);
+    }
+
+    #[test]
+    fn as_in_svix_retry_after_at_most_doubles_a_gap_and_an_overloaded_receiver_gets_a_minute() {
+        let rules =
+            Rules { gaps_seconds: vec![5, 300], honor_retry_after: true, waits_as_svix: true, ..Rules::default() };
+        for (step, outcome, status, asked, expected) in [
+            (0, Outcome::HttpStatus, Some(503), None, 5),
+            (0, Outcome::HttpStatus, Some(503), Some(8), 8),
+            (0, Outcome::HttpStatus, Some(503), Some(3600), 10),
+            (0, Outcome::HttpStatus, Some(429), Some(1), 60),
+            (0, Outcome::HttpStatus, Some(429), Some(3600), 120),
+            (0, Outcome::Timeout, None, None, 60),
+            (1, Outcome::Timeout, None, None, 300),
+            (1, Outcome::HttpStatus, Some(429), Some(3600), 600),
+        ] {
+            let schedule = rules.schedule("a");
+            let asked_wait = schedule.asked_wait(step, outcome, status, asked.map(Duration::from_secs));
+            let next = Progress { step, ..Progress::NEW }.after(schedule, outcome, asked_wait, 0.0).unwrap();
+            assert_eq!(next.wait.unwrap().actual.as_secs(), expected, "{step} {status:?} {asked:?}");
+        }
     }
 
     proptest! {

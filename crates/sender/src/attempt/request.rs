@@ -51,6 +51,8 @@ impl Sender {
             slot.rest();
         }
         let schedule = delivery.profile.rules.schedule(&delivery.event.event_type);
+        let retry_after =
+            schedule.asked_wait(delivery.progress.step, attempt.outcome, attempt.http_status, retry_after);
         attempt.catch_up = intent.is_catch_up();
         // Ahead of its schedule, only a success changes a webhook.
         let transition = delivery.progress.after(schedule, attempt.outcome, retry_after, rand::random());

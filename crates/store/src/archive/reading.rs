@@ -18,7 +18,9 @@ const ROWS: &str = "
     FROM unnest($1::bigint[]) WITH ORDINALITY AS g (id, n)
     CROSS JOIN LATERAL (
         SELECT id, event_id, event_type, event_datetime, created_at, client_id, item_id, ordering_key, data,
-               coalesce(channels, '{}') AS channels, withdrawn IS TRUE AS withdrawn, redacted_at
+               coalesce(channels, '{}') AS channels, withdrawn IS TRUE AS withdrawn, redacted_at,
+               -- An earlier release's redaction leaves the tags.
+               coalesce(CASE WHEN redacted_at IS NULL THEN tags END, '{}') AS tags
         FROM carteiro.events WHERE id = g.id OFFSET 0) e
     LEFT JOIN LATERAL (
         SELECT id AS webhook, webhook_key, created_at AS webhook_created_at, profile, state = 'sent' AS sent, failure_reason,
@@ -111,6 +113,7 @@ fn archived(row: &Row, tenant_key: TenantKey, data: Option<Arc<str>>) -> Result<
         item_id: row.try_get("item_id")?,
         ordering_key: row.try_get("ordering_key")?,
         channels: row.try_get("channels")?,
+        tags: row.try_get("tags")?,
         event_data: data.unwrap_or_else(|| String::from_utf8_lossy(bytes).into()),
         withdrawn: row.try_get("withdrawn")?,
         redacted_at: row.try_get("redacted_at")?,

@@ -33,8 +33,8 @@ impl Profiles {
         if is_svix {
             self.svix.get_or_init(|| name.to_owned());
         }
-        let Json(rules) = row.try_get("rules")?;
-        let rules = Rules { signs_as_svix: is_svix, skips_disabled_endpoints: is_svix, ..rules };
+        let Json(rules): Json<Rules> = row.try_get("rules")?;
+        let rules = if is_svix { rules.with_svix_behaviour() } else { rules };
         let profile = Arc::new(Profile { name: name.to_owned(), rules });
         self.known.write().insert(name.to_owned(), profile.clone());
         Ok(Some(profile))

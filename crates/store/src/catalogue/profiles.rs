@@ -20,18 +20,20 @@ pub struct SavedProfile {
     pub rules: Rules,
     /// Only the tenants that an operator has put on it can see or choose it.
     pub private: bool,
-    /// True for the one built-in profile that also sends Svix's headers, and makes no webhook for a disabled endpoint.
+    /// True for the one built-in profile that also sends Svix's headers, makes no webhook for a disabled endpoint, and
+    /// lets `Retry-After` at most double a gap.
     pub svix: bool,
     pub created_at: DateTime<Utc>,
 }
 
 fn read(row: &Row) -> Result<SavedProfile, Error> {
-    let Json(rules) = row.try_get("rules")?;
+    let Json(rules): Json<Rules> = row.try_get("rules")?;
+    let svix = row.try_get::<_, serde_json::Value>("rules")?["svix"] == true;
     Ok(SavedProfile {
         name: row.try_get("name")?,
-        rules,
+        rules: if svix { rules.with_svix_behaviour() } else { rules },
         private: row.try_get("private")?,
-        svix: row.try_get::<_, serde_json::Value>("rules")?["svix"] == true,
+        svix,
         created_at: row.try_get("created_at")?,
     })
 }

@@ -10,6 +10,7 @@ use super::columns::{EndpointFields, columns};
 use super::gated::GatedFeatures;
 use super::shown::{COLUMNS, Endpoint, read};
 use crate::audit::entries::NewAuditEntry;
+use crate::svix::lack;
 use crate::tenants::rows::lock_tenant;
 use crate::{Error, subjects};
 
@@ -103,11 +104,13 @@ impl subjects::Endpoints<'_> {
             let (features, mut binds) = (GatedFeatures::default().secrets(Some(&secrets)), Binds::default());
             features.turn_on(&tx).await?;
             let new = format!(
-                "UPDATE carteiro.endpoints SET secrets = {}, public_key = {}, gated_features = {}, updated_at = now()
+                "UPDATE carteiro.endpoints SET secrets = {}, public_key = {}, gated_features = {}, updated_at = now(),
+                                               lacks = array_remove(lacks, {})
                  WHERE id = {}",
                 binds.add(self.keyring.seal(key, &secrets)?),
                 binds.add(secrets.public_key().map(str::to_owned)),
                 features.column("gated_features", &mut binds),
+                binds.add(lack::SECRET),
                 binds.add(endpoint.id),
             );
             tx.execute(&new, &binds.params()).await?;

@@ -7,7 +7,7 @@ use carteiro_postgres::Binds;
 
 use super::settings::bind_settings;
 use crate::keyring::Sealed;
-use crate::svix::EndpointNotes;
+use crate::svix::{EndpointNotes, ImportHold};
 use crate::{Error, Keyring};
 
 /// Checked values. What is left out stays as it is; a new endpoint needs `url`, `event_types`, `profile` and `secrets`.
@@ -29,6 +29,7 @@ pub struct EndpointFields {
     pub template: Option<Option<Template>>,
     pub oauth2: Option<Option<OAuth2>>,
     pub svix: Option<EndpointNotes>,
+    pub hold: Option<ImportHold>,
 }
 
 /// Each given column, with its placeholder.
@@ -48,6 +49,8 @@ pub(crate) fn columns(
         ("secrets", binds.given(&sealed(keyring, key, fields.secrets.as_ref().map(Some))?)),
         ("public_key", fields.secrets.as_ref().map(|secrets| binds.add(secrets.public_key().map(str::to_owned)))),
         ("headers", binds.given(&sealed(keyring, key, headers)?)),
+        ("lacks", fields.hold.as_ref().map(|hold| binds.add(hold.lacks.clone()))),
+        ("held_by_import", fields.hold.as_ref().map(|hold| binds.add(hold.is_held))),
         ("header_names", binds.given(&fields.headers.as_ref().map(CustomHeaders::names))),
         (
             "client_certificate",

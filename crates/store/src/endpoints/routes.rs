@@ -6,7 +6,7 @@ use std::sync::Arc;
 use carteiro_core::{
     ClientId, EndpointId, EndpointKey, NewEvent, Rejection, Subscription, Subscriptions, TenantId, TenantKey, TenantRef,
 };
-use carteiro_postgres::{Named, Sql, row};
+use carteiro_postgres::{Connection, Named, Sql, row};
 use deadpool_postgres::GenericClient;
 use tokio::time::Instant;
 use tokio_postgres::Row;
@@ -90,11 +90,14 @@ impl subjects::Endpoints<'_> {
     }
 
     /// As it stands now, or `None` if the endpoint is deleted.
-    pub(crate) async fn subscription(self, id: EndpointId) -> Result<Option<Subscription>, Error> {
-        let row = self.management.run(|db| async move { targets::rows(&*db, &[id], &[]).await }).await?.pop();
-        row.filter(|row| matches!(row.try_get("deleted"), Ok(false)))
-            .map(|row| read_subscription(&row, None))
-            .transpose()
+    pub async fn subscription(self, id: EndpointId) -> Result<Option<Subscription>, Error> {
+        let read = |db: Connection| async move {
+            let row = targets::rows(&*db, &[id], &[]).await?.pop();
+            let Some(row) = row.filter(|row| matches!(row.try_get("deleted"), Ok(false))) else { return Ok(None) };
+            let target = self.target_of(&*db, &row).await?;
+            read_subscription(&row, target.as_deref()).map(Some)
+        };
+        self.management.run(read).await
     }
 
     /// The versions are read first, so a change that comes between the statements makes the copy stale.
@@ -136,6 +139,7 @@ fn read_subscription(row: &Row, target: Option<&Target>) -> Result<Subscription,
     let mut event_types: Vec<String> = row.try_get("event_types")?;
     event_types.sort_unstable();
     let disabled = row.try_get("disabled")?;
+    let is_held: bool = row.try_get("held_by_import")?;
     Ok(Subscription {
         id: row.try_get("id")?,
         key: row.try_get("endpoint_key")?,
@@ -145,7 +149,7 @@ fn read_subscription(row: &Row, target: Option<&Target>) -> Result<Subscription,
         channels: row.try_get("channels")?,
         filter: row.try_get("filter")?,
         disabled,
-        skipped: disabled && target.is_some_and(|target| target.profile.rules.skips_disabled_endpoints),
+        skipped: disabled && !is_held && target.is_some_and(|target| target.profile.rules.skips_disabled_endpoints),
         ordered: row.try_get("ordered")?,
     })
 }

@@ -20,7 +20,7 @@ pub(crate) const COLUMNS: &str = concat!(
     settings_columns!(),
     "p.id, p.tenant_id, p.endpoint_key, p.client_id, p.url, p.description, p.event_types, p.profile, p.header_names,
      p.client_certificate IS NOT NULL AS has_client_certificate, p.client_certificate, p.oauth2, p.filter, p.template,
-     p.public_key, p.failing_since, p.disabled_at, p.created_at, p.updated_at,
+     p.public_key, p.lacks, p.held_by_import, p.failing_since, p.disabled_at, p.created_at, p.updated_at,
      (SELECT tenant_key FROM carteiro.tenants WHERE id = p.tenant_id)"
 );
 
@@ -54,6 +54,12 @@ macro_rules! define_endpoint {
             pub filter: Option<Box<RawValue>>,
             pub template: Option<TemplateSource>,
             $($(#[$doc])* pub $name: $type,)*
+            /// Only on one that was imported from Svix: the fields that it must be given to be served as before.
+            #[serde(skip_serializing_if = "Vec::is_empty")]
+            pub lacks: Vec<String>,
+            /// Only if it is true: the import from Svix disabled it, and its webhooks wait until it is enabled.
+            #[serde(skip_serializing_if = "std::ops::Not::not")]
+            pub held_by_import: bool,
             pub disabled: bool,
             pub disabled_at: Option<DateTime<Utc>>,
             /// The start of its present run of failures.
@@ -89,6 +95,8 @@ macro_rules! define_endpoint {
                 filter: row.try_get::<_, Option<&str>>("filter")?.and_then(|json| serde_json::from_str(json).ok()),
                 template: row.try_get::<_, Option<&str>>("template")?.and_then(|json| serde_json::from_str(json).ok()),
                 $($name: settings.$name,)*
+                lacks: row.try_get("lacks")?,
+                held_by_import: row.try_get("held_by_import")?,
                 disabled: disabled_at.is_some(),
                 disabled_at,
                 failing_since: row.try_get("failing_since")?,

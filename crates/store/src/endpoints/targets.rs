@@ -31,6 +31,8 @@ pub struct Target {
     /// The profile of its new webhooks.
     pub profile: Arc<Profile>,
     pub disabled: bool,
+    /// It was imported, and has yet to be given something that it had in Svix.
+    pub incomplete: bool,
     pub deleted: bool,
     pub template: Option<Saved<Template>>,
     /// `None` if it is deleted, or if no key decrypts them.
@@ -61,6 +63,7 @@ impl Target {
             restored: self.restored,
             endpoint_deleted: self.deleted,
             endpoint_disabled: self.disabled,
+            endpoint_incomplete: self.incomplete,
             undecryptable: self.credentials.is_none(),
             ..Situation::DUE
         }
@@ -86,7 +89,7 @@ static TARGETS: Sql = Sql::new(concat!(
     settings_columns!(),
     "p.id, endpoint_key, tenant_id, tenant_key, client_id, event_types, url, p.profile,
                 disabled_at IS NOT NULL AS disabled, deleted_at IS NOT NULL AS deleted,
-                filter, template,
+                lacks <> '{}' AS incomplete, held_by_import, filter, template,
                 EXISTS (TABLE carteiro.restore_hold) AS restored,
                 ARRAY(SELECT event_type FROM carteiro.pauses WHERE tenant_id = t.id
                       UNION ALL SELECT event_type FROM carteiro.pauses WHERE tenant_id IS NULL) AS pauses, ",
@@ -146,6 +149,7 @@ impl subjects::Endpoints<'_> {
             url: row.try_get("url")?,
             settings_hash: row.try_get("settings_hash")?,
             disabled: row.try_get("disabled")?,
+            incomplete: row.try_get("incomplete")?,
             deleted: row.try_get("deleted")?,
             template: row.try_get("template")?,
             credentials: open_credentials(&self.keyring, row).ok(),

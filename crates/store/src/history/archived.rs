@@ -26,6 +26,9 @@ pub struct ArchivedRow {
     pub item_id: Option<String>,
     pub ordering_key: Option<String>,
     pub channels: Vec<String>,
+    /// Those that it was given as a Svix message. Left out if there are none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<String>,
     /// The publisher's own bytes: an array, if that is what was published.
     #[serde(serialize_with = "as_json")]
     #[schema(value_type = Object)]
@@ -60,6 +63,7 @@ impl ArchivedRow {
     /// As a redaction leaves it in Postgres.
     pub fn redacted(mut self, now: DateTime<Utc>) -> Self {
         self.channels.clear();
+        self.tags.clear();
         if self.redacted_at.is_some() {
             return self;
         }

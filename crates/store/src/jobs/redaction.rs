@@ -14,10 +14,10 @@ use crate::history::{Filter, lock_events};
 use crate::keyring::keyed_hashes::{begin_replacing, plain_series, replace_in_series};
 use crate::{Error, column, subjects};
 
-/// Of `events e`. An earlier release's redaction left the channels and Svix's claim, which has a space until it is hashed.
+/// Of `events e`. An earlier release's redaction left the channels, the tags and Svix's claim, which has a space until it is hashed.
 macro_rules! has_data {
     () => {
-        "(e.redacted_at IS NULL OR e.channels IS NOT NULL OR e.svix_claim LIKE '% %')"
+        "(e.redacted_at IS NULL OR e.channels IS NOT NULL OR e.tags IS NOT NULL OR e.svix_claim LIKE '% %')"
     };
 }
 
@@ -39,7 +39,7 @@ const THE_REST: &str = concat!("
         WHERE webhook_id = ANY ($2)),
     events AS (
         UPDATE carteiro.events e
-        SET data = '{}', item_id = NULL, ordering_key = NULL, channels = NULL, redacted_at = coalesce(redacted_at, now()),
+        SET data = '{}', item_id = NULL, ordering_key = NULL, channels = NULL, tags = NULL, redacted_at = coalesce(redacted_at, now()),
             event_id = left_over.event_id, svix_claim = left_over.svix_claim
         FROM unnest($1::bigint[], $3::uuid[], $4::text[]) AS left_over (id, event_id, svix_claim)
         WHERE e.id = left_over.id AND ", has_data!(), "
@@ -90,7 +90,7 @@ impl subjects::Jobs<'_> {
         let sql = format!(
             "SELECT id, {WEIGHT} AS weight,
                     ARRAY[convert_from(data, 'UTF8') COLLATE \"C\", item_id, ordering_key, substring(svix_claim FROM ' (.*)')]
-                        || channels AS parts
+                        || channels || tags AS parts
              FROM carteiro.events e WHERE id = ANY ($1) ORDER BY id"
         );
         let mut matches = Vec::new();

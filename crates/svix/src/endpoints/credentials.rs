@@ -16,8 +16,8 @@ use super::input::{self, EndpointIn, Headers, set_headers};
 use crate::fields::BodyKind;
 use crate::http_layer::{Answer, Call, Refusal, no_content, ok};
 
-pub(crate) const OVERLAP: TimeDelta = TimeDelta::days(1);
-const LONGEST_OVERLAP: TimeDelta = TimeDelta::days(7);
+const OVERLAP: TimeDelta = TimeDelta::days(1);
+pub(crate) const LONGEST_OVERLAP: TimeDelta = TimeDelta::days(7);
 /// How often a change to the headers starts again because another change came between.
 const MOST_TRIES: usize = 20;
 
@@ -58,9 +58,9 @@ pub(crate) async fn rotate(call: Call) -> Answer {
     check_range("gracePeriodSeconds", overlap, 0, LONGEST_OVERLAP.num_seconds())?;
     let next = match key {
         Some(key) => Secrets::adopt(input::secret("key", &key)?)?,
-        None => Secrets::generate(),
+        None => Secrets::generate_for(saved.endpoint.signing)?,
     };
-    let key = json!({"key": next.current()});
+    let key = json!({"key": next.public_key().or(next.shared())});
     call.api
         .rotate_secret_to(call.caller(), &saved.endpoint, next.set_in(Origin::Api), TimeDelta::seconds(overlap))
         .await?;

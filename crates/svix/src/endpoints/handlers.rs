@@ -1,7 +1,7 @@
 //! Listing, creating, changing and deleting endpoints.
 
 use carteiro_api::EndpointPatch;
-use carteiro_api::model::{App, DeliveryStatus, PageRequest, SvixEndpoint, TypeFilter};
+use carteiro_api::model::{App, DeliveryStatus, Endpoint, PageRequest, SvixEndpoint, TypeFilter};
 use carteiro_core::event_type;
 use carteiro_core::svix::{ENDPOINT_PREFIX, Ksuid, Origin};
 use chrono::Utc;
@@ -74,19 +74,27 @@ pub(crate) async fn delete(call: Call) -> Answer {
 
 async fn add(call: &Call, app: &App) -> Answer {
     let id = Ksuid::fresh(Utc::now());
-    input::add(call, app, id, read_change(call, BodyKind::Full, &[]).await?).await?;
+    input::add(call, app, id, read_change(call, BodyKind::Full, None).await?).await?;
     answer(StatusCode::CREATED, shown(&find(app, &id.id(ENDPOINT_PREFIX)).await?))
 }
 
 async fn change(call: &Call, app: &App, saved: &SvixEndpoint, kind: BodyKind) -> Answer {
-    let change = read_change(call, kind, &saved.endpoint.event_types).await?;
+    let change = read_change(call, kind, Some(&saved.endpoint)).await?;
     call.api.patch_endpoint(call.caller(), &saved.endpoint.endpoint_key.to_string(), change).await?;
     ok(shown(&find(app, &id(saved)).await?))
 }
 
 /// Each event type that the endpoint does not have already must be in the catalogue, and not archived.
-async fn read_change(call: &Call, kind: BodyKind, present_types: &[String]) -> Result<EndpointPatch, Refusal> {
-    let change = call.json::<EndpointIn>()?.check(kind, Origin::Api)?;
+async fn read_change(call: &Call, kind: BodyKind, saved: Option<&Endpoint>) -> Result<EndpointPatch, Refusal> {
+    let given: EndpointIn = call.json()?;
+    // A full body that says nothing of it would otherwise enable an endpoint that the import has not finished with.
+    let stays_disabled =
+        !given.says_whether_disabled() && saved.is_some_and(|saved| saved.held_by_import || !saved.lacks.is_empty());
+    let mut change = given.check(kind, Origin::Api)?;
+    if stays_disabled {
+        change.disabled = None;
+    }
+    let present_types = saved.map(|saved| saved.event_types.as_slice()).unwrap_or_default();
     let new =
         change.event_types.iter().flatten().filter(|name| *name != event_type::ALL && !present_types.contains(name));
     let mut missing: Vec<_> = new.cloned().collect();

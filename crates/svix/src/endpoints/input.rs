@@ -40,6 +40,10 @@ pub(crate) struct EndpointIn {
 }
 
 impl EndpointIn {
+    pub fn says_whether_disabled(&self) -> bool {
+        self.disabled.value().is_some()
+    }
+
     pub fn check(self, kind: BodyKind, origin: Origin) -> Result<EndpointPatch, Refusal> {
         if kind == BodyKind::Full && self.url.is_none() {
             return Err(Refusal::field("url", "is required"));
@@ -70,7 +74,8 @@ impl EndpointIn {
             ..EndpointPatch::default()
         };
         let notes = EndpointNotes { notes, as_of: None };
-        change.svix = Some(SvixFields { key: None, notes, secret_origin: origin, header_origins: BTreeMap::new() });
+        change.svix =
+            Some(SvixFields { key: None, notes, hold: None, secret_origin: origin, header_origins: BTreeMap::new() });
         if let Some(headers) = self.headers {
             set_headers(&mut change, headers.into_iter().map(|(name, value)| (name, (value, Some(origin)))).collect())?;
         }
@@ -91,11 +96,11 @@ pub(crate) fn set_headers(change: &mut EndpointPatch, headers: Headers) -> Resul
     Ok(())
 }
 
-/// As it is stored: with its `whsec_`, whether or not it came with one.
+/// As it is stored: a shared secret has its `whsec_`, whether or not it came with one.
 pub(crate) fn secret(field: &str, text: &str) -> Result<String, Refusal> {
     let text = text.trim();
     if text.starts_with("whsk_") || text.starts_with("whpk_") {
-        return Err(Refusal::field(field, "is an Ed25519 key, and Carteiro signs only with HMAC secrets (whsec_)"));
+        return Ok(Secrets::adopt(text.to_owned())?.current().to_owned());
     }
     let encoded = text.strip_prefix("whsec_").unwrap_or(text);
     match BASE64_STANDARD_NO_PAD.decode(encoded.trim_end_matches('=')) {
@@ -118,6 +123,7 @@ pub(crate) async fn add(call: &Call, app: &App, id: Ksuid, mut change: EndpointP
         description: change.description.flatten(),
         headers: change.headers.flatten(),
         channels: change.channels.flatten(),
+        ca_pem: change.ca_pem.flatten(),
         rate_limit: change.rate_limit.flatten(),
         event_types: change.event_types,
         disabled: change.disabled,

@@ -38,7 +38,7 @@ pub(crate) fn id(endpoint: &SvixEndpoint) -> String {
 pub(crate) fn shown(saved: &SvixEndpoint) -> Value {
     let SvixEndpoint { endpoint, notes, .. } = saved;
     let types = Some(&endpoint.event_types).filter(|types| !types.iter().any(|name| name == event_type::ALL));
-    json!({
+    let mut shown = json!({
         "id": id(saved),
         "uid": notes["uid"],
         "url": endpoint.url,
@@ -53,5 +53,9 @@ pub(crate) fn shown(saved: &SvixEndpoint) -> Value {
         "version": note_or(notes, "version", json!(1)),
         "createdAt": note_or(notes, "createdAt", json!(endpoint.created_at)),
         "updatedAt": endpoint.updated_at,
-    })
+    });
+    if !endpoint.lacks.is_empty() {
+        shown["lacks"] = json!(endpoint.lacks);
+    }
+    shown
 }

@@ -66,6 +66,10 @@ impl Refusal {
         Self::new(StatusCode::NOT_IMPLEMENTED, "not_implemented", detail)
     }
 
+    pub fn is_temporary(&self) -> bool {
+        matches!(self.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE)
+    }
+
     pub fn is_not_found(&self) -> bool {
         self.status == StatusCode::NOT_FOUND
     }
@@ -143,8 +147,7 @@ impl IntoResponse for Refusal {
             }
             _ => json!({"code": self.code, "detail": self.detail}),
         };
-        let is_temporary = matches!(self.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
-        let retry_after = is_temporary.then_some([(RETRY_AFTER, "1")]);
+        let retry_after = self.is_temporary().then_some([(RETRY_AFTER, "1")]);
         (self.status, retry_after, Json(body)).into_response()
     }
 }

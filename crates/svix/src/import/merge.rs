@@ -6,8 +6,11 @@ use carteiro_core::signature::body_sha256;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::Outcome;
+use super::report::Outcome;
 use crate::http_layer::{Refusal, parse_time};
+
+/// How many hexadecimal digits of a hash are kept.
+const DIGEST_LENGTH: usize = 16;
 
 pub(super) struct Merge {
     /// The fields to write, under Svix's names.
@@ -47,7 +50,7 @@ impl Merge {
         Ok(adapter::parse(json!(self.change).to_string().as_bytes())?)
     }
 
-    pub fn noted(&self, mut notes: Value) -> Value {
+    pub fn with_import_notes(&self, mut notes: Value) -> Value {
         notes["imported"] = self.imported.clone();
         if let Some(created_at) = &self.created_at {
             notes["createdAt"] = created_at.clone();
@@ -99,5 +102,5 @@ pub(super) fn field(object: &Value, name: &str) -> Value {
 }
 
 fn digest(value: &Value) -> Value {
-    body_sha256(value.to_string().as_bytes()).get(..16).into()
+    body_sha256(value.to_string().as_bytes()).get(..DIGEST_LENGTH).into()
 }

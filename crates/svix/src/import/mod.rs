@@ -2,76 +2,33 @@
 //! says what it did.
 
 mod endpoints;
+mod gaps;
+mod headers;
 mod merge;
+mod report;
 
-use carteiro_api::Fault;
 use carteiro_api::model::App;
 use carteiro_core::TenantKey;
-use carteiro_core::svix::{APP_PREFIX, Ksuid};
-use serde::{Deserialize, Serialize};
+use carteiro_core::svix::APP_PREFIX;
+use serde::Deserialize;
 use serde_json::Value;
 
 use self::merge::Merge;
+use self::report::{Outcome, Report};
 use crate::apps::{self, AppIn};
 use crate::event_types::{self, EventTypeIn};
 use crate::fields::BodyKind;
 use crate::http_layer::{Answer, Call, Refusal, ok, optional};
 
-const APP: &[&str] = &["name", "uid", "rateLimit", "metadata"];
-const EVENT_TYPE: &[&str] = &["description", "archived", "deprecated", "schemas", "featureFlags", "groupName"];
+const APP_FIELDS: &[&str] = &["name", "uid", "rateLimit", "metadata"];
+const EVENT_TYPE_FIELDS: &[&str] = &["description", "archived", "deprecated", "schemas", "featureFlags", "groupName"];
 
 #[derive(Deserialize)]
 struct AppWithEndpoints {
     app: Value,
-    /// Each also has its `secret`, its `headers`, and the names of those that are `sensitive`.
+    /// Each also has its `secret`, its `headers`, the names of those that are `sensitive`, its `caPem`, and whether it
+    /// `hasTransformation`, `hasOauth`, `hasMtls` and `isRotating`.
     endpoints: Vec<Value>,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Outcome {
-    Created,
-    Updated,
-    Unchanged,
-    Deleted,
-    Skipped,
-}
-
-/// What became of one object.
-#[derive(Serialize)]
-struct Report {
-    kind: &'static str,
-    id: String,
-    outcome: Outcome,
-    /// What a person should know. Never a secret.
-    remarks: Vec<String>,
-}
-
-impl Report {
-    fn new(kind: &'static str, id: &Value) -> Self {
-        Self { kind, id: id.as_str().unwrap_or_default().to_owned(), outcome: Outcome::Skipped, remarks: Vec::new() }
-    }
-
-    /// A refusal that is about the object skips it. Any other ends the request.
-    fn end(mut self, outcome: Result<Outcome, Refusal>) -> Result<Self, Refusal> {
-        match outcome {
-            Ok(outcome) => self.outcome = outcome,
-            Err(refusal) if refusal.status.is_server_error() || refusal.fault == Some(Fault::UpgradeUnfinished) => {
-                return Err(refusal);
-            }
-            Err(refusal) if refusal.fault == Some(Fault::Taken) && refusal.detail.contains("uid") => {
-                let remedy = "Change or clear the uid of that one, and import again.";
-                self.remarks = vec![format!("Not imported: another {} in Carteiro has its uid. {remedy}", self.kind)];
-            }
-            Err(refusal) => self.remarks = vec![format!("Not imported: {}", refusal.detail)],
-        }
-        Ok(self)
-    }
-
-    fn ksuid(&self, prefix: &str) -> Result<Ksuid, Refusal> {
-        Ksuid::parse(prefix, &self.id)
-            .ok_or_else(|| Refusal::field("id", &format!("must be {prefix} and 27 letters or digits")))
-    }
 }
 
 pub(crate) async fn app(call: Call) -> Answer {
@@ -80,9 +37,11 @@ pub(crate) async fn app(call: Call) -> Answer {
     let outcome = save_app(&call, &theirs, &mut app, &mut report, dry_run).await;
     let report = report.end(outcome)?;
     // One whose own change was refused still has its endpoints brought up to date.
-    let mut reports = match app.is_some() || report.outcome == Outcome::Created {
-        true => endpoints::import(&call, app.as_ref(), &endpoints, dry_run).await?,
-        false => endpoints.iter().map(|endpoint| Report::new("endpoint", &endpoint["id"])).collect(),
+    let mut reports = if app.is_some() || report.outcome == Outcome::Created {
+        endpoints::import(&call, app.as_ref(), &endpoints, dry_run).await?
+    } else {
+        let as_its_app = |endpoint: &Value| Report::new("endpoint", &endpoint["id"]).end(Ok(report.outcome));
+        endpoints.iter().map(as_its_app).collect::<Result<_, _>>()?
     };
     reports.insert(0, report);
     ok(reports)
@@ -99,9 +58,10 @@ async fn save_app(
     let (api, caller, id) = (&call.api, call.caller(), report.ksuid(APP_PREFIX)?);
     *app = optional(api.app(caller, &TenantKey(id.key).into()).await.map_err(Refusal::from))?;
     if app.is_none() && api.was_closed_or_erased(caller, TenantKey(id.key)).await? {
-        return Err(Refusal::conflict("it was deleted in Carteiro."));
+        return Ok(report.deleted_here());
     }
-    let merge = Merge::new(APP, theirs, app.as_ref().map(|app| (apps::shown(app), &app.notes)), &mut report.remarks);
+    let merge =
+        Merge::new(APP_FIELDS, theirs, app.as_ref().map(|app| (apps::shown(app), &app.notes)), &mut report.remarks);
     if !merge::field(theirs, "rateLimit").is_null() {
         report.remarks.push("Its rate limit is kept but not applied. Give each of its endpoints one.".to_owned());
     }
@@ -109,8 +69,10 @@ async fn save_app(
         merge.body::<AppIn>()?.check(if app.is_some() { BodyKind::Partial } else { BodyKind::Full })?;
     match &*app {
         _ if dry_run => api.check_app(caller, &fields, app.as_ref()).await?,
-        None => *app = Some(api.create_app(caller, id, fields, merge.noted(notes)).await?),
-        Some(saved) if merge.must_save() => drop(api.update_app(caller, saved, fields, merge.noted(notes)).await?),
+        None => *app = Some(api.create_app(caller, id, fields, merge.with_import_notes(notes)).await?),
+        Some(saved) if merge.must_save() => {
+            drop(api.update_app(caller, saved, fields, merge.with_import_notes(notes)).await?)
+        }
         Some(_) => {}
     }
     Ok(merge.outcome())
@@ -126,14 +88,16 @@ pub(crate) async fn event_type(call: Call) -> Answer {
 async fn save_event_type(call: &Call, theirs: &Value, report: &mut Report, dry_run: bool) -> Result<Outcome, Refusal> {
     let saved = optional(event_types::named(call, &report.id).await)?;
     if saved.is_none() && call.api.was_event_type_deleted(call.caller(), &report.id).await? {
-        return Err(Refusal::conflict("it was deleted in Carteiro."));
+        return Ok(report.deleted_here());
     }
     let ours = saved.as_ref().map(|saved| (event_types::shown(saved), &saved.notes));
-    let merge = Merge::new(EVENT_TYPE, theirs, ours, &mut report.remarks);
+    let merge = Merge::new(EVENT_TYPE_FIELDS, theirs, ours, &mut report.remarks);
     let (fields, notes) = merge.body::<EventTypeIn>()?.check(BodyKind::Partial)?;
     call.api.check_event_type(&report.id, &fields)?;
     if merge.must_save() && !dry_run {
-        call.api.save_event_type(call.caller(), &report.id, saved.is_none(), fields, &merge.noted(notes)).await?;
+        call.api
+            .save_event_type(call.caller(), &report.id, saved.is_none(), fields, &merge.with_import_notes(notes))
+            .await?;
     }
     Ok(merge.outcome())
 }

@@ -115,12 +115,15 @@ impl Clients {
         options: Options<'_>,
         connection: &mut Option<CaptureConnection>,
     ) -> Result<impl Future<Output = Result<Response, Failure>> + use<>, Failure> {
-        let Request { url, mut headers, body } = request;
+        let Request { url, mut headers, spelling, body } = request;
         if options.http2 {
             // Some servers refuse it beside HTTP/2's `:authority`. The client puts it back for HTTP/1.1.
             headers.remove(HOST);
         }
         let mut request = http::Request::new(Full::new(body));
+        if !options.title_case_headers {
+            *request.extensions_mut() = spelling;
+        }
         *request.uri_mut() = String::from(url).try_into().map_err(|_| Failure::unsendable())?;
         (*request.method_mut(), *request.headers_mut()) = (Method::POST, headers);
         let age_check = AgeCheck { connection: capture_connection(&mut request), greatest_age: self.greatest_age };

@@ -7,6 +7,7 @@ mod decode;
 mod excerpt;
 mod failure;
 mod guard;
+mod header_case;
 mod network;
 mod oauth;
 mod options;

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use carteiro_core::signature::Signable;
-use carteiro_core::svix::Ksuid;
+use carteiro_core::svix::{Ksuid, MESSAGE_PREFIX};
 use carteiro_core::{Credentials, Destination, Event, Invalid, Rendering, Rules};
 use chrono::{DateTime, Utc};
 use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, HOST, USER_AGENT};
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::{Extensions, HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::{Position, Url};
 
-use super::{Failure, Http};
+use super::{Failure, Http, header_case};
 use crate::{Message, Unsent};
 
 pub(super) const AGENT: &str = concat!("carteiro/", env!("CARGO_PKG_VERSION"));
@@ -25,6 +25,8 @@ pub(super) struct Request {
     pub url: Url,
     /// Every header, those that a client would add included, so that the log shows exactly what was sent.
     pub headers: HeaderMap,
+    /// How the names of some headers are spelled. The others are in lower case.
+    pub spelling: Extensions,
     pub body: Bytes,
 }
 
@@ -39,7 +41,7 @@ impl Request {
         let Message { rules, event, now, .. } = message;
         let mut request = Self::unsigned(url, rules, event, credentials, rendering)?;
         let id = if rules.signs_as_svix {
-            Ksuid::of_message(message.tenant_key, event.event_id, event.event_datetime).id("msg_")
+            Ksuid::of_message(message.tenant_key, event.event_id, event.event_datetime).id(MESSAGE_PREFIX)
         } else {
             event.event_id.to_string()
         };
@@ -83,7 +85,10 @@ impl Request {
         headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
         headers.insert(CONTENT_LENGTH, body.len().into());
         headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(AGENT));
-        Ok(Self { url, headers, body })
+        let names = credentials.headers.iter().map(|(name, _)| name);
+        let names = names.chain(rendering.headers.iter().map(|(name, _)| name.as_str()));
+        let spelling = if rules.keeps_header_case { header_case::spelling(names) } else { Extensions::new() };
+        Ok(Self { url, headers, spelling, body })
     }
 
     pub fn headers_to_log(&self) -> BTreeMap<String, String> {

@@ -39,6 +39,8 @@ pub struct Situation {
     pub pulled: bool,
     pub endpoint_deleted: bool,
     pub endpoint_disabled: bool,
+    /// It was imported without something that it needs, so that not even a person may send to it.
+    pub endpoint_incomplete: bool,
     /// No key decrypts the endpoint's secrets.
     pub undecryptable: bool,
 }
@@ -97,6 +99,7 @@ impl Situation {
         pulled: false,
         endpoint_deleted: false,
         endpoint_disabled: false,
+        endpoint_incomplete: false,
         undecryptable: false,
     };
 
@@ -111,7 +114,9 @@ impl Situation {
                 Decision::GiveUp(FailureReason::Cancelled)
             }
             Self { restored: true, .. } => Decision::Hold(Hold::Restore),
-            Self { endpoint_disabled: true, .. } if !manual => Decision::Hold(Hold::Disabled),
+            Self { endpoint_disabled: true, .. } if !manual || self.endpoint_incomplete => {
+                Decision::Hold(Hold::Disabled)
+            }
             Self { paused: true, .. } => Decision::Hold(Hold::Paused),
             Self { behind: true, .. } if !manual => Decision::Hold(Hold::Order),
             Self { status: Status::PendingShipment, .. } if automatic => Decision::Hold(Hold::NotDue),

@@ -30,7 +30,12 @@ fn clients(proxy: Option<&TcpListener>) -> Clients {
 }
 
 fn request(url: &str) -> Request {
-    Request { url: url.parse().unwrap(), headers: http::HeaderMap::new(), body: Bytes::new() }
+    Request {
+        url: url.parse().unwrap(),
+        headers: http::HeaderMap::new(),
+        spelling: http::Extensions::new(),
+        body: Bytes::new(),
+    }
 }
 
 async fn send(url: &str, proxy: Option<&TcpListener>) -> Result<Response, Failure> {

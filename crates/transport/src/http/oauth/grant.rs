@@ -106,7 +106,7 @@ fn request(url: Url, oauth2: &OAuth2) -> Result<Request, Failure> {
     headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/x-www-form-urlencoded"));
     headers.insert(CONTENT_LENGTH, body.len().into());
     headers.insert(USER_AGENT, HeaderValue::from_static(AGENT));
-    Ok(Request { url, headers, body: body.into() })
+    Ok(Request { url, headers, spelling: http::Extensions::new(), body: body.into() })
 }
 
 async fn read(response: Response, asked_at: Instant, until: Instant, secret: Option<&str>) -> Result<Token, Failure> {
