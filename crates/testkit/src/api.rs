@@ -5,7 +5,7 @@ use reqwest::{Body, Method, RequestBuilder};
 use serde_json::Value;
 
 use crate::certificates::crypto_provider;
-use crate::{Answer, Command, PATIENCE};
+use crate::{Answer, PATIENCE};
 
 /// A plain HTTP client that uses no proxy and follows no redirect.
 pub fn http() -> reqwest::Client {
@@ -48,11 +48,6 @@ impl Api {
     pub fn bearer(&self) -> &str {
         let header = self.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
         header.and_then(|value| value.strip_prefix("Bearer ")).expect("a client with a key")
-    }
-
-    /// A client command, with `CARTEIRO_URL` and `CARTEIRO_KEY` set.
-    pub fn command(&self, arguments: &[&str]) -> Command {
-        Command::new(arguments).set("url", &self.url).set("key", self.bearer())
     }
 
     /// For a request that the other methods cannot make, or that may get no answer.

@@ -1,15 +1,16 @@
-//! A run of the real binary, before it starts and after it ends.
+//! A run of the real binary, before it starts.
 
 use std::collections::BTreeMap;
 use std::io::{Seek, Write};
 use std::path::PathBuf;
-use std::process::Stdio;
-use std::sync::LazyLock;
+use std::process::{Child, Stdio};
+use std::sync::{Arc, LazyLock};
 
-use serde_json::Value;
+use crate::Api;
+use crate::lease::Lease;
 
-use crate::{Process, Stack};
-
+/// The `operator_key` of every process that a [`Stack`](crate::Stack) starts.
+pub const OPERATOR_KEY: &str = "operator-key-for-tests-0123456789abcdef";
 /// One root, whose key was thrown away. Reading the machine's own would be a quarter of the work of each start.
 const SYSTEM_ROOTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/system-roots.pem");
 
@@ -20,14 +21,15 @@ pub struct Command {
     pub(crate) variables: BTreeMap<String, String>,
     program: Option<PathBuf>,
     input: Vec<u8>,
-    stack: Option<Stack>,
+    /// Keeps its database and vhost for as long as it may run.
+    lease: Option<Arc<Lease>>,
 }
 
 impl Command {
-    /// With no settings at all; [`Stack::command`] gives working ones.
+    /// With no settings at all; [`Stack::command`](crate::Stack::command) gives working ones.
     pub fn new(arguments: &[&str]) -> Self {
         let arguments = arguments.iter().map(|&argument| argument.to_owned()).collect();
-        Self { arguments, variables: BTreeMap::new(), program: None, input: Vec::new(), stack: None }
+        Self { arguments, variables: BTreeMap::new(), program: None, input: Vec::new(), lease: None }
     }
 
     /// `$CARTEIRO_BIN`, or the `carteiro` that Cargo built beside this executable or its `deps` folder.
@@ -63,8 +65,8 @@ impl Command {
         Self { arguments: Self::new(arguments).arguments, ..self }
     }
 
-    pub(crate) fn keeping(mut self, stack: Stack) -> Self {
-        self.stack = Some(stack);
+    pub(crate) fn keeping(mut self, lease: Arc<Lease>) -> Self {
+        self.lease = Some(lease);
         self
     }
 
@@ -89,8 +91,8 @@ impl Command {
         self
     }
 
-    /// Starts it and waits for nothing.
-    pub fn spawn(self) -> Process {
+    /// With its output piped.
+    pub(crate) fn child(&self) -> Child {
         let mut input = tempfile::tempfile().expect("a temporary file");
         input.write_all(&self.input).and_then(|()| input.rewind()).expect("room for the input");
         let program = self.program.clone().unwrap_or_else(Self::binary);
@@ -98,50 +100,17 @@ impl Command {
         command.args(&self.arguments).env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         command.env("SSL_CERT_FILE", SYSTEM_ROOTS);
         command.envs(&self.variables).stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let child = command.spawn().unwrap_or_else(|error| panic!("cannot run {}: {error}", program.display()));
-        Process::watch(child, self)
+        command.spawn().unwrap_or_else(|error| panic!("cannot run {}: {error}", program.display()))
     }
+}
 
-    /// Starts a long-running command, and waits until it listens and `/readyz` says 200. It may not have reached
-    /// RabbitMQ yet: see [`Process::wait_for_broker`].
-    pub async fn start(self) -> Process {
-        let process = self.spawn();
-        process.wait_until_ready().await;
-        process
-    }
-
-    /// Runs it to its end.
-    pub async fn run(self) -> Output {
-        self.spawn().wait().await
+impl Api {
+    /// A client command, with `CARTEIRO_URL` and `CARTEIRO_KEY` set.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        Command::new(arguments).set("url", &self.url).set("key", self.bearer())
     }
 }
 
 fn variable_of(setting: &str) -> String {
     format!("CARTEIRO_{}", setting.to_uppercase())
-}
-
-/// How a process ended.
-#[derive(Clone, Debug)]
-pub struct Output {
-    /// `None` if a signal ended it.
-    pub code: Option<i32>,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-impl Output {
-    #[track_caller]
-    pub fn expect(self, code: i32) -> Self {
-        assert_eq!(self.code, Some(code), "exit code\nstdout: {}\nstderr: {}", self.stdout, self.stderr);
-        self
-    }
-
-    /// Standard output, as JSON.
-    #[track_caller]
-    pub fn json(&self) -> Value {
-        match serde_json::from_str(&self.stdout) {
-            Ok(json) => json,
-            Err(error) => panic!("{error}: {self:?}"),
-        }
-    }
 }

@@ -1,4 +1,4 @@
-//! A running `carteiro`.
+//! Starting `carteiro`, watching it run, and how it ended.
 
 use std::io::{BufRead, BufReader, Read};
 use std::process::Child;
@@ -8,7 +8,7 @@ use std::thread::JoinHandle;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::{Api, Command, Metrics, OPERATOR_KEY, Output, eventually, until};
+use crate::{Api, Command, Metrics, OPERATOR_KEY, eventually, until};
 
 const LINES_SHOWN_ON_FAILURE: usize = 40;
 
@@ -40,12 +40,29 @@ impl Capture {
     }
 }
 
-impl Process {
-    pub(crate) fn watch(mut child: Child, command: Command) -> Self {
+impl Command {
+    /// Starts it and waits for nothing.
+    pub fn spawn(self) -> Process {
+        let mut child = self.child();
         let (stdout, stderr) = (Capture::of(child.stdout.take()), Capture::of(child.stderr.take()));
-        Self { child: Mutex::new(child), stdout, stderr, command }
+        Process { child: Mutex::new(child), stdout, stderr, command: self }
     }
 
+    /// Starts a long-running command, and waits until it listens and `/readyz` says 200. It may not have reached
+    /// RabbitMQ yet: see [`Process::wait_for_broker`].
+    pub async fn start(self) -> Process {
+        let process = self.spawn();
+        process.wait_until_ready().await;
+        process
+    }
+
+    /// Runs it to its end.
+    pub async fn run(self) -> Output {
+        self.spawn().wait().await
+    }
+}
+
+impl Process {
     /// What started it, to start another like it.
     pub fn command(&self) -> Command {
         self.command.clone()
@@ -164,6 +181,32 @@ impl Drop for Process {
             let lines: Vec<_> = logs.lines().collect();
             let last = lines[lines.len().saturating_sub(LINES_SHOWN_ON_FAILURE)..].join("\n");
             eprintln!("--- carteiro {} ({})\n{last}", self.command.arguments.join(" "), self.id());
+        }
+    }
+}
+
+/// How a process ended.
+#[derive(Clone, Debug)]
+pub struct Output {
+    /// `None` if a signal ended it.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    #[track_caller]
+    pub fn expect(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "exit code\nstdout: {}\nstderr: {}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Standard output, as JSON.
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        match serde_json::from_str(&self.stdout) {
+            Ok(json) => json,
+            Err(error) => panic!("{error}: {self:?}"),
         }
     }
 }

@@ -1,7 +1,13 @@
-//! Where Postgres and RabbitMQ are.
+//! Where Postgres and RabbitMQ are, and how to reach them.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+use reqwest::Method;
+use serde_json::Value;
+use url::Url;
+
+use crate::http;
 
 /// A Postgres on which we may create databases, and a RabbitMQ on which we may create vhosts.
 #[derive(Clone, Debug)]
@@ -120,4 +126,27 @@ impl Drop for LocalServices {
             eprintln!("could not destroy the local instance {}", self.name);
         }
     }
+}
+
+pub(crate) fn with_path(url: &str, path: &str) -> String {
+    let mut url = Url::parse(url).expect("a server's URL");
+    url.set_path(path);
+    url.into()
+}
+
+/// In the clear, whatever the URL asks of Carteiro.
+pub(crate) async fn connect(url: &str) -> Result<tokio_postgres::Client, tokio_postgres::Error> {
+    let mut config: tokio_postgres::Config = url.parse()?;
+    config.ssl_mode(tokio_postgres::config::SslMode::Disable);
+    let (client, connection) = config.connect(tokio_postgres::NoTls).await?;
+    tokio::spawn(connection);
+    Ok(client)
+}
+
+/// Does nothing where there is no RabbitMQ.
+pub(crate) async fn manage(servers: &Servers, method: Method, path: &str, body: Value) -> reqwest::Result<String> {
+    let Some(rabbitmq) = &servers.rabbitmq else { return Ok(String::new()) };
+    let request = http().request(method, format!("{}/api/{path}", rabbitmq.management_url));
+    let request = if body.is_null() { request } else { request.json(&body) };
+    request.send().await?.error_for_status()?.text().await
 }

@@ -1,27 +1,20 @@
 //! A database and a vhost for one test.
 
-use std::error::Error;
 use std::sync::Arc;
 
 use reqwest::Method;
 use serde_json::{Value, json};
-use url::Url;
 
-use crate::{Command, Process, Servers, http, template};
+use crate::lease::Lease;
+use crate::servers::{connect, manage, with_path};
+use crate::{Command, OPERATOR_KEY, Process, Servers, template};
 
-/// The `operator_key` of every process that a [`Stack`] starts.
-pub const OPERATOR_KEY: &str = "operator-key-for-tests-0123456789abcdef";
-/// The one entry of their `encryption_keys`.
+/// The one entry in the `encryption_keys` of every process that a [`Stack`] starts.
 pub const ENCRYPTION_KEY: &str = "ZW5jcnlwdGlvbi1rZXktZm9yLXRlc3RzLTAxMjM0NTY=";
 
 /// An empty database and an empty vhost. Both go when the last clone, and the last process on them, is dropped.
 #[derive(Clone)]
 pub struct Stack(Arc<Lease>);
-
-struct Lease {
-    servers: Servers,
-    name: String,
-}
 
 impl Stack {
     pub async fn new() -> Self {
@@ -76,7 +69,7 @@ impl Stack {
         let url = self.database_url();
         let database_url = if url.contains('?') { url } else { format!("{url}?sslmode=disable") };
         let command = Command::new(arguments)
-            .keeping(self.clone())
+            .keeping(self.0.clone())
             .set("database_url", database_url)
             .set("encryption_keys", ENCRYPTION_KEY)
             .set("operator_key", OPERATOR_KEY)
@@ -165,53 +158,5 @@ impl Stack {
     pub async fn management(&self, method: Method, path: &str, body: Value) -> Value {
         let answer = manage(&self.0.servers, method, path, body).await;
         serde_json::from_str(&answer.unwrap_or_else(|error| panic!("RabbitMQ's {path}: {error:?}"))).unwrap_or_default()
-    }
-}
-
-pub(crate) fn with_path(url: &str, path: &str) -> String {
-    let mut url = Url::parse(url).expect("a server's URL");
-    url.set_path(path);
-    url.into()
-}
-
-/// In the clear, whatever the URL asks of Carteiro.
-pub(crate) async fn connect(url: &str) -> Result<tokio_postgres::Client, tokio_postgres::Error> {
-    let mut config: tokio_postgres::Config = url.parse()?;
-    config.ssl_mode(tokio_postgres::config::SslMode::Disable);
-    let (client, connection) = config.connect(tokio_postgres::NoTls).await?;
-    tokio::spawn(connection);
-    Ok(client)
-}
-
-/// Does nothing where there is no RabbitMQ.
-async fn manage(servers: &Servers, method: Method, path: &str, body: Value) -> reqwest::Result<String> {
-    let Some(rabbitmq) = &servers.rabbitmq else { return Ok(String::new()) };
-    let request = http().request(method, format!("{}/api/{path}", rabbitmq.management_url));
-    let request = if body.is_null() { request } else { request.json(&body) };
-    request.send().await?.error_for_status()?.text().await
-}
-
-impl Lease {
-    async fn release(&self) -> Result<(), Box<dyn Error + Send + Sync>> {
-        let Self { servers, name } = self;
-        let database = async {
-            let drop = format!("DROP DATABASE IF EXISTS {name} WITH (FORCE)");
-            connect(&servers.database_url).await?.batch_execute(&drop).await
-        };
-        let vhost = format!("vhosts/{name}");
-        let (database, vhost) = tokio::join!(database, manage(servers, Method::DELETE, &vhost, Value::Null));
-        database?;
-        vhost?;
-        Ok(())
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        // The test's own runtime cannot be blocked on from inside, and may be about to end.
-        let release = || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(self.release());
-        if let Ok(Err(error)) = std::thread::scope(|scope| scope.spawn(release).join()) {
-            eprintln!("could not remove {}: {error}", self.name);
-        }
     }
 }

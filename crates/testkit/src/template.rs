@@ -4,7 +4,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use tokio::sync::OnceCell;
 
-use crate::stack::{connect, with_path};
+use crate::servers::{connect, with_path};
 use crate::{Command, Servers};
 
 /// Carteiro would notice the copy, and hold its deliveries. A release that has no `origin` notices nothing.

@@ -73,7 +73,7 @@ impl Proxy {
 
     /// A new connection to Postgres, through the proxy.
     pub async fn sql(&self) -> tokio_postgres::Client {
-        crate::stack::connect(self.url.as_str()).await.expect("Postgres answers")
+        crate::servers::connect(self.url.as_str()).await.expect("Postgres answers")
     }
 
     /// How many connections have come so far, refused ones included.
@@ -83,7 +83,12 @@ impl Proxy {
 
     /// The statements that clients have sent since the last call, in order. Needs [`Proxy::noting_statements`].
     pub fn take_statements(&self) -> Vec<Statement> {
-        std::mem::take(&mut self.statements.as_ref().expect("a proxy that notes statements").lock())
+        std::mem::take(&mut self.statements.as_ref().expect("a proxy that notes statements").lock().statements)
+    }
+
+    /// How many bytes clients have sent so far. Needs [`Proxy::noting_statements`].
+    pub fn bytes_from_clients(&self) -> usize {
+        self.statements.as_ref().expect("a proxy that notes statements").lock().bytes
     }
 
     /// From now on, bytes take this much longer in each direction, on old connections too. Bandwidth stays as it is.

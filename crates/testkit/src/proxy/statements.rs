@@ -17,7 +17,14 @@ pub struct Statement {
     pub sql: String,
 }
 
-pub type Seen = Arc<Mutex<Vec<Statement>>>;
+/// What all the clients of one proxy have sent.
+#[derive(Default)]
+pub struct Sent {
+    pub statements: Vec<Statement>,
+    pub bytes: usize,
+}
+
+pub type Seen = Arc<Mutex<Sent>>;
 
 /// Follows one connection from its first byte.
 #[derive(Default)]
@@ -37,13 +44,14 @@ impl Tap {
     }
 
     pub fn follow(&mut self, bytes: &[u8]) {
+        self.seen.lock().bytes += bytes.len();
         self.unread.extend_from_slice(bytes);
         while let Some(message) = self.next_message() {
             match self.application.clone() {
                 None => self.start(&message[4..]),
                 Some(application) => {
                     let executed = self.sql_run_by(message[0], &message[5..]);
-                    self.seen.lock().extend(executed.map(|sql| Statement { application, sql }));
+                    self.seen.lock().statements.extend(executed.map(|sql| Statement { application, sql }));
                 }
             }
         }
