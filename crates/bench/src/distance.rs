@@ -1,4 +1,4 @@
-//! Postgres as if in another zone.
+//! Adds latency on the way to Postgres, as if it were in another zone.
 
 use std::time::Duration;
 

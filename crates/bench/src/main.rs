@@ -36,10 +36,10 @@ enum Suite {
         #[command(flatten)]
         options: Options,
     },
-    /// A healthy endpoint beside bad neighbours, and memory under floods.
+    /// What bad neighbours cost the others, memory under floods, and the cost of an idle fleet.
     Fairness {
         /// All of them, if none is named.
-        measures: Vec<fairness::Measure>,
+        measures: Vec<fairness::Name>,
         #[command(flatten)]
         options: Options,
     },
@@ -62,7 +62,7 @@ impl Suite {
     async fn run(&self, table: &mut Table) -> Result<()> {
         match self {
             Self::Speed { measures, options } => speed::run(or_all(measures), options, table).await,
-            Self::Fairness { measures, options } => fairness::run(or_all(measures), options, table).await,
+            Self::Fairness { measures, options } => fairness::run(measures, options, table).await,
             Self::History { measures, options } => history::run(or_all(measures), options, table).await,
             Self::Chaos(plan) => {
                 let report = chaos::run(plan).await?;

@@ -12,7 +12,7 @@ pub struct Options {
     /// Multiplies every count and duration. The targets are set for 1.
     #[arg(long, default_value_t = 1.0, value_parser = scale)]
     pub scale: f64,
-    /// Turns of each throughput measure, of which the median is shown.
+    /// Rounds of each throughput measure, of which the median is shown.
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     pub rounds: u8,
     /// After each throughput run, show the statements that cost Postgres most.
@@ -24,7 +24,7 @@ pub struct Options {
     /// Another `carteiro`, such as the last release, to run in turns with ours and to show beside it.
     #[arg(long, value_name = "BINARY", value_parser = binary)]
     pub against: Option<PathBuf>,
-    /// The binary whose turn it is, unless it is ours.
+    /// The binary that is being measured, unless it is ours.
     #[arg(skip)]
     pub other: Option<PathBuf>,
 }

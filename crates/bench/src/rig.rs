@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use carteiro_testkit::{Authority, Command, Process, Stack};
+use carteiro_testkit::{Authority, Command, LocalServices, Process, Stack};
 use serde_json::Value;
 use tokio_postgres::Client;
 
@@ -45,7 +45,7 @@ pub struct Run {
 
 pub struct Rig<'a> {
     pub server: Process,
-    /// Never at a distance.
+    /// A direct connection, also where the process reaches Postgres through a proxy.
     pub sql: Client,
     pub distance: Option<Distance>,
     pub stack: Stack,
@@ -79,7 +79,7 @@ impl<'a> Rig<'a> {
         })
     }
 
-    async fn on(stack: Stack, options: &'a Options, role: &str, settings: &[(&str, &str)]) -> Self {
+    pub async fn on(stack: Stack, options: &'a Options, role: &str, settings: &[(&str, &str)]) -> Self {
         command(&stack, "migrate", options).run().await.expect(0);
         let server = command(&stack, role, options);
         let server =
@@ -145,7 +145,19 @@ impl<'a> Rig<'a> {
     }
 }
 
-/// Of the binary whose turn it is.
+/// A stack on a new Postgres that has the default number of connections and locks, and does not fsync. Drop the stack first.
+pub async fn own_postgres() -> Result<(LocalServices, Stack)> {
+    let (postgres, servers) = LocalServices::postgres().await;
+    let stack = Stack::on(servers).await;
+    let sql = stack.sql().await;
+    sql.batch_execute("ALTER SYSTEM SET max_connections = 100").await?;
+    sql.batch_execute("ALTER SYSTEM SET max_locks_per_transaction = 64").await?;
+    postgres.run("stop", &["postgres"]).await;
+    postgres.run("start", &["postgres"]).await;
+    Ok((postgres, stack))
+}
+
+/// Of the binary that is being measured.
 fn command(stack: &Stack, role: &str, options: &Options) -> Command {
     stack.command(&[role]).program(options.other.clone().unwrap_or_else(Command::binary))
 }

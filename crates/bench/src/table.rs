@@ -22,15 +22,22 @@ impl Target {
         }
     }
 
-    fn verdict(self, value: f64) -> &'static str {
-        let met = match self {
+    fn is_met_by(self, value: f64) -> bool {
+        match self {
             Self::AtLeast(least) => value >= least,
             Self::AtMost(most) => value <= most,
             Self::Under(limit) => value < limit,
             Self::Between(least, most) => (least..=most).contains(&value),
-            Self::None => return "",
-        };
-        if met { "met" } else { "MISSED" }
+            Self::None => true,
+        }
+    }
+
+    fn verdict(self, value: f64) -> &'static str {
+        match self {
+            Self::None => "",
+            _ if self.is_met_by(value) => "met",
+            _ => "MISSED",
+        }
     }
 }
 
@@ -46,7 +53,8 @@ struct Row {
 impl Row {
     fn cells(&self) -> [String; 6] {
         let (ours, others, unit) = (median(&self.ours), median(&self.others), &self.unit);
-        let (target, verdict) = (self.target.describe(unit), self.target.verdict(ours).to_owned());
+        let target = self.target.describe(unit);
+        let verdict = if self.ours.is_empty() { "" } else { self.target.verdict(ours) }.to_owned();
         [self.measure.clone(), figure(ours, unit), target, verdict, figure(others, unit), figure(ours / others, "×")]
     }
 }
@@ -67,6 +75,12 @@ impl Table {
         let measure = measure.into();
         eprintln!("  {measure}: {} {}", figure(value, unit), target.verdict(value));
         self.merge(Row { measure, unit: unit.to_owned(), target, ours: vec![value], others: Vec::new() });
+    }
+
+    /// The measures in which our binary missed its target.
+    pub fn missed(&self) -> Vec<String> {
+        let is_missed = |row: &&Row| !row.ours.is_empty() && !row.target.is_met_by(median(&row.ours));
+        self.rows.iter().filter(is_missed).map(|row| row.measure.clone()).collect()
     }
 
     /// Takes in the results of another binary.
@@ -132,4 +146,16 @@ fn a_row_has_the_median_of_each_binary_and_judges_ours() {
     table.set_beside(others);
     let rows: Vec<_> = table.rows.iter().map(Row::cells).collect();
     assert_eq!(rows, [["Rate", "5/s", "3/s or more", "met", "2/s", "2.50×"]]);
+}
+
+#[test]
+fn only_a_miss_of_our_binary_counts() {
+    let (mut table, mut others) = (Table::default(), Table::default());
+    table.add("Slow", 300.0, " ms", Target::Under(250.0));
+    table.add("Not measured", f64::NAN, " ms", Target::Under(250.0));
+    table.add("Quick", 3.0, " ms", Target::Under(250.0));
+    others.add("Quick", 300.0, " ms", Target::Under(250.0));
+    others.add("Errors", 1.0, "", Target::AtMost(0.0));
+    table.set_beside(others);
+    assert_eq!(table.missed(), ["Slow", "Not measured"]);
 }

@@ -35,12 +35,11 @@ pub struct Processor {
 
 impl Processor {
     pub async fn read(carteiro: u32, sql: &Client) -> Result<Self> {
-        let backend: i32 = sql.query_one("SELECT pg_backend_pid()", &[]).await?.try_get(0)?;
         let machine = std::fs::read_to_string("/proc/stat")?;
         let ticks = machine.split_whitespace().skip(1).take(8).map(str::parse).collect::<Result<Vec<f64>, _>>()?;
         Ok(Self {
             carteiro: Stat::of(carteiro)?.seconds,
-            postgres: postgres_seconds(backend as u32).unwrap_or(f64::NAN),
+            postgres: postgres_seconds(sql).await?,
             driver: Stat::of(std::process::id())?.seconds,
             idle: ticks.iter().skip(3).take(2).sum::<f64>() / TICKS_A_SECOND,
             total: ticks.iter().sum::<f64>() / TICKS_A_SECOND,
@@ -60,8 +59,14 @@ impl Processor {
     }
 }
 
+/// The processor time of all its processes so far. It is NaN for a Postgres on another machine.
+pub async fn postgres_seconds(sql: &Client) -> Result<f64> {
+    let backend: i32 = sql.query_one("SELECT pg_backend_pid()", &[]).await?.try_get(0)?;
+    Ok(server_seconds(backend as u32).unwrap_or(f64::NAN))
+}
+
 /// The parent of a backend, with all its children, living or ended.
-fn postgres_seconds(backend: u32) -> Option<f64> {
+fn server_seconds(backend: u32) -> Option<f64> {
     let postmaster = Stat::of(backend).ok().filter(|backend| backend.name == "postgres")?.parent;
     let processes = std::fs::read_dir("/proc").ok()?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
     let children = processes.filter_map(|process| Stat::of(process).ok()).filter(|stat| stat.parent == postmaster);

@@ -17,7 +17,7 @@ use crate::driver::Ledger;
 const POSTGRES: [&str; 2] = ["postgres-1", "postgres-2"];
 pub const RABBITMQ: [&str; 3] = ["rabbitmq-1", "rabbitmq-2", "rabbitmq-3"];
 const POLL: Duration = Duration::from_millis(20);
-const ELECTION_PATIENCE: Duration = Duration::from_secs(90);
+const ELECTION_TIMEOUT: Duration = Duration::from_secs(90);
 
 /// Deleted on drop.
 pub struct Cluster {
@@ -81,7 +81,7 @@ impl Cluster {
             eprintln!("{:6.1} s      a new primary", ledger.now());
             Ok(ledger.now())
         };
-        let promotion = async { timeout(ELECTION_PATIENCE, promotion).await.context("no standby was promoted")? };
+        let promotion = async { timeout(ELECTION_TIMEOUT, promotion).await.context("no standby was promoted")? };
         let members = [primary];
         let (_, promoted) = tokio::try_join!(self.run(action, &members), promotion)?;
         Ok(promoted)

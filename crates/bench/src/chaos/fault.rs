@@ -65,9 +65,9 @@ impl Fault {
     }
 }
 
-/// One fault, from when it struck until it was mended, in the ledger's time.
+/// One injected fault, from its start until it was repaired, in the ledger's time.
 #[derive(Clone, Copy, Debug)]
-pub struct Episode {
+pub struct InjectedFault {
     pub fault: Fault,
     pub start: f64,
     pub end: f64,

@@ -3,6 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use carteiro_testkit::{Api, Command, LocalServices, Process, Proxy, Stack};
 use futures_util::future::join_all;
+use serde_json::json;
 
 use super::cluster::Cluster;
 use super::plan::{Plan, Safeguard};
@@ -11,8 +12,8 @@ const ROLES: [&str; 5] = ["api", "api", "worker", "worker", "worker"];
 pub const APIS: std::ops::Range<usize> = 0..2;
 pub const WORKERS: std::ops::Range<usize> = 2..5;
 
-/// A function to put in the place of the one that the safeguard rests on.
-fn dummy(safeguard: Safeguard) -> Option<&'static str> {
+/// A SQL function that does nothing, to replace the one that implements the safeguard.
+fn stub(safeguard: Safeguard) -> Option<&'static str> {
     match safeguard {
         Safeguard::Lock => Some("try_lock(key bigint) RETURNS boolean RETURN true"),
         Safeguard::Order => Some("is_behind(sequence bigint, head bigint) RETURNS boolean RETURN false"),
@@ -27,10 +28,10 @@ fn dummy(safeguard: Safeguard) -> Option<&'static str> {
 pub struct Fleet {
     pub processes: Vec<Process>,
     pub stack: Stack,
-    ground: Ground,
+    backends: Backends,
 }
 
-enum Ground {
+enum Backends {
     /// The processes reach Postgres through the proxy.
     Single {
         postgres: Proxy,
@@ -42,19 +43,19 @@ enum Ground {
 impl Fleet {
     pub async fn start(plan: &Plan) -> Result<Self> {
         eprintln!("Starting the servers and the fleet");
-        let (stack, ground) = if plan.cluster {
+        let (stack, backends) = if plan.cluster {
             let cluster = Cluster::start().await?;
-            (Stack::on(cluster.servers()?).await, Ground::Cluster(cluster))
+            (Stack::on(cluster.servers()?).await, Backends::Cluster(cluster))
         } else {
             let services = LocalServices::start(if plan.no_fsync { "test" } else { "bench" }).await;
             let stack = Stack::on(services.servers().await).await;
             let postgres = Proxy::to(&stack.database_url()).await;
-            (stack, Ground::Single { postgres, services })
+            (stack, Backends::Single { postgres, services })
         };
-        let mut fleet = Self { processes: Vec::new(), stack, ground };
+        let mut fleet = Self { processes: Vec::new(), stack, backends };
         fleet.command("migrate")?.run().await.expect(0);
-        if let Some(dummy) = plan.without.and_then(dummy) {
-            fleet.stack.sql().await.batch_execute(&format!("CREATE OR REPLACE FUNCTION carteiro.{dummy}")).await?;
+        if let Some(stub) = plan.without.and_then(stub) {
+            fleet.stack.sql().await.batch_execute(&format!("CREATE OR REPLACE FUNCTION carteiro.{stub}")).await?;
         }
         let mut starting = Vec::new();
         for role in ROLES {
@@ -68,25 +69,25 @@ impl Fleet {
     }
 
     fn command(&self, role: &str) -> Result<Command> {
-        let database_url = match &self.ground {
-            Ground::Single { postgres, .. } => postgres.url(),
-            Ground::Cluster(cluster) => cluster.database_url(self.stack.name())?,
+        let database_url = match &self.backends {
+            Backends::Single { postgres, .. } => postgres.url(),
+            Backends::Cluster(cluster) => cluster.database_url(self.stack.name())?,
         };
         Ok(self.stack.command(&[role]).set("database_url", database_url))
     }
 
     pub fn services(&self) -> Result<&LocalServices> {
-        let Ground::Single { services, .. } = &self.ground else { bail!("a cluster has no single servers") };
+        let Backends::Single { services, .. } = &self.backends else { bail!("a cluster has no single servers") };
         Ok(services)
     }
 
     pub fn postgres_proxy(&self) -> Result<&Proxy> {
-        let Ground::Single { postgres, .. } = &self.ground else { bail!("a cluster is reached through no proxy") };
+        let Backends::Single { postgres, .. } = &self.backends else { bail!("a cluster is reached through no proxy") };
         Ok(postgres)
     }
 
     pub fn cluster(&self) -> Result<&Cluster> {
-        let Ground::Cluster(cluster) = &self.ground else { bail!("the fleet is not on a cluster") };
+        let Backends::Cluster(cluster) = &self.backends else { bail!("the fleet is not on a cluster") };
         Ok(cluster)
     }
 
@@ -98,13 +99,18 @@ impl Fleet {
         self.processes[APIS.start].api()
     }
 
+    /// Creates a profile with these gaps, and gives its name.
+    pub async fn profile(&self, gaps_seconds: &[u32]) -> String {
+        self.api().profile(json!({"timeout_seconds": 10, "gaps_seconds": gaps_seconds, "signature": "jwt"})).await
+    }
+
     pub fn apis(&self) -> Vec<Api> {
         self.processes[APIS].iter().map(Process::api).collect()
     }
 
-    /// Starts another in the place of one that has ended.
-    pub async fn replace(&mut self, place: usize) {
-        self.processes[place] = self.processes[place].command().start().await;
+    /// Starts a new process for one that has ended.
+    pub async fn replace(&mut self, index: usize) {
+        self.processes[index] = self.processes[index].command().start().await;
     }
 
     pub fn check_alive(&self) -> Result<()> {

@@ -1,4 +1,4 @@
-//! How each fault is caused, and mended. A cluster's lost member is left for the caller to start again.
+//! How each fault is caused, and repaired. A cluster's lost member is left for the caller to start again.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use rand::rngs::StdRng;
 use tokio::time::sleep;
 
 use super::cluster::RABBITMQ;
-use super::fault::{Episode, Fault};
+use super::fault::{Fault, InjectedFault};
 use super::fleet::{APIS, Fleet, WORKERS, terminate};
 use crate::driver::Flow;
 
@@ -18,29 +18,29 @@ const READY_QUEUE: &str = "carteiro.v1.ready";
 /// With this added, a freeze always outlasts the 15 s after which Postgres frees a silent session's locks.
 const FREEZE: Duration = Duration::from_secs(16);
 
-pub async fn inflict(fault: Fault, fleet: &mut Fleet, flow: &Flow, random: &mut StdRng) -> Result<Episode> {
+pub async fn inject(fault: Fault, fleet: &mut Fleet, flow: &Flow, random: &mut StdRng) -> Result<InjectedFault> {
     let (length, start) = (Duration::from_millis(random.random_range(2_000..8_000)), flow.ledger.now());
     eprintln!("{start:6.1} s  {fault:?} ({} events on their way)", flow.missing());
     match fault {
         Fault::WorkerKilled | Fault::ApiKilled => {
-            let victim = random.random_range(if fault == Fault::ApiKilled { APIS } else { WORKERS });
-            fleet.processes[victim].kill().await;
+            let target = random.random_range(if fault == Fault::ApiKilled { APIS } else { WORKERS });
+            fleet.processes[target].kill().await;
             let end = flow.ledger.now();
-            fleet.replace(victim).await;
-            flow.publisher.aim_at(&fleet.apis())?;
-            return Ok(Episode { fault, start, end });
+            fleet.replace(target).await;
+            flow.publisher.use_replicas(&fleet.apis())?;
+            return Ok(InjectedFault { fault, start, end });
         }
         Fault::Terminated => {
-            let victim = random.random_range(..fleet.processes.len());
-            terminate(&fleet.processes[victim]).await?;
-            fleet.replace(victim).await;
-            flow.publisher.aim_at(&fleet.apis())?;
+            let target = random.random_range(..fleet.processes.len());
+            terminate(&fleet.processes[target]).await?;
+            fleet.replace(target).await;
+            flow.publisher.use_replicas(&fleet.apis())?;
         }
         Fault::WorkerFrozen => {
-            let victim = &fleet.processes[random.random_range(WORKERS)];
-            victim.signal("STOP");
+            let target = &fleet.processes[random.random_range(WORKERS)];
+            target.signal("STOP");
             sleep(FREEZE + length).await;
-            victim.signal("CONT");
+            target.signal("CONT");
         }
         Fault::BrokerCrashed => crash(fleet, "rabbitmq", length).await?,
         Fault::PostgresCrashed => crash(fleet, "postgres", length / 2).await?,
@@ -76,13 +76,13 @@ pub async fn inflict(fault: Fault, fleet: &mut Fleet, flow: &Flow, random: &mut 
         Fault::Switchover | Fault::PrimaryKilled => {
             let action = if fault == Fault::Switchover { "switchover" } else { "kill" };
             let end = fleet.cluster()?.replace_primary(action, &flow.ledger).await?;
-            return Ok(Episode { fault, start, end });
+            return Ok(InjectedFault { fault, start, end });
         }
         Fault::BrokerNodeKilled => {
             fleet.cluster()?.run("kill", &[RABBITMQ[random.random_range(..RABBITMQ.len())]]).await?;
         }
     }
-    Ok(Episode { fault, start, end: flow.ledger.now() })
+    Ok(InjectedFault { fault, start, end: flow.ledger.now() })
 }
 
 async fn crash(fleet: &Fleet, service: &str, length: Duration) -> Result<()> {

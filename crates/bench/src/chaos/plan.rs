@@ -17,7 +17,7 @@ pub enum Safeguard {
 
 #[derive(clap::Parser)]
 pub struct Plan {
-    /// Chooses the faults, their order, their victims and their lengths.
+    /// Chooses the faults, their order, their targets and their lengths.
     #[arg(long, default_value_t = 1)]
     pub seed: u64,
     /// How long the load lasts.
@@ -29,7 +29,7 @@ pub struct Plan {
     /// Only these faults.
     #[arg(long, value_delimiter = ',')]
     faults: Vec<Fault>,
-    /// Take a safeguard out, to see the checker object.
+    /// Take a safeguard out, to see the run fail.
     #[arg(long)]
     pub without: Option<Safeguard>,
     /// Start a Postgres that does not fsync. It still survives its own crash.
@@ -38,7 +38,7 @@ pub struct Plan {
     /// Run on Patroni and three RabbitMQ nodes, with switchovers, killed primaries and killed nodes.
     #[arg(long, conflicts_with_all = ["seconds", "no_fsync"])]
     pub cluster: bool,
-    /// On a cluster, the load lasts until there are this many events and each fault has struck.
+    /// On a cluster, the load lasts until there are this many events and each fault has been injected.
     #[arg(long, default_value_t = 1_000_000, requires = "cluster")]
     pub events: usize,
     /// Leave the processes' logs, the faults and every request in this folder.
@@ -51,12 +51,12 @@ impl Plan {
         self.rate.map_or(if self.cluster { 5_000 } else { 400 }, usize::from)
     }
 
-    /// The faults to deal.
-    pub fn deck(&self, has_rabbitmq: bool) -> Result<Vec<Fault>> {
+    /// The faults to inject.
+    pub fn chosen_faults(&self, has_rabbitmq: bool) -> Result<Vec<Fault>> {
         for fault in &self.faults {
             ensure!(self.cluster || !fault.needs_a_cluster(), "{fault:?} needs --cluster");
-            ensure!(!self.cluster || !fault.needs_single_servers(), "{fault:?} cannot strike with --cluster");
-            ensure!(has_rabbitmq || !fault.needs_rabbitmq(), "{fault:?} cannot strike with BROKER=none");
+            ensure!(!self.cluster || !fault.needs_single_servers(), "{fault:?} cannot be injected with --cluster");
+            ensure!(has_rabbitmq || !fault.needs_rabbitmq(), "{fault:?} cannot be injected with BROKER=none");
         }
         let usual = Fault::VARIANTS.iter().copied().filter(|fault| fault.needs_a_cluster() == self.cluster);
         let usual = usual.filter(|fault| has_rabbitmq || !fault.needs_rabbitmq());
@@ -65,14 +65,15 @@ impl Plan {
 }
 
 #[test]
-fn a_run_deals_only_the_faults_that_its_servers_can_have() {
+fn a_run_injects_only_the_faults_that_its_servers_can_have() {
     use clap::Parser;
-    let deck = |arguments: &str| Plan::parse_from(arguments.split(' ')).deck(true).map_err(|error| error.to_string());
-    assert_eq!(deck("chaos").unwrap().len(), 14);
-    assert_eq!(deck("chaos --cluster").unwrap(), [Fault::Switchover, Fault::PrimaryKilled, Fault::BrokerNodeKilled]);
-    assert_eq!(deck("chaos --cluster --faults=worker-frozen").unwrap(), [Fault::WorkerFrozen]);
-    assert_eq!(deck("chaos --faults=switchover").unwrap_err(), "Switchover needs --cluster");
-    assert!(deck("chaos --cluster --faults=postgres-silent").is_err());
-    assert_eq!(Plan::parse_from(["chaos"]).deck(false).unwrap().len(), 9);
-    assert!(Plan::parse_from(["chaos", "--faults=queues-purged"]).deck(false).is_err());
+    let faults =
+        |arguments: &str| Plan::parse_from(arguments.split(' ')).chosen_faults(true).map_err(|error| error.to_string());
+    assert_eq!(faults("chaos").unwrap().len(), 14);
+    assert_eq!(faults("chaos --cluster").unwrap(), [Fault::Switchover, Fault::PrimaryKilled, Fault::BrokerNodeKilled]);
+    assert_eq!(faults("chaos --cluster --faults=worker-frozen").unwrap(), [Fault::WorkerFrozen]);
+    assert_eq!(faults("chaos --faults=switchover").unwrap_err(), "Switchover needs --cluster");
+    assert!(faults("chaos --cluster --faults=postgres-silent").is_err());
+    assert_eq!(Plan::parse_from(["chaos"]).chosen_faults(false).unwrap().len(), 9);
+    assert!(Plan::parse_from(["chaos", "--faults=queues-purged"]).chosen_faults(false).is_err());
 }

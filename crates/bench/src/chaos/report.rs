@@ -6,14 +6,12 @@ use std::fmt;
 use anyhow::{Result, ensure};
 
 use super::fault::Fault;
-use super::scenario::Kind;
 use crate::driver::Request;
 
 const EXAMPLES_SHOWN: usize = 3;
-/// These three are in seconds.
-const BOUND_OF_A_503: f64 = 5.0;
-const BOUND_OF_AN_ABORT: f64 = 1.0;
-const BOUND_OF_A_RESUMPTION: f64 = 5.0;
+const LONGEST_503_SECONDS: f64 = 5.0;
+const LONGEST_ABORT_SECONDS: f64 = 1.0;
+const LONGEST_RESUMPTION_SECONDS: f64 = 5.0;
 
 #[derive(Default)]
 pub struct Report {
@@ -31,9 +29,9 @@ pub struct Report {
     /// For each new primary, how long delivery took to resume.
     pub resumptions: Vec<f64>,
     /// How often each rule of a scenario's own was broken.
-    pub breaches: Vec<(&'static str, usize)>,
-    /// Their webhooks wait on purpose, so only their counts are judged.
-    pub scenarios: Vec<(Kind, Report)>,
+    pub broken_rules: Vec<(&'static str, usize)>,
+    /// By name. Their webhooks wait on purpose, so only their counts are judged.
+    pub scenarios: Vec<(String, Report)>,
 }
 
 #[derive(Default)]
@@ -79,14 +77,14 @@ impl Report {
     fn timings(&self) -> Vec<Timing> {
         let timing = |name: &str, seconds, bound| Timing { name: name.to_owned(), seconds, bound };
         let mut timings = vec![
-            timing("slowest 503", self.slowest_503, BOUND_OF_A_503),
-            timing("slowest abort", self.slowest_abort, BOUND_OF_AN_ABORT),
+            timing("slowest 503", self.slowest_503, LONGEST_503_SECONDS),
+            timing("slowest abort", self.slowest_abort, LONGEST_ABORT_SECONDS),
         ];
         for (fault, Recovery { times, slowest }) in &self.recoveries {
             timings.push(timing(&format!("recovery from {times}× {fault:?}"), *slowest, fault.recovery_bound()));
         }
         for (number, &seconds) in (1..).zip(&self.resumptions) {
-            timings.push(timing(&format!("resumption on new primary {number}"), seconds, BOUND_OF_A_RESUMPTION));
+            timings.push(timing(&format!("resumption on new primary {number}"), seconds, LONGEST_RESUMPTION_SECONDS));
         }
         timings
     }
@@ -94,30 +92,30 @@ impl Report {
     /// Fails if a promise was broken, or if anything took longer than its bound.
     pub fn verdict(&self) -> Result<()> {
         self.verdict_on_counts()?;
-        let over: Vec<_> = self.timings().into_iter().filter(Timing::is_over).map(|timing| timing.name).collect();
-        ensure!(over.is_empty(), "bounds were passed: {}", over.join(", "));
+        let too_slow: Vec<_> = self.timings().into_iter().filter(Timing::is_over).map(|timing| timing.name).collect();
+        ensure!(too_slow.is_empty(), "bounds were passed: {}", too_slow.join(", "));
         Ok(())
     }
 
     /// The part of the verdict that holds however busy the machine is.
     pub fn verdict_on_counts(&self) -> Result<()> {
         ensure!(self.acknowledged > 0, "no event was acknowledged");
-        let mut objections: Vec<_> = self.objections().collect();
-        for (kind, report) in &self.scenarios {
-            ensure!(report.acknowledged > 0, "no event was acknowledged under {kind:?}");
-            objections.extend(report.objections().map(|objection| format!("{objection} under {kind:?}")));
+        let mut violations: Vec<_> = self.violations().collect();
+        for (name, report) in &self.scenarios {
+            ensure!(report.acknowledged > 0, "no event was acknowledged under {name}");
+            violations.extend(report.violations().map(|violation| format!("{violation} under {name}")));
         }
-        ensure!(objections.is_empty(), "promises were broken: {}", objections.join(", "));
+        ensure!(violations.is_empty(), "promises were broken: {}", violations.join(", "));
         Ok(())
     }
 
     /// Each of these must be zero.
     fn counts(&self) -> impl Iterator<Item = (&'static str, usize)> {
         let unexplained = self.tallies().map(|(name, tally)| (name, tally.unexplained.len()));
-        [("lost", self.lost)].into_iter().chain(unexplained).chain(self.breaches.iter().copied())
+        [("lost", self.lost)].into_iter().chain(unexplained).chain(self.broken_rules.iter().copied())
     }
 
-    fn objections(&self) -> impl Iterator<Item = String> {
+    fn violations(&self) -> impl Iterator<Item = String> {
         self.counts().filter(|&(_, count)| count > 0).map(|(name, count)| format!("{count} {name}"))
     }
 }
@@ -134,9 +132,9 @@ impl fmt::Display for Report {
                 writeln!(out, "    event {}: {}, then {}", one.serial, shown(one), shown(other))?;
             }
         }
-        for (kind, report) in &self.scenarios {
+        for (name, report) in &self.scenarios {
             let counts: Vec<_> = report.counts().map(|(name, count)| format!("{count} {name}")).collect();
-            writeln!(out, "{:16} {:7}  ({})", format!("{kind:?}"), report.acknowledged, counts.join(", "))?;
+            writeln!(out, "{name:16} {:7}  ({})", report.acknowledged, counts.join(", "))?;
         }
         for timing @ Timing { name, seconds, bound } in &self.timings() {
             let verdict = if timing.is_over() { "OVER" } else { "within" };

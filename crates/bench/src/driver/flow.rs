@@ -15,7 +15,7 @@ use super::receiver::Receiver;
 use super::{Ledger, Operator, Publisher, Reply, Route, Script};
 
 /// With no progress for this long, what is missing counts as lost.
-const STALL: Duration = Duration::from_secs(60);
+const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(5);
 const TENANTS_AT_ONCE: usize = 16;
 const ENDPOINT_IDS: &str = "SELECT id FROM carteiro.endpoints WHERE endpoint_key = ANY ($1::text[]::uuid[])";
@@ -55,7 +55,7 @@ impl Flow {
         let routes = tenants.buffered(TENANTS_AT_ONCE).concat().await;
         let key = api.post("/v1/keys", json!({"role": "publisher"})).await.expect(201).text("key").to_owned();
         let publisher = Arc::new(Publisher::new(key, routes, ledger.clone()));
-        publisher.aim_at(std::slice::from_ref(api))?;
+        publisher.use_replicas(std::slice::from_ref(api))?;
         let operator = Operator::new(api.clone(), publisher.clone());
         Ok(Self { ledger, publisher, operator, _receiver: receiver })
     }
@@ -75,12 +75,12 @@ impl Flow {
     /// if any was lost, repeated or out of order.
     pub async fn settle(&self, sql: &Client) -> Result<f64> {
         let endpoints = self.endpoint_ids(sql).await?;
-        let missing = self.wait_for_receiver(STALL).await;
+        let missing = self.wait_for_receiver(STALL_TIMEOUT).await;
         ensure!(missing == 0, "{missing} events were lost");
         let unfinished = "SELECT FROM carteiro.queue WHERE endpoint_id = ANY ($1) LIMIT 1";
         let start = Instant::now();
         while sql.query_opt(unfinished, &[&endpoints]).await?.is_some() {
-            ensure!(start.elapsed() < STALL, "webhooks that the receiver accepted stay unfinished");
+            ensure!(start.elapsed() < STALL_TIMEOUT, "webhooks that the receiver accepted stay unfinished");
             sleep(POLL).await;
         }
         let (settled, log) = (self.ledger.now(), self.ledger.log());

@@ -101,7 +101,7 @@ impl Ledger {
         log.slowest_unavailable = log.slowest_unavailable.max(self.now() - asked);
     }
 
-    /// Gives the request's place in the log, and how many came before it for the same event.
+    /// Gives the request's index in the log, and how many came before it for the same event.
     pub fn arrive(&self, serial: usize, sequence: Option<u64>) -> Result<(usize, u32)> {
         let mut log = self.log();
         let event = log.events.get_mut(serial).context("a request for an event that nobody published")?;
@@ -112,9 +112,9 @@ impl Ledger {
         Ok((log.requests.len() - 1, earlier))
     }
 
-    pub fn end(&self, place: usize, ending: Ending) {
+    pub fn end(&self, index: usize, ending: Ending) {
         let log = &mut *self.log();
-        let request = &mut log.requests[place];
+        let request = &mut log.requests[index];
         (request.ended, request.ending) = (self.now(), ending);
         if ending == Ending::Accepted {
             log.acceptances += 1;
@@ -124,7 +124,7 @@ impl Ledger {
 }
 
 impl Log {
-    /// Milliseconds from publish to arrival, for the requests from this place in the log on.
+    /// Milliseconds from publish to arrival, for the requests from this index in the log on.
     pub fn latencies(&self, from: usize) -> Vec<f64> {
         let latency = |request: &Request| (request.arrived - self.events[request.serial].published) * 1e3;
         self.requests[from..].iter().map(latency).collect()

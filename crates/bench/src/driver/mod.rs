@@ -4,13 +4,13 @@
 
 mod event;
 mod flow;
+mod http;
 mod ledger;
 mod operator;
 mod order;
 mod publisher;
 mod reader;
 mod receiver;
-mod wire;
 
 pub use event::{DATA_BYTES, Route, event_data};
 pub use flow::{Flow, Layout};

@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 use super::Publisher;
 
-const ANSWER_PATIENCE: Duration = Duration::from_secs(40);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(40);
 const GIVE_UP_AFTER: Duration = Duration::from_secs(120);
 const PAUSE: Duration = Duration::from_millis(250);
 
@@ -34,7 +34,7 @@ impl Operator {
         let (mut api, start) = (self.api.clone(), Instant::now());
         while start.elapsed() < GIVE_UP_AFTER {
             api.url = format!("http://{}", self.publisher.replica()?);
-            let request = api.request(method.clone(), path).timeout(ANSWER_PATIENCE);
+            let request = api.request(method.clone(), path).timeout(ANSWER_TIMEOUT);
             let request = if body.is_null() { request } else { request.json(&body) };
             match async { Answer::read(request.send().await?).await }.await {
                 Ok(Answer { status: 200..300, json, .. }) => return Ok(json),
@@ -69,8 +69,8 @@ impl Operator {
 
     /// Starts a job, waits until it is done, and gives how many rows it processed.
     pub async fn job(&self, path: &str, body: Value) -> Result<u64> {
-        let hurried = Self::new(self.api.asynchronous(), self.publisher.clone());
-        let started = hurried.call(Method::POST, path, body).await?;
+        let asynchronous = Self::new(self.api.asynchronous(), self.publisher.clone());
+        let started = asynchronous.call(Method::POST, path, body).await?;
         let path = format!("/v1/jobs/{}", started["job_key"].as_str().context("a job has no key")?);
         let (mut last, mut progressed) = (Value::Null, Instant::now());
         loop {

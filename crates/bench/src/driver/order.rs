@@ -8,7 +8,7 @@ use super::{Ending, Event, Log};
 struct Arrival<'a> {
     serial: usize,
     event: &'a Event,
-    /// Both are infinite if it never was.
+    /// Infinite if it was never sent, as the next is if it was never accepted.
     first_sent: f64,
     first_accepted: f64,
 }
@@ -42,11 +42,11 @@ impl Log {
 
 fn out_of_order(mut arrivals: Vec<Arrival>) -> usize {
     arrivals.sort_by(|one, other| one.first_sent.total_cmp(&other.first_sent));
-    let is_wrong = |&(place, arrival): &(usize, &Arrival)| {
-        let (before, after) = (&arrivals[..place], &arrivals[place + 1..]);
+    let is_wrong = |&(index, arrival): &(usize, &Arrival)| {
+        let (before, after) = (&arrivals[..index], &arrivals[index + 1..]);
         before.last().is_some_and(|previous| arrival.first_sent < previous.first_accepted)
             || after.iter().any(|later| later.was_published_before(arrival))
-            || arrival.event.sequence != Some(place as u64 + 1)
+            || arrival.event.sequence != Some(index as u64 + 1)
             || arrival.event.renumbered
     };
     arrivals.iter().enumerate().take_while(|(_, arrival)| arrival.first_sent.is_finite()).filter(is_wrong).count()

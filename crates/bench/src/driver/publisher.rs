@@ -15,10 +15,10 @@ use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, interval, sleep, timeout};
 
-use super::wire::Wire;
+use super::http::HttpStream;
 use super::{DATA_BYTES, Ledger, Route, event};
 
-const ANSWER_PATIENCE: Duration = Duration::from_secs(30);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 const GIVE_UP_AFTER: Duration = Duration::from_secs(120);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 const HANG_UP_AFTER: Duration = Duration::from_millis(20);
@@ -47,7 +47,7 @@ pub struct Publisher {
     routes: Vec<Route>,
     ledger: Arc<Ledger>,
     replicas: Mutex<Vec<SocketAddr>>,
-    idle: Mutex<VecDeque<Wire>>,
+    idle: Mutex<VecDeque<HttpStream>>,
     hanging_up: AtomicBool,
     ordering_keys: Mutex<Option<Range<usize>>>,
 }
@@ -63,14 +63,14 @@ impl Publisher {
     }
 
     /// Spreads later requests over these replicas.
-    pub fn aim_at(&self, replicas: &[Api]) -> Result<()> {
+    pub fn use_replicas(&self, replicas: &[Api]) -> Result<()> {
         let addresses = replicas.iter().map(|api| api.url.trim_start_matches("http://").parse());
         *self.replicas.lock() = addresses.collect::<Result<_, _>>()?;
         self.idle.lock().clear();
         Ok(())
     }
 
-    /// One of those that it is aimed at.
+    /// One of its replicas, at random.
     pub fn replica(&self) -> Result<SocketAddr> {
         self.replicas.lock().choose(&mut rand::rng()).copied().context("no replica to publish to")
     }
@@ -130,10 +130,10 @@ impl Publisher {
     async fn publish(&self, mode: Mode) -> Result<()> {
         let serials = self.ledger.publishing(mode.events());
         let (request, start) = (self.request(mode, serials.clone()), Instant::now());
-        let mut patience = if self.hanging_up.load(Ordering::Relaxed) { HANG_UP_AFTER } else { ANSWER_PATIENCE };
+        let mut time_limit = if self.hanging_up.load(Ordering::Relaxed) { HANG_UP_AFTER } else { ANSWER_TIMEOUT };
         while start.elapsed() < GIVE_UP_AFTER {
             let asked = self.ledger.now();
-            match timeout(patience, self.exchange(&request)).await {
+            match timeout(time_limit, self.exchange(&request)).await {
                 Ok(Ok((200..=202, _))) => {
                     self.ledger.acknowledge(serials);
                     return Ok(());
@@ -142,7 +142,7 @@ impl Publisher {
                 Ok(Ok((status, error))) => bail!("a publish was answered {status}: {error}"),
                 Ok(Err(_)) | Err(_) => self.ledger.log().unanswered += 1,
             }
-            patience = ANSWER_PATIENCE;
+            time_limit = ANSWER_TIMEOUT;
             sleep(RETRY_PAUSE).await;
         }
         bail!("a publish was not acknowledged in {GIVE_UP_AFTER:?}")
@@ -189,24 +189,24 @@ impl Publisher {
     /// Gives the status, and the body of an error.
     async fn exchange(&self, request: &str) -> Result<(u16, String)> {
         let idle = self.idle.lock().pop_front();
-        let mut wire = match idle {
-            Some(wire) => wire,
+        let mut http = match idle {
+            Some(http) => http,
             None => self.connect().await?,
         };
-        wire.write(request.as_bytes()).await?;
-        let answer = wire.read().await?;
+        http.write(request.as_bytes()).await?;
+        let answer = http.read().await?;
         let status = answer.head.get(9..12).context("an answer has no status")?.parse()?;
         if status >= 300 {
             return Ok((status, String::from_utf8_lossy(answer.body).into_owned()));
         }
-        self.idle.lock().push_back(wire);
+        self.idle.lock().push_back(http);
         Ok((status, String::new()))
     }
 
-    async fn connect(&self) -> Result<Wire> {
+    async fn connect(&self) -> Result<HttpStream> {
         let stream = TcpStream::connect(self.replica()?).await?;
         stream.set_nodelay(true)?;
-        Ok(Wire::new(stream))
+        Ok(HttpStream::new(stream))
     }
 }
 

@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
 use super::event::{serial_of, serial_of_payload};
-use super::wire::{Wire, header, optional_header};
+use super::http::{HttpStream, header, optional_header};
 use super::{Ending, Ledger};
 
 /// Chooses a reply from an event's serial, and the number of its earlier requests.
@@ -59,38 +59,42 @@ async fn accept(listener: TcpListener, script: Script, ledger: Arc<Ledger>, tls:
     let mut connections = JoinSet::new();
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => drop(connections.spawn(greet(stream, script, ledger.clone(), tls.clone()))),
+            Ok((stream, _)) => drop(connections.spawn(handshake(stream, script, ledger.clone(), tls.clone()))),
             Err(error) => return eprintln!("the receiver stopped accepting: {error}"),
         }
         while connections.try_join_next().is_some() {}
     }
 }
 
-async fn greet(stream: TcpStream, script: Script, ledger: Arc<Ledger>, tls: Option<TlsAcceptor>) -> Result<()> {
+async fn handshake(stream: TcpStream, script: Script, ledger: Arc<Ledger>, tls: Option<TlsAcceptor>) -> Result<()> {
     stream.set_nodelay(true)?;
     match tls {
-        Some(tls) => serve(Wire::new(tls.accept(stream).await?), script, &ledger).await,
-        None => serve(Wire::new(stream), script, &ledger).await,
+        Some(tls) => serve(HttpStream::new(tls.accept(stream).await?), script, &ledger).await,
+        None => serve(HttpStream::new(stream), script, &ledger).await,
     }
 }
 
-async fn serve(mut wire: Wire<impl AsyncRead + AsyncWrite + Unpin>, script: Script, ledger: &Ledger) -> Result<()> {
+async fn serve(
+    mut http: HttpStream<impl AsyncRead + AsyncWrite + Unpin>,
+    script: Script,
+    ledger: &Ledger,
+) -> Result<()> {
     loop {
-        let request = wire.read().await?;
+        let request = http.read().await?;
         let id = header(request.head, "webhook-id")?;
         let serial = if id.starts_with("msg_") { serial_of_payload(request.body)? } else { serial_of(id)? };
         let sequence = optional_header(request.head, "carteiro-sequence").map(str::parse).transpose()?;
-        let (place, earlier) = ledger.arrive(serial, sequence)?;
+        let (index, earlier) = ledger.arrive(serial, sequence)?;
         let reply = script(serial, earlier);
-        if !reply.delay.is_zero() && tokio::time::timeout(reply.delay, wire.hang_up()).await.is_ok() {
-            ledger.end(place, Ending::Abandoned);
+        if !reply.delay.is_zero() && tokio::time::timeout(reply.delay, http.wait_for_hang_up()).await.is_ok() {
+            ledger.end(index, Ending::Abandoned);
             return Ok(());
         }
         let (ending, answer) = match reply.accept {
             true => (Ending::Accepted, "HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n"),
             false => (Ending::Refused, "HTTP/1.1 500 Internal Server Error\r\ncontent-length: 0\r\n\r\n"),
         };
-        ledger.end(place, ending);
-        wire.write(answer.as_bytes()).await?;
+        ledger.end(index, ending);
+        http.write(answer.as_bytes()).await?;
     }
 }

@@ -12,7 +12,7 @@ use crate::{Options, Table, seed, usage};
 
 const FAN_OUT: usize = 100;
 const FAN_OUT_BATCHES: usize = 8;
-const FAN_OUT_PATIENCE: Duration = Duration::from_secs(100);
+const FAN_OUT_TIMEOUT: Duration = Duration::from_secs(100);
 
 pub async fn slow_endpoint(options: &Options, table: &mut Table) -> Result<()> {
     let rig = Rig::serve(options).await;
@@ -53,7 +53,7 @@ pub async fn fan_out(options: &Options, table: &mut Table) -> Result<()> {
     let flow = rig.flow_with(layout, &json!({"event_types": ["all"]})).await?;
     let (size, start) = (options.count(1_000).min(1_000), flow.ledger.now());
     let batches = flow.publisher.flood(Mode::Batch(size), FAN_OUT_BATCHES, FAN_OUT_BATCHES * size);
-    tokio::time::timeout(FAN_OUT_PATIENCE, batches).await.unwrap_or(Ok(()))?;
+    tokio::time::timeout(FAN_OUT_TIMEOUT, batches).await.unwrap_or(Ok(()))?;
     let seconds = flow.ledger.now() - start;
 
     let stored: i64 = rig.sql.query_one("SELECT count(*) FROM carteiro.webhooks", &[]).await?.try_get(0)?;

@@ -1,21 +1,32 @@
-//! `make bench-fairness`: what bad neighbours and crowds cost a healthy endpoint, and what floods cost in memory.
+//! `make bench-fairness`: what bad neighbours and crowds cost the others, what floods cost in memory, and what an idle
+//! fleet costs Postgres.
 
 mod failing;
 mod floods;
 mod healthy;
+mod idle;
 mod incidents;
 mod limits;
+mod names;
 mod neighbours;
+mod noisy;
 mod stuck_key;
 
-use anyhow::Result;
+use std::panic::AssertUnwindSafe;
+use std::time::Instant;
+
+use anyhow::{Result, anyhow, ensure};
+use futures_util::FutureExt;
 use serde_json::{Value, json};
+use strum::VariantArray;
 
 use crate::driver::Layout;
 use crate::rig::Network;
+use crate::table::Target;
 use crate::{Options, Table};
+pub use names::Name;
 
-#[derive(Clone, Copy, Debug, clap::ValueEnum, strum::VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, strum::VariantArray)]
 pub enum Measure {
     /// Beside 20 hanging endpoints with 1,000 due each.
     FewHanging,
@@ -57,12 +68,43 @@ pub enum Measure {
     StuckKey,
 }
 
-pub async fn run(measures: &[Measure], options: &Options, table: &mut Table) -> Result<()> {
-    for measure in measures {
+/// Fails if a noisy tenant's case or an idle fleet's missed a target. The other measures only show their misses.
+pub async fn run(names: &[Name], options: &Options, table: &mut Table) -> Result<()> {
+    options.each_binary(table, async |options, table| shares(names, options, table).await).await?;
+    let missed = table.missed();
+    for &measure in Measure::VARIANTS.iter().filter(|&&measure| Name::Delivery(measure).is_among(names)) {
         eprintln!("{measure:?}");
-        options.each_binary(table, async |options, table| take(*measure, options, table).await).await?;
+        options.each_binary(table, async |options, table| take(measure, options, table).await).await?;
+    }
+    ensure!(missed.is_empty(), "targets were missed:\n  {}", missed.join("\n  "));
+    Ok(())
+}
+
+async fn shares(names: &[Name], options: &Options, table: &mut Table) -> Result<()> {
+    for &case in noisy::Case::VARIANTS.iter().filter(|&&case| Name::Noisy(case).is_among(names)) {
+        isolate(&format!("{case:?}"), table, async |table| noisy::run(case, options, table).await).await;
+    }
+    let mut fleet = None;
+    for &state in idle::State::VARIANTS.iter().filter(|&&state| Name::Idle(state).is_among(names)) {
+        let measure = async |table: &mut Table| match &fleet {
+            Some(seeded) => idle::Fleet::measure(seeded, state, table).await,
+            None => fleet.insert(idle::Fleet::seed(options).await?).measure(state, table).await,
+        };
+        isolate(&format!("Idle, {state:?}"), table, measure).await;
     }
     Ok(())
+}
+
+/// An error, or a panic of the test kit, becomes a missed row, so that the other cases still run.
+async fn isolate(name: &str, table: &mut Table, case: impl AsyncFnOnce(&mut Table) -> Result<()>) {
+    eprintln!("{name}");
+    let start = Instant::now();
+    let outcome = AssertUnwindSafe(Box::pin(case(table))).catch_unwind().await;
+    if let Err(error) = outcome.unwrap_or_else(|_| Err(anyhow!("it panicked"))) {
+        eprintln!("  {name} failed: {error:#}");
+        table.add(format!("{name}: errors"), 1.0, "", Target::AtMost(0.0));
+    }
+    eprintln!("    it took {:.0} s", start.elapsed().as_secs_f64());
 }
 
 async fn take(measure: Measure, options: &Options, table: &mut Table) -> Result<()> {
@@ -85,12 +127,19 @@ async fn take(measure: Measure, options: &Options, table: &mut Table) -> Result<
         Measure::Million => floods::huge_backlog(options, table).await,
         Measure::Large => floods::large_events(options, table).await,
         Measure::FanOut => floods::fan_out(options, table).await,
-        // An older binary has none of what follows.
-        _ if options.other.is_some() => Ok(()),
         Measure::ReplayJob => incidents::replay(options, table).await,
         Measure::WithdrawalJob => incidents::withdrawal(options, table).await,
         Measure::PausedTenant => incidents::paused_tenant(options, table).await,
         Measure::PausedType => incidents::paused_type(options, table).await,
         Measure::StuckKey => stuck_key::run(options, table).await,
     }
+}
+
+#[tokio::test]
+async fn a_case_that_fails_or_panics_is_a_miss_and_stops_no_other() {
+    let mut table = Table::default();
+    isolate("Failing", &mut table, async |_| Err(anyhow!("no answer"))).await;
+    isolate("Panicking", &mut table, async |_| panic!("no answer")).await;
+    isolate("Sound", &mut table, async |_| Ok(())).await;
+    assert_eq!(table.missed(), ["Failing: errors", "Panicking: errors"]);
 }

@@ -31,8 +31,8 @@ pub async fn hanging(
     eprintln!("    the hanging endpoints got {} requests", hanging.ledger.log().requests.len());
     let endpoints = hanging.publisher.routes().len();
     let with = if fields.is_null() { String::new() } else { format!(" with {fields}") };
-    let place = if network == Network::Loopback { "" } else { ", at a distance" };
-    healthy.report(&rig, &format!("{endpoints} hanging endpoints{with}{place}"), 250.0, table).await
+    let index = if network == Network::Loopback { "" } else { ", at a distance" };
+    healthy.report(&rig, &format!("{endpoints} hanging endpoints{with}{index}"), 250.0, table).await
 }
 
 pub async fn backlog(options: &Options, table: &mut Table) -> Result<()> {

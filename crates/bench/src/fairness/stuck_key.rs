@@ -10,7 +10,7 @@ use crate::rig::{Load, Rig};
 use crate::table::{Target, percentile};
 use crate::{Options, Table};
 
-const STALL: Duration = Duration::from_secs(30);
+const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub async fn run(options: &Options, table: &mut Table) -> Result<()> {
     let (rig, ordered) = (Rig::serve(options).await, json!({"ordered": true}));
@@ -48,7 +48,7 @@ async fn other_keys(flow: &Flow, options: &Options) -> Result<f64> {
 
 /// Gives the ledger's time at which all but the held had arrived.
 async fn arrive(flow: &Flow, held: usize) -> Result<f64> {
-    let (missing, now) = (flow.wait_for_all_but(held, STALL).await, flow.ledger.now());
+    let (missing, now) = (flow.wait_for_all_but(held, STALL_TIMEOUT).await, flow.ledger.now());
     let wrong = flow.ledger.log().out_of_order();
     ensure!(missing == 0 && wrong == 0, "{missing} events of other keys were lost, and {wrong} were out of order");
     Ok(now)

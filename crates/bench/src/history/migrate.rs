@@ -6,7 +6,7 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use carteiro_testkit::Stack;
+use carteiro_testkit::{RabbitMq, Stack};
 use tokio::io::AsyncReadExt;
 use tokio::time::sleep;
 
@@ -21,6 +21,10 @@ const SECOND: Duration = Duration::from_secs(1);
 const SHORTEST_BACKUP: Duration = Duration::from_secs(10);
 
 pub async fn run(options: &Options, table: &mut Table) -> Result<()> {
+    if !RabbitMq::is_wanted() {
+        eprintln!("  Skipped: the released binary needs RabbitMQ");
+        return Ok(());
+    }
     let (stack, stored) = (Stack::new().await, options.count(STORED));
     let serve = stack.command(&["serve"]).released();
     let released = options.settings.iter().fold(serve, |serve, (name, value)| serve.set(name, value)).start().await;

@@ -16,7 +16,7 @@ pub async fn run(rig: &Rig<'_>, size: usize, table: &mut Table) -> Result<()> {
     let operator = rig.server.api();
     let rare = operator.webhooks(&[("cursor", ""), ("event_type", "rare")]).await.pop().context("no rare webhook")?;
     let tenant = operator.as_role("member", rare.text("tenant_key")).await;
-    for (title, paths) in questions(&tenant, &rare).await? {
+    for (title, paths) in queries_to_time(&tenant, &rare).await? {
         let mut slowest = 0.0_f64;
         for path in &paths {
             for (who, api) in [("tenant", &tenant), ("operator", &operator)] {
@@ -35,7 +35,7 @@ pub async fn run(rig: &Rig<'_>, size: usize, table: &mut Table) -> Result<()> {
 }
 
 /// Each filter with a common value, one that only a few old webhooks have, and where it can, one that none has.
-async fn questions(tenant: &Api, rare: &Value) -> Result<Vec<(&'static str, Vec<String>)>> {
+async fn queries_to_time(tenant: &Api, rare: &Value) -> Result<Vec<(&'static str, Vec<String>)>> {
     let recent = tenant.webhooks(&[("cursor", ""), ("status", "sent")]).await;
     let common = recent.iter().find(|webhook| webhook["client_id"].is_string()).context("no webhook has a client")?;
     let page = |filter: &str| format!("/v1/webhooks?cursor=&{filter}");

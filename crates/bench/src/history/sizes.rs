@@ -16,9 +16,9 @@ pub async fn run(options: &Options, table: &mut Table) -> Result<()> {
     for size in sizes {
         rates.push(at_size(size, options, table).await?);
     }
-    for (place, (title, _)) in LOADS.iter().enumerate() {
+    for (index, (title, _)) in LOADS.iter().enumerate() {
         let measure = format!("{title}, at {} to that at {}", sizes[1], sizes[0]);
-        table.add(measure, rates[1][place] / rates[0][place], "×", Target::AtLeast(0.8));
+        table.add(measure, rates[1][index] / rates[0][index], "×", Target::AtLeast(0.8));
     }
     Ok(())
 }

@@ -14,7 +14,7 @@ use crate::{Options, Table};
 const LAPS: usize = 8;
 const LAP_EVENTS: usize = 40_000;
 /// Long enough for the sweep and the gauges to have run once since the load.
-const CALM: Duration = Duration::from_secs(3);
+const AFTER_LOAD: Duration = Duration::from_secs(3);
 
 /// The runs without a snapshot show how much of a fall is only a fresh database growing.
 pub async fn run(options: &Options, table: &mut Table) -> Result<()> {
@@ -40,7 +40,7 @@ async fn laps(hold_snapshot: bool, options: &Options, table: &mut Table) -> Resu
     for (lap, rate) in (1..).zip(&mut rates) {
         *rate = rig.throughput(&flow, Load::BATCHES, events).await?;
         if hold_snapshot && [1, LAPS].contains(&lap) {
-            tokio::time::sleep(CALM).await;
+            tokio::time::sleep(AFTER_LOAD).await;
             idle_costs.push((lap * events, statements::idle_cost(&rig.server, &rig.sql).await?));
         }
     }

@@ -1,4 +1,4 @@
-//! The yardstick: `pgbench` doing the database work of a plain sender, on the same Postgres.
+//! The reference: `pgbench` doing the database work of a plain sender, on the same Postgres.
 
 use anyhow::{Context, Result, ensure};
 use carteiro_testkit::Stack;

@@ -14,7 +14,7 @@ use crate::{Options, Table};
 
 const READERS_OF_A_TENANT: usize = 10;
 const SETTLING: Duration = Duration::from_secs(2);
-const STALL: Duration = Duration::from_secs(10);
+const STALL_TIMEOUT: Duration = Duration::from_secs(10);
 const CONNECTIONS: &str = "SELECT count(*)::float8 FROM pg_stat_activity
                            WHERE datname = current_database() AND application_name LIKE 'carteiro%'";
 
@@ -45,7 +45,7 @@ pub async fn run(options: &Options, table: &mut Table) -> Result<()> {
                 sleep(Duration::from_millis(10)).await;
             }
         };
-        timeout(STALL, all_seen).await.context("a reader missed an event")?;
+        timeout(STALL_TIMEOUT, all_seen).await.context("a reader missed an event")?;
         ensure!(delays.borrow().len() == expected, "a reader saw an event twice");
         Ok(connections)
     };

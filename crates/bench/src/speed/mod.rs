@@ -28,9 +28,9 @@ pub enum Measure {
     Distance,
     /// Synchronous publishes to a receiver on HTTPS, and on HTTP.
     Https,
-    /// As spread, with a filter and a template on every endpoint, and without. Our binary alone runs the first.
+    /// As spread, with a filter and a template on every endpoint, and without.
     Shaped,
-    /// Messages through the Svix-style API, and asynchronous publishes under /v1. Our binary alone runs them.
+    /// Messages through the Svix-style API, and asynchronous publishes under /v1.
     Svix,
     /// `carteiro import svix` of 10,000 applications. Our binary alone runs it.
     Import,

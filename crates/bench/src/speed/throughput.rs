@@ -1,4 +1,4 @@
-//! The baseline and Carteiro by turns, each turn on a new database, so that the machine's moods touch all alike.
+//! The baseline and Carteiro by turns, each turn on a new database, so that changes in the machine's speed affect all alike.
 //! Ratios are taken within a round.
 
 use std::collections::HashMap;
@@ -62,21 +62,21 @@ fn shaping() -> Value {
     })
 }
 
-enum Yardstick {
+enum Reference {
     Baseline,
     /// The same binary's rate in another case, and what to call that.
     Own(Case, &'static str),
 }
 
-/// Each with the least ratio to its yardstick.
-const CONTENDERS: &[(Measure, Case, Yardstick, f64)] = &[
-    (Measure::Sync, SYNC, Yardstick::Baseline, 2.0),
-    (Measure::Https, HTTPS, Yardstick::Own(SYNC, "HTTP"), 0.8),
-    (Measure::Batch, BATCH, Yardstick::Baseline, 3.0),
-    (Measure::Spread, SPREAD, Yardstick::Baseline, 1.7),
-    (Measure::Shaped, SHAPED, Yardstick::Own(SPREAD, "plain ones"), 0.7),
-    (Measure::Svix, SVIX, Yardstick::Own(ASYNC, "asynchronous ones"), 0.8),
-    (Measure::Distance, FAR, Yardstick::Own(NEAR, "no distance"), 0.8),
+/// Each with the least ratio to its reference.
+const COMPARISONS: &[(Measure, Case, Reference, f64)] = &[
+    (Measure::Sync, SYNC, Reference::Baseline, 2.0),
+    (Measure::Https, HTTPS, Reference::Own(SYNC, "HTTP"), 0.8),
+    (Measure::Batch, BATCH, Reference::Baseline, 3.0),
+    (Measure::Spread, SPREAD, Reference::Baseline, 1.7),
+    (Measure::Shaped, SHAPED, Reference::Own(SPREAD, "plain ones"), 0.7),
+    (Measure::Svix, SVIX, Reference::Own(ASYNC, "asynchronous ones"), 0.8),
+    (Measure::Distance, FAR, Reference::Own(NEAR, "no distance"), 0.8),
 ];
 
 /// The rates of one round so far, by a case's title and whether they are our binary's.
@@ -84,7 +84,7 @@ const CONTENDERS: &[(Measure, Case, Yardstick, f64)] = &[
 struct Round(HashMap<(&'static str, bool), f64>);
 
 impl Round {
-    /// Runs the case, unless it has had its turn.
+    /// Runs the case, unless this round already has.
     async fn rate(&mut self, case: &Case, options: &Options, table: &mut Table) -> Result<f64> {
         let (title, ours) = (case.title, options.other.is_none());
         if let Some(&rate) = self.0.get(&(title, ours)) {
@@ -109,20 +109,16 @@ pub async fn in_turns(measures: &[Measure], options: &Options, table: &mut Table
             eprintln!("Round {number} of {}: Baseline", options.rounds);
             table.add("Baseline", *baseline.insert(baseline::run(options).await?), "/s", Target::None);
         }
-        for (measure, case, yardstick, least) in CONTENDERS.iter().filter(|(measure, ..)| measures.contains(measure)) {
+        for (_, case, reference, least) in COMPARISONS.iter().filter(|(measure, ..)| measures.contains(measure)) {
             eprintln!("Round {number} of {}: {}", options.rounds, case.title);
             let turn = async |options: &Options, table: &mut Table| {
-                // An older binary would refuse the fields, or the route.
-                if matches!(measure, Measure::Shaped | Measure::Svix) && options.other.is_some() {
-                    return Ok(());
-                }
-                let yardstick = match yardstick {
-                    Yardstick::Baseline => baseline.map(|rate| (rate, "the baseline")),
-                    Yardstick::Own(other, name) => Some((round.rate(other, options, table).await?, *name)),
+                let reference = match reference {
+                    Reference::Baseline => baseline.map(|rate| (rate, "the baseline")),
+                    Reference::Own(other, name) => Some((round.rate(other, options, table).await?, *name)),
                 };
                 let rate = round.rate(case, options, table).await?;
-                if let Some((yardstick, name)) = yardstick {
-                    table.add(format!("{}, to {name}", case.title), rate / yardstick, "×", Target::AtLeast(*least));
+                if let Some((reference, name)) = reference {
+                    table.add(format!("{}, to {name}", case.title), rate / reference, "×", Target::AtLeast(*least));
                 }
                 Ok(())
             };

@@ -22,8 +22,8 @@ pub async fn run(options: &Options, table: &mut Table) -> Result<()> {
     proxy.delay(EACH_WAY);
     let (far, trip) = (publish_times(&flow).await?, percentile(&bare_trips(proxy).await?, 0));
     flow.verify(&rig.sql).await?;
-    for (place, (before, most)) in [("the request leaves", 1.0), ("the publisher's answer", 2.0)].iter().enumerate() {
-        let (near, far) = (near[place], far[place]);
+    for (index, (before, most)) in [("the request leaves", 1.0), ("the publisher's answer", 2.0)].iter().enumerate() {
+        let (near, far) = (near[index], far[index]);
         eprintln!("    {far:.1} ms where a bare round trip takes {trip:.1} ms, and {near:.1} ms with no delay");
         table.add(format!("Round trips before {before}"), ((far - near) / trip).round(), "", Target::AtMost(*most));
     }

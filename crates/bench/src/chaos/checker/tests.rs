@@ -1,20 +1,19 @@
 use super::*;
-use crate::chaos::scenario::Kind;
 use crate::driver::Ending::{Abandoned, Accepted, Refused};
 use crate::driver::Event;
 
 /// One acknowledged event, published at 0, under a gap of 6 s.
-fn checked(requests: &[(f64, f64, Ending)], episodes: &[(Fault, f64, f64)]) -> Report {
+fn checked(requests: &[(f64, f64, Ending)], injected: &[(Fault, f64, f64)]) -> Report {
     let requests = requests.iter().map(|&(arrived, ended, ending)| Request { serial: 0, arrived, ended, ending });
     let events = vec![Event { acknowledged: true, ..Event::default() }];
-    let episodes: Vec<_> = episodes.iter().map(|&(fault, start, end)| Episode { fault, start, end }).collect();
-    check(&Log { events, requests: requests.collect(), ..Log::default() }, &episodes, 6.0)
+    let injected: Vec<_> = injected.iter().map(|&(fault, start, end)| InjectedFault { fault, start, end }).collect();
+    check(&Log { events, requests: requests.collect(), ..Log::default() }, &injected, 6.0)
 }
 
 #[track_caller]
-fn objects(report: &Report, objection: &str) {
+fn assert_fails(report: &Report, violation: &str) {
     let verdict = report.verdict().unwrap_err().to_string();
-    assert!(verdict.contains(objection), "{verdict}");
+    assert!(verdict.contains(violation), "{verdict}");
 }
 
 #[test]
@@ -27,21 +26,21 @@ fn a_punctual_retry_passes() {
 #[test]
 fn an_event_that_was_never_accepted_is_lost_whatever_the_fault() {
     for requests in [&[][..], &[(0.0, 1.0, Refused)], &[(0.0, 1.0, Abandoned)]] {
-        objects(&checked(requests, &[(Fault::PostgresCrashed, 0.0, 5.0)]), "1 lost");
+        assert_fails(&checked(requests, &[(Fault::PostgresCrashed, 0.0, 5.0)]), "1 lost");
     }
 }
 
 #[test]
 fn a_run_with_no_events_proves_nothing() {
-    objects(&check(&Log::default(), &[], 6.0), "no event");
+    assert_fails(&check(&Log::default(), &[], 6.0), "no event");
 }
 
 #[test]
 fn a_retry_before_its_gap_is_early_unless_the_refusal_could_not_be_recorded() {
     let requests = [(0.0, 1.0, Refused), (6.999, 7.1, Accepted)];
-    objects(&checked(&requests, &[]), "1 early");
-    objects(&checked(&requests, &[(Fault::StrayMessages, 0.0, 7.0)]), "1 early");
-    objects(&checked(&requests, &[(Fault::WorkerKilled, 4.0, 4.0)]), "1 early");
+    assert_fails(&checked(&requests, &[]), "1 early");
+    assert_fails(&checked(&requests, &[(Fault::StrayMessages, 0.0, 7.0)]), "1 early");
+    assert_fails(&checked(&requests, &[(Fault::WorkerKilled, 4.0, 4.0)]), "1 early");
     let report = checked(&requests, &[(Fault::WorkerKilled, 1.0, 1.0)]);
     report.verdict().unwrap();
     assert_eq!(report.repeated.all, 1);
@@ -52,15 +51,15 @@ fn only_an_attempt_that_a_fault_caught_under_way_may_repeat() {
     let requests = [(10.0, 11.0, Accepted), (20.0, 20.1, Accepted)];
     checked(&requests, &[(Fault::ApiKilled, 11.0, 11.0)]).verdict().unwrap();
     for harmless in [(Fault::ApiKilled, 5.0, 5.0), (Fault::ApiKilled, 15.0, 15.0), (Fault::Terminated, 10.5, 12.0)] {
-        objects(&checked(&requests, &[harmless]), "1 repeated");
+        assert_fails(&checked(&requests, &[harmless]), "1 repeated");
     }
 }
 
 #[test]
 fn attempts_may_overlap_only_when_a_sender_lost_its_lock() {
     let requests = [(0.0, 20.0, Abandoned), (17.0, 17.1, Accepted)];
-    objects(&checked(&requests, &[]), "1 overlapping");
-    objects(&checked(&requests, &[(Fault::WorkerKilled, 1.0, 1.0)]), "1 overlapping");
+    assert_fails(&checked(&requests, &[]), "1 overlapping");
+    assert_fails(&checked(&requests, &[(Fault::WorkerKilled, 1.0, 1.0)]), "1 overlapping");
     let report = checked(&requests, &[(Fault::WorkerFrozen, 1.0, 20.0)]);
     report.verdict().unwrap();
     assert_eq!(report.overlapping.all, 1);
@@ -84,12 +83,12 @@ fn a_request_that_outlives_its_lock_session_is_timed() {
 fn a_slow_recovery_503_or_abort_fails_the_run_but_not_its_counts() {
     let sent_again_at = |at| checked(&[(0.0, 1.0, Abandoned), (at, 20.0, Accepted)], &[(Fault::ApiKilled, 1.0, 1.0)]);
     sent_again_at(11.0).verdict().unwrap();
-    for (report, objection) in [
+    for (report, violation) in [
         (sent_again_at(11.1), "ApiKilled"),
         (Report { slowest_503: 5.1, ..sent_again_at(2.0) }, "503"),
         (Report { slowest_abort: 1.1, ..sent_again_at(2.0) }, "abort"),
     ] {
-        objects(&report, objection);
+        assert_fails(&report, violation);
         report.verdict_on_counts().unwrap();
     }
 }
@@ -102,26 +101,26 @@ fn delivery_has_resumed_when_an_old_and_a_new_event_have_both_arrived() {
         let request = |(serial, &arrived)| Request { serial, arrived, ended: arrived, ending: Accepted };
         let requests = arrivals.iter().enumerate().map(request).collect();
         let log = Log { events: events.to_vec(), requests, ..Log::default() };
-        check(&log, &[Episode { fault: Fault::PrimaryKilled, start: 10.0, end: 30.0 }], 6.0)
+        check(&log, &[InjectedFault { fault: Fault::PrimaryKilled, start: 10.0, end: 30.0 }], 6.0)
     };
     arriving(&[35.0, 31.0]).verdict().unwrap();
     assert_eq!(arriving(&[31.0, 32.0]).resumptions, [2.0]);
-    objects(&arriving(&[35.5, 31.0]), "new primary 1");
-    objects(&arriving(&[31.0, 35.5]), "new primary 1");
+    assert_fails(&arriving(&[35.5, 31.0]), "new primary 1");
+    assert_fails(&arriving(&[31.0, 35.5]), "new primary 1");
     assert_eq!(arriving(&[31.0]).resumptions, [f64::INFINITY]);
 }
 
 #[test]
 fn a_pause_holds_a_new_event_at_once_and_an_older_one_after_the_margin() {
-    let breaches = |published, arrived, episodes: &[Episode]| {
+    let broken_rules = |published, arrived, injected: &[InjectedFault]| {
         let requests = vec![Request { serial: 0, arrived, ended: arrived, ending: Accepted }];
         let log = Log { events: vec![Event { published, ..Event::default() }], requests, ..Log::default() };
-        sent_while_paused(&log, &[1.0..2.0, 10.0..20.0], episodes)
+        sent_while_paused(&log, &[1.0..2.0, 10.0..20.0], injected)
     };
-    assert_eq!([10.2, 19.9, 20.1].map(|arrived| breaches(10.1, arrived, &[])), [1, 1, 0]);
-    assert_eq!([9.5, 10.2, 12.1].map(|arrived| breaches(9.0, arrived, &[])), [0, 0, 1]);
-    let freeze = [Episode { fault: Fault::WorkerFrozen, start: 9.0, end: 15.0 }];
-    assert_eq!([9.0, 10.1].map(|published| breaches(published, 15.1, &freeze)), [0, 1]);
+    assert_eq!([10.2, 19.9, 20.1].map(|arrived| broken_rules(10.1, arrived, &[])), [1, 1, 0]);
+    assert_eq!([9.5, 10.2, 12.1].map(|arrived| broken_rules(9.0, arrived, &[])), [0, 0, 1]);
+    let freeze = [InjectedFault { fault: Fault::WorkerFrozen, start: 9.0, end: 15.0 }];
+    assert_eq!([9.0, 10.1].map(|published| broken_rules(published, 15.1, &freeze)), [0, 1]);
 }
 
 #[test]
@@ -137,9 +136,9 @@ fn a_reader_must_see_each_acknowledged_event_and_none_twice() {
 #[test]
 fn a_scenario_fails_the_run_by_its_counts_or_by_having_done_nothing() {
     let sound = || checked(&[(0.0, 1.0, Accepted)], &[]);
-    let with = |report| Report { scenarios: vec![(Kind::Order, report)], ..sound() };
-    with(Report { breaches: vec![("out of order", 0)], slowest_503: 9.0, ..sound() }).verdict().unwrap();
-    objects(&with(Report { breaches: vec![("out of order", 2)], ..sound() }), "2 out of order under Order");
-    objects(&with(checked(&[], &[])), "1 lost under Order");
-    objects(&with(Report::default()), "no event was acknowledged under Order");
+    let with = |report| Report { scenarios: vec![("Order".to_owned(), report)], ..sound() };
+    with(Report { broken_rules: vec![("out of order", 0)], slowest_503: 9.0, ..sound() }).verdict().unwrap();
+    assert_fails(&with(Report { broken_rules: vec![("out of order", 2)], ..sound() }), "2 out of order under Order");
+    assert_fails(&with(checked(&[], &[])), "1 lost under Order");
+    assert_fails(&with(Report::default()), "no event was acknowledged under Order");
 }

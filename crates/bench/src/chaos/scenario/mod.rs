@@ -8,19 +8,20 @@ use std::ops::Range;
 use anyhow::Result;
 use serde_json::json;
 
-use super::fault::Episode;
+use super::checker;
+use super::fault::InjectedFault;
 use super::fleet::Fleet;
+use super::load::{GAP_SECONDS, STALL_TIMEOUT, script};
 use super::report::Report;
-use super::{GAP_SECONDS, STALL, checker, profile, script};
 use crate::driver::{Flow, Layout, Ledger, Reply, Script};
 
 /// One row in 64 of a tenant holds its commit for a quarter of a second, as a slow disk would. Later events then
 /// commit first, and a job lasts long enough for faults to find it.
 const SLOW_COMMITS: &str = "
-    CREATE OR REPLACE FUNCTION public.linger() RETURNS trigger LANGUAGE plpgsql
+    CREATE OR REPLACE FUNCTION public.delay_commit() RETURNS trigger LANGUAGE plpgsql
     AS 'BEGIN PERFORM pg_sleep(0.25); RETURN NULL; END';
-    CREATE CONSTRAINT TRIGGER linger AFTER INSERT ON carteiro.{table} INITIALLY DEFERRED FOR EACH ROW
-    WHEN (NEW.tenant_id = {tenant} AND random() < 1.0 / 64) EXECUTE FUNCTION public.linger()";
+    CREATE CONSTRAINT TRIGGER delay_commit AFTER INSERT ON carteiro.{table} INITIALLY DEFERRED FOR EACH ROW
+    WHEN (NEW.tenant_id = {tenant} AND random() < 1.0 / 64) EXECUTE FUNCTION public.delay_commit()";
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::VariantArray)]
 pub enum Kind {
@@ -58,10 +59,10 @@ impl Scenario {
             Kind::Replay => (&[], refuse_once, json!({})),
             Kind::CatchUp => (&[3600], refuse_once, json!({"catch_up_seconds": 1})),
         };
-        let (profile, endpoints_each) = (profile(fleet, gaps).await, if kind == Kind::Order { 3 } else { 1 });
+        let (profile, endpoints_each) = (fleet.profile(gaps).await, if kind == Kind::Order { 3 } else { 1 });
         let layout = Layout { tenants: 1, endpoints_each, profile: &profile, script };
         let flow = Flow::open_with(&fleet.api(), layout, &fields, None).await?;
-        flow.publisher.aim_at(&fleet.apis())?;
+        flow.publisher.use_replicas(&fleet.apis())?;
         match kind {
             Kind::Order => slow_commits(fleet, &flow, "events").await?,
             Kind::Backfill => slow_commits(fleet, &flow, "webhooks").await?,
@@ -71,44 +72,47 @@ impl Scenario {
         Ok(Self { kind, flow, rate, pauses: RefCell::default(), seen: RefCell::default() })
     }
 
-    /// Until the load is `over`, and its own round has ended.
-    pub async fn play(&self, over: &Cell<bool>) -> Result<()> {
+    /// Until the load has ended, and then its own round.
+    pub async fn play(&self, load_ended: &Cell<bool>) -> Result<()> {
         match self.kind {
-            Kind::Order => self.order(over).await,
-            Kind::Pause => self.pauses(over).await,
-            Kind::Withdrawal => self.in_rounds(over, Self::withdraw).await,
-            Kind::Backfill => self.in_rounds(over, Self::backfill).await,
-            Kind::Replay => self.in_rounds(over, Self::replay).await,
-            Kind::CatchUp => self.in_rounds(over, Self::publish).await,
+            Kind::Order => self.order(load_ended).await,
+            Kind::Pause => self.pauses(load_ended).await,
+            Kind::Withdrawal => self.in_rounds(load_ended, Self::withdraw).await,
+            Kind::Backfill => self.in_rounds(load_ended, Self::backfill).await,
+            Kind::Replay => self.in_rounds(load_ended, Self::replay).await,
+            Kind::CatchUp => self.in_rounds(load_ended, Self::publish).await,
         }
     }
 
-    /// Gives how many events it waited for in vain.
+    /// Gives how many events never arrived.
     pub async fn wait_for_receiver(&self) -> usize {
-        if self.kind == Kind::Withdrawal { 0 } else { self.flow.wait_for_receiver(STALL).await }
+        if self.kind == Kind::Withdrawal { 0 } else { self.flow.wait_for_receiver(STALL_TIMEOUT).await }
     }
 
-    /// The episodes are in the time of `main`.
-    pub fn check(&self, main: &Ledger, episodes: &[Episode]) -> Report {
+    /// The injected are in the time of `main`.
+    pub fn check(&self, main: &Ledger, injected: &[InjectedFault]) -> Report {
         let (log, shift) = (self.flow.ledger.log(), self.flow.ledger.began_after(main));
-        let shifted =
-            |episode: &Episode| Episode { start: episode.start - shift, end: episode.end - shift, ..*episode };
-        let episodes: Vec<_> = episodes.iter().map(shifted).collect();
+        let shifted = |injection: &InjectedFault| InjectedFault {
+            start: injection.start - shift,
+            end: injection.end - shift,
+            ..*injection
+        };
+        let injected: Vec<_> = injected.iter().map(shifted).collect();
         let gap = if matches!(self.kind, Kind::Replay | Kind::CatchUp) { 0 } else { GAP_SECONDS };
-        let report = checker::check(&log, &episodes, gap.into());
+        let report = checker::check(&log, &injected, gap.into());
         match self.kind {
             Kind::Order => {
                 let (missed, twice) = checker::feed_faults(&log, &self.seen.borrow());
-                let breaches =
+                let broken_rules =
                     vec![("out of order", log.out_of_order()), ("missed in the feed", missed), ("read twice", twice)];
-                Report { breaches, ..report }
+                Report { broken_rules, ..report }
             }
             Kind::Pause => {
-                let sent = checker::sent_while_paused(&log, &self.pauses.borrow(), &episodes);
-                Report { breaches: vec![("sent while paused", sent)], ..report }
+                let sent = checker::sent_while_paused(&log, &self.pauses.borrow(), &injected);
+                Report { broken_rules: vec![("sent while paused", sent)], ..report }
             }
             Kind::Withdrawal => {
-                Report { lost: 0, breaches: vec![("sent though withdrawn", log.requests.len())], ..report }
+                Report { lost: 0, broken_rules: vec![("sent though withdrawn", log.requests.len())], ..report }
             }
             Kind::Backfill | Kind::Replay | Kind::CatchUp => report,
         }

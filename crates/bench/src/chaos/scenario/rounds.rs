@@ -7,8 +7,8 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::{STALL, Scenario};
-use crate::chaos::load::MIXED;
+use super::Scenario;
+use crate::chaos::load::{MIXED, STALL_TIMEOUT};
 use crate::driver::{Mode, Reader};
 
 const ROUND: Duration = Duration::from_secs(4);
@@ -18,11 +18,11 @@ const TAKES_EFFECT: Duration = Duration::from_millis(250);
 const ENDLESS: Duration = Duration::from_secs(365 * 86_400);
 
 impl Scenario {
-    pub(super) async fn order(&self, over: &Cell<bool>) -> Result<()> {
+    pub(super) async fn order(&self, load_ended: &Cell<bool>) -> Result<()> {
         // With this many keys each is busy for a third of the time, so that events often wait and no line keeps growing.
         self.flow.publisher.order_by(0..2 * self.rate);
         let published = Cell::new(false);
-        let publishing = async { self.publish_until(over).await.map(|()| published.set(true)) };
+        let publishing = async { self.publish_until(load_ended).await.map(|()| published.set(true)) };
         let reading = async {
             let (mut reader, mut progressed) = (Reader::new(&self.flow.operator, self.tenant()), Instant::now());
             loop {
@@ -32,7 +32,7 @@ impl Scenario {
                 }
                 self.seen.borrow_mut().extend(&page);
                 let has_all = self.seen.borrow().len() >= self.flow.ledger.log().events.len();
-                if is_last && page.is_empty() && (has_all || progressed.elapsed() > STALL) {
+                if is_last && page.is_empty() && (has_all || progressed.elapsed() > STALL_TIMEOUT) {
                     return Ok(());
                 }
             }
@@ -40,9 +40,9 @@ impl Scenario {
         tokio::try_join!(publishing, reading).map(drop)
     }
 
-    pub(super) async fn pauses(&self, over: &Cell<bool>) -> Result<()> {
+    pub(super) async fn pauses(&self, load_ended: &Cell<bool>) -> Result<()> {
         let pausing = async {
-            while !over.get() {
+            while !load_ended.get() {
                 sleep(ROUND / 2).await;
                 self.pause().await?;
                 let start = self.flow.ledger.now();
@@ -52,12 +52,16 @@ impl Scenario {
             }
             Ok(())
         };
-        tokio::try_join!(self.publish_until(over), pausing).map(drop)
+        tokio::try_join!(self.publish_until(load_ended), pausing).map(drop)
     }
 
     /// It stops at a round whose events do not all arrive, since the next round's job would cover for that.
-    pub(super) async fn in_rounds(&self, over: &Cell<bool>, round: impl AsyncFn(&Self) -> Result<()>) -> Result<()> {
-        while !over.get() {
+    pub(super) async fn in_rounds(
+        &self,
+        load_ended: &Cell<bool>,
+        round: impl AsyncFn(&Self) -> Result<()>,
+    ) -> Result<()> {
+        while !load_ended.get() {
             let next = Instant::now() + ROUND;
             round(self).await?;
             if self.wait_for_receiver().await > 0 {
@@ -88,7 +92,7 @@ impl Scenario {
         self.publish().await?;
         let (waiting, start) = (format!("/v1/webhooks?tenant_key={}&status=on_queue", self.tenant()), Instant::now());
         while self.flow.operator.get(&waiting).await?["data"] != json!([]) {
-            ensure!(start.elapsed() < 3 * STALL, "webhooks that were to be replayed got no first attempt");
+            ensure!(start.elapsed() < 3 * STALL_TIMEOUT, "webhooks that were to be replayed got no first attempt");
             sleep(ROUND / 8).await;
         }
         self.flow.operator.job("/v1/replays", json!({"tenant_key": self.tenant(), "status": "failed"})).await.map(drop)
@@ -100,8 +104,8 @@ impl Scenario {
         self.flow.publisher.flood(Mode::Batch(events), 1, events).await
     }
 
-    async fn publish_until(&self, over: &Cell<bool>) -> Result<()> {
-        self.flow.publisher.pace_while(&MIXED, self.rate, ENDLESS, || !over.get()).await
+    async fn publish_until(&self, load_ended: &Cell<bool>) -> Result<()> {
+        self.flow.publisher.pace_while(&MIXED, self.rate, ENDLESS, || !load_ended.get()).await
     }
 
     async fn pause(&self) -> Result<()> {

@@ -6,7 +6,7 @@ use tokio::net::TcpStream;
 
 const LAST_CHUNK: &[u8] = b"\r\n0\r\n\r\n";
 
-pub struct Wire<S = TcpStream> {
+pub struct HttpStream<S = TcpStream> {
     stream: S,
     buffer: Vec<u8>,
 }
@@ -17,7 +17,7 @@ pub struct Message<'a> {
     pub body: &'a [u8],
 }
 
-impl<S: AsyncRead + AsyncWrite + Unpin> Wire<S> {
+impl<S: AsyncRead + AsyncWrite + Unpin> HttpStream<S> {
     pub fn new(stream: S) -> Self {
         Self { stream, buffer: Vec::with_capacity(4096) }
     }
@@ -45,8 +45,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Wire<S> {
         Ok(Message { head: str::from_utf8(head)?, body })
     }
 
-    /// For a peer that is waiting for an answer, whatever a read gives is the end.
-    pub async fn hang_up(&mut self) {
+    /// Waits until the peer hangs up. It sends nothing while it awaits an answer, so any read that returns means that.
+    pub async fn wait_for_hang_up(&mut self) {
         let _ = self.fill().await;
     }
 
