@@ -2,7 +2,7 @@
 //! them, and those that then want the same page share one reading of it.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -30,10 +30,22 @@ pub(crate) struct Reading {
     pub answer: OnceCell<Bytes>,
 }
 
-/// A horizon, and the pages that have been read up to it.
+/// A horizon, and the pages that are being read up to it.
 pub(crate) struct News {
     pub horizon: i64,
-    readings: Mutex<HashMap<Wanted, Arc<OnceCell<Arc<Reading>>>>>,
+    /// Weak, since a reader that waits keeps its news, and must not keep other tenants' pages with it.
+    readings: Mutex<HashMap<Wanted, Weak<OnceCell<Arc<Reading>>>>>,
+}
+
+impl News {
+    fn reading_of(&self, wanted: &Wanted) -> Arc<OnceCell<Arc<Reading>>> {
+        let mut readings = self.readings.lock();
+        readings.get(wanted).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let reading = Arc::default();
+            readings.insert(wanted.clone(), Arc::downgrade(&reading));
+            reading
+        })
+    }
 }
 
 struct Waiter {
@@ -45,7 +57,8 @@ struct Waiter {
 
 pub(crate) struct Readers {
     store: Store,
-    horizons: Group<(), i64>,
+    /// Requests that arrive together get the same news, and so share their readings too.
+    news: Group<(), Arc<News>>,
     /// `None` while nobody looks for news, as when the process is stopping.
     waiting: Mutex<Option<Vec<Waiter>>>,
 }
@@ -53,20 +66,23 @@ pub(crate) struct Readers {
 impl Readers {
     pub fn new(store: Store) -> Self {
         let reader = store.clone();
-        let horizons = Group::start(move |asked: Vec<Arc<()>>| {
+        let news = Group::start(move |asked: Vec<Arc<()>>| {
             let store = reader.clone();
-            async move { Ok(vec![store.feed().horizon().await?; asked.len()]) }
+            async move {
+                let news = Arc::new(News { horizon: store.feed().horizon().await?, readings: Mutex::default() });
+                Ok(vec![news; asked.len()])
+            }
         });
-        Self { store, horizons, waiting: Mutex::default() }
+        Self { store, news, waiting: Mutex::default() }
     }
 
     /// As of a moment after this call.
     pub async fn news(&self) -> Result<Arc<News>, Error> {
-        Ok(Arc::new(News { horizon: self.horizons.submit(Arc::new(()), 0).await?, readings: Mutex::default() }))
+        self.news.submit(Arc::new(()), 0).await
     }
 
     pub async fn read(&self, news: &News, wanted: &Wanted) -> Result<Arc<Reading>, Error> {
-        let shared = news.readings.lock().entry(wanted.clone()).or_default().clone();
+        let shared = news.reading_of(wanted);
         let read = || async {
             let page =
                 self.store.feed().page(wanted.after, wanted.event_type.as_deref(), wanted.limit, news.horizon).await?;
