@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::analyst::{Folder, archived, ask, wait_until_left};
 use super::bucket::Bucket;
+use crate::dashboard::visitor::Visitor;
 use crate::incidents::{run_job, wait_for_job};
 
 /// In the path of every file that [`Archived::add_old_files`] makes.
@@ -160,6 +161,8 @@ async fn a_cold_file_is_named_and_keeps_no_other_file_from_being_redacted() {
     let wait = wait_until_stuck(api, &job).await;
     assert_eq!(json!([wait["unreached_count"], wait["unreached_files"]]), json!([1, [cold]]));
     assert!(wait.text("cause").contains("InvalidObjectState"), "{wait}");
+    let page = Visitor::by_key(api).await.http.get(&format!("/dashboard/jobs/{job}")).await;
+    assert!(page.text.contains("may still hold this data") && page.text.contains(&cold), "{page:?}");
     let readable = [("tenant_key", &**tenant), ("created_after", "2021-01-01"), ("created_before", "2199-01-01")];
     let rows = api.query("/v1/archive", &readable).await.expect(200);
     assert_eq!(column(rows.list("data"), "item_id"), [json!(null), json!("ana")]);

@@ -4,6 +4,8 @@ use carteiro_testkit::{Api, Authority, ClosedPort, Fields, Receiver, Scene, colu
 use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::{Value, json};
 
+use crate::dashboard::visitor::Visitor;
+
 /// A real CONNECT proxy on loopback.
 pub struct Tinyproxy {
     pub url: String,
@@ -109,10 +111,17 @@ async fn a_proxy_whose_rules_forbid_the_port_is_named_and_the_receiver_is_not_bl
     let proxy_url = format!("http://{}", squid.address());
     let scene = Scene::with(&[("egress_proxy", &proxy_url)], json!({}), Receiver::start(200).await).await;
 
-    let attempt = scene.api.attempts(&scene.publish().await).await.remove(0);
+    let key = scene.publish().await;
 
+    let attempt = scene.api.attempts(&key).await.remove(0);
     let refusal =
         format!("egress proxy refused to connect to port {} (it answered 403)", scene.receiver.address().port());
     assert!(attempt.text("error").contains(&refusal) && !attempt.text("error").contains("server"), "{attempt}");
     assert_eq!((squid.requests()[0].method.as_str(), scene.receiver.connections()), ("CONNECT", 0));
+    let operator = Visitor::by_key(&scene.api).await.http.with_header("accept-language", "pt-BR");
+    let page = operator.get(&format!("/dashboard/webhooks/{key}")).await.text;
+    assert!(
+        page.contains("O proxy de saída da plataforma recusou") && !page.contains("se o receptor está no ar"),
+        "{page}"
+    );
 }
