@@ -29,13 +29,17 @@ const ROWS: &str = "
         FROM carteiro.webhooks WHERE event = g.id OFFSET 0) w ON true
     LEFT JOIN LATERAL (SELECT * FROM carteiro.attempts WHERE webhook_id = w.webhook ORDER BY number) a ON true
     ORDER BY g.n";
-/// An id's last 20 bits are a counter.
-const COUNTER: i64 = (1 << 20) - 1;
+const COUNTER_MASK: i64 = (1 << super::COUNTER_BITS) - 1;
 
 row! {
-    /// Whatever happens to an event lowers the first of these sums, or raises the second.
+    /// Tells whether some events have changed since they were read.
     #[derive(Debug, Clone, Copy, Default, PartialEq)]
-    pub struct Revision { pub events: i64, pub changes: i64 }
+    pub struct Revision {
+        /// How many there are. An erasure lowers it.
+        pub events: i64,
+        /// Each withdrawal, redaction, webhook, transition and attempt adds one.
+        pub changes: i64,
+    }
 }
 
 #[derive(Default)]
@@ -53,15 +57,18 @@ impl subjects::Archive<'_> {
             let mut read = Read { covered: ids.len(), ..Read::default() };
             {
                 let mut rows = pin!(db.query_raw(&db.prepare_cached(ROWS).await?, [ids]).await?);
-                let (mut last, mut seen) = ((0, None), 0);
+                let (mut last_event, mut last_webhook, mut bytes_read) = (0, None, 0);
                 while let Some(row) = rows.try_next().await? {
-                    let place: (i64, Option<i64>) = (row.try_get("n")?, row.try_get("webhook")?);
-                    if place.0 != last.0 && seen > bytes {
-                        read.covered = place.0 as usize - 1;
+                    // Events are numbered from 1, in the order of `ids`.
+                    let (event, webhook): (i64, Option<i64>) = (row.try_get("n")?, row.try_get("webhook")?);
+                    let is_new_event = event != last_event;
+                    if is_new_event && bytes_read > bytes {
+                        read.covered = event as usize - 1;
                         break;
                     }
-                    read.add(&row, tenant_key, place.0 != last.0, place != last)?;
-                    (last, seen) = (place, seen + row.raw_size_bytes());
+                    read.add(&row, tenant_key, is_new_event, is_new_event || webhook != last_webhook)?;
+                    (last_event, last_webhook) = (event, webhook);
+                    bytes_read += row.raw_size_bytes();
                 }
             }
             for row in &mut read.rows {
@@ -103,7 +110,8 @@ fn archived(row: &Row, tenant_key: TenantKey, data: Option<Arc<str>>) -> Result<
     let reason: Option<FailureReason> = row.try_get("failure_reason")?;
     let bytes = row.try_get("data")?;
     Ok(ArchivedRow {
-        row_id: id & !COUNTER | webhook.unwrap_or(id) & COUNTER,
+        // The event's time, and the webhook's counter.
+        row_id: (id & !COUNTER_MASK) | (webhook.unwrap_or(id) & COUNTER_MASK),
         tenant_key,
         event_id: row.try_get("event_id")?,
         event_type: row.try_get("event_type")?,
