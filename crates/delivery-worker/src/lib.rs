@@ -5,6 +5,7 @@ mod chores;
 mod draining;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use carteiro_broker::{Broker, Source};
@@ -31,6 +32,7 @@ pub struct Worker {
     drains: Arc<Drains>,
     gauges: Gauges,
     options: Options,
+    is_leader: AtomicBool,
     mails: IntCounterVec,
     woken_by_broker: IntCounter,
     woken_by_postgres: IntCounter,
@@ -62,6 +64,7 @@ impl Worker {
             drains,
             gauges: Gauges::register(registry)?,
             options,
+            is_leader: AtomicBool::new(false),
             mails: chores::mail::counters(registry)?,
             woken_by_broker: wake_ups.with_label_values(&["broker"]),
             woken_by_postgres: wake_ups.with_label_values(&["postgres"]),

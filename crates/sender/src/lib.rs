@@ -35,6 +35,7 @@ pub use refusal::Refusal;
 pub use slots::{Demand, Room, Slot, Slots, Want};
 use tokio_util::task::TaskTracker;
 
+use crate::attempt::template::BodyMemory;
 use crate::callers::spare_keys::SpareKeys;
 use crate::metrics::Metrics;
 
@@ -49,6 +50,7 @@ struct Shared {
     locks: Locks,
     spare_keys: Arc<SpareKeys>,
     paces: Paces,
+    bodies: BodyMemory,
     /// Reads endpoints again, for the attempts that were slow to start.
     targets: Group<EndpointId, Option<Arc<Target>>>,
     /// Tells whether numbered webhooks are behind others.
@@ -81,11 +83,13 @@ impl Sender {
                     .map(|all| ids.iter().map(|id| all.get(id).cloned()).collect())
             }
         };
+        tokio::spawn(admission::room::measure_lock_table(store.clone()));
         Ok(Self(Arc::new(Shared {
             http,
             slots: Slots::start(slots),
-            spare_keys: SpareKeys::new(locks.clone()),
+            spare_keys: SpareKeys::new(store.clone(), locks.clone()),
             locks,
+            bodies: BodyMemory::default(),
             paces: Paces::start(store.clone()),
             targets: Group::start(read_targets),
             heads: admission::series::heads(store.clone()),

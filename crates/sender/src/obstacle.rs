@@ -14,6 +14,8 @@ pub(crate) enum Obstacle {
     /// Another webhook of its series is in an attempt, at whose end the endpoint is woken.
     SeriesBusy,
     NoSlot,
+    /// Its tenant has its share of Postgres's table of locks, or the process has all of its part.
+    NoLockRoom,
     /// Every seat under the endpoint's `max_in_flight` is taken.
     NoSeat,
     /// No turn under its `rate_limit` comes soon enough. It is worth asking again after this long.

@@ -42,7 +42,9 @@ pub(crate) fn refusal(obstacle: Obstacle, status: Status) -> Refusal {
         Obstacle::Decided(Decision::GiveUp(FailureReason::Cancelled)) => Refusal::Withdrawn,
         Obstacle::Decided(Decision::GiveUp(_)) => Refusal::EndpointDeleted,
         Obstacle::Decided(Decision::Hold(Hold::Undecryptable)) => Refusal::Undecryptable,
-        Obstacle::Decided(_) | Obstacle::NoSlot | Obstacle::NoSeat | Obstacle::NoTurn(_) => Refusal::Limited,
+        Obstacle::Decided(_) | Obstacle::NoSlot | Obstacle::NoLockRoom | Obstacle::NoSeat | Obstacle::NoTurn(_) => {
+            Refusal::Limited
+        }
         Obstacle::Failed(error) => error.into(),
     }
 }

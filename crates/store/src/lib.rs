@@ -2,13 +2,14 @@
 //! `carteiro-core`.
 
 pub mod archive;
-mod costly;
 pub mod features;
 pub mod feed;
 pub mod history;
 pub mod jobs;
 mod keyring;
+mod lock_table;
 mod outbox;
+mod processor;
 pub mod restore;
 pub mod time;
 #[macro_use]
@@ -36,15 +37,15 @@ use carteiro_core::TenantRef;
 use carteiro_postgres::{Clock, Pool, column};
 pub use carteiro_postgres::{Database, Error, Group, Lock, Locks, TIMEOUT};
 use catalogue::profile_cache::Profiles;
-pub use costly::BodyShare;
 pub use endpoints::routes::{Route, Subscriber, TenantCopies, TenantCopy};
 pub use endpoints::targets::{Target, Targets};
 pub use events::draft::{Draft, NewRow, Recorded};
 pub use keyring::Keyring;
+pub use lock_table::{LockRoom, LockTable, Standing};
 pub use mail::Letter;
 pub use outbox::{Outbox, OutboxBacklog, OutboxRow};
 pub use queue::backlog::Backlog;
-pub use queue::catch_up::{Probe, Recovery};
+pub use queue::catch_up::{Probe, ProbeRound, Recovery};
 pub use queue::due::{Claim, Due, Found, QueueCursor};
 pub use queue::load::Delivery;
 pub use queue::pace::{Paces, Turns, TurnsWanted};
@@ -52,7 +53,7 @@ pub use queue::report::{Report, Written};
 pub use queue::resends::Resend;
 pub use queue::results::Results;
 pub use rekey::{Rekeyed, RekeyedCertificates};
-pub use retention::old_events::OldEvent;
+pub use retention::old_events::{OldEvent, RetentionOf};
 pub use retention::pruning::Pruned;
 pub use retention::setting::{Retention, RetentionSetting, StoredRetention, Taken};
 use shares::Resource;
@@ -86,7 +87,9 @@ const LONG_TIMEOUT: Duration = Duration::from_secs(60);
 #[derive(Clone)]
 pub struct Store {
     database: Arc<Database>,
-    costly: Arc<costly::Costly>,
+    processor: Arc<carteiro_core::Shares>,
+    lock_table: Arc<LockTable>,
+    job_turns: Arc<jobs::JobTurns>,
     keyring: Arc<Keyring>,
     profiles: Arc<Profiles>,
     /// Also gets Carteiro's own events about every other tenant.
@@ -139,7 +142,9 @@ impl Store {
             expects_archive: Arc::default(),
             operator_tenant: operator_tenant.map(Arc::new),
             database: Arc::new(database),
-            costly: Arc::default(),
+            processor: Arc::new(processor::threads()),
+            lock_table: Arc::default(),
+            job_turns: Arc::default(),
             keyring: Arc::new(keyring),
             profiles: Arc::default(),
             tally: Arc::default(),

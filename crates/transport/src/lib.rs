@@ -3,6 +3,8 @@
 
 mod http;
 mod message;
+mod tenant;
 
 pub use http::{Adopted, Egress, Guard, Http, check_roots, proxy_address};
 pub use message::{Exchange, Message, Shape, Unsent};
+pub use tenant::for_tenant;

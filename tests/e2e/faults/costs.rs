@@ -3,7 +3,10 @@
 use carteiro_testkit::{Process, Proxy, Receiver, Reply, Scene, Stack, Statement, until};
 use serde_json::json;
 
-use super::{Customer, lone_api};
+use super::{Customer, lone_api, wait_for_metric};
+
+/// Part of the last statement of each refresh of the gauges.
+const GAUGES: &str = "AS oldest_mail";
 
 async fn watched(role: &str) -> (Stack, Proxy, Process) {
     let stack = Stack::new().await;
@@ -103,19 +106,76 @@ async fn under_a_held_snapshot_neither_the_sweep_nor_a_patch_walks_the_finished_
         customer.api.patch(&customer.endpoint.path, json!({"description": "again"})).await.expect(200);
         until("a claim and some passes", async || {
             seen.extend(postgres.take_statements());
-            count(&seen, "replay_room") > 0 && count(&seen, "failing_since IS NOT NULL AND deleted_at") > 1
+            count(&seen, "replay_room") > 0 && count(&seen, GAUGES) > 1
         })
         .await;
         queue_entries_read(&stack).await - before < 300
     })
     .await;
 
-    // No wake-up announces this one.
+    requeue_unannounced(&stack).await;
+    receiver.wait_for(301).await;
+}
+
+/// Makes the oldest webhook due now, with no wake-up.
+async fn requeue_unannounced(stack: &Stack) {
+    let sql = stack.sql().await;
     sql.batch_execute(
         "WITH one AS (UPDATE carteiro.webhooks SET state = 'unfinished' WHERE id = (SELECT min(id) FROM carteiro.webhooks) RETURNING *)
          INSERT INTO carteiro.queue SELECT id, now(), carteiro.lock_key(webhook_key), endpoint_id, 11 FROM one",
     )
     .await
     .unwrap();
-    receiver.wait_for(301).await;
+}
+
+/// Copies the one endpoint. Each copy is failing, and has a retry in the queue for tomorrow.
+async fn add_failing_endpoints(stack: &Stack, count: usize) {
+    let add = format!(
+        "SET session_replication_role = replica;
+         WITH copies AS (
+             INSERT INTO carteiro.endpoints (endpoint_key, tenant_id, url, event_types, profile, secrets, failing_since, outage_announced)
+             SELECT gen_random_uuid(), tenant_id, url, '{{none}}', profile, secrets, now(), true
+             FROM carteiro.endpoints, generate_series(1, {count}) RETURNING id)
+         INSERT INTO carteiro.queue SELECT id, now() + interval '1 day', id, id, 11 FROM copies"
+    );
+    stack.sql().await.batch_execute(&add).await.unwrap();
+}
+
+#[tokio::test]
+async fn the_sweep_finds_what_is_due_without_reading_the_retries_that_are_not() {
+    let ((stack, postgres, server), receiver) = tokio::join!(watched("serve"), Receiver::start(200));
+    Customer::new(&server, &receiver, &[]).await.publish().await;
+    add_failing_endpoints(&stack, 3000).await;
+    wait_for_metric(&server, "carteiro_failing_endpoints", &[], 3000.0).await;
+
+    let (before, mut seen) = (queue_entries_read(&stack).await, Vec::new());
+    postgres.take_statements();
+    until("some passes", async || {
+        seen.extend(postgres.take_statements());
+        count(&seen, GAUGES) > 1
+    })
+    .await;
+    let read = queue_entries_read(&stack).await - before;
+
+    assert!(read < 3000, "{read} entries were read");
+    requeue_unannounced(&stack).await;
+    receiver.wait_for(2).await;
+}
+
+#[tokio::test]
+async fn among_many_endpoints_a_large_held_backlog_is_counted_and_hides_nothing_from_the_sweep() {
+    let ((stack, api), receiver) = tokio::join!(lone_api(), Receiver::start(200));
+    Customer::new(&api, &receiver, &[]).await.publish().await;
+    add_failing_endpoints(&stack, 300).await;
+    let hold = "WITH held AS (UPDATE carteiro.endpoints SET disabled_at = now() WHERE id = (SELECT max(id) FROM carteiro.endpoints) RETURNING id)
+                INSERT INTO carteiro.queue SELECT -n, now() - interval '1 day', -n, id, 11 FROM held, generate_series(1, 6000) n";
+    stack.sql().await.batch_execute(hold).await.unwrap();
+
+    let worker = stack.worker().await;
+
+    wait_for_metric(&worker, "carteiro_held_webhooks", &[("reason", "disabled")], 6000.0).await;
+    requeue_unannounced(&stack).await;
+    receiver.wait_for(2).await;
+    stack.sql().await.batch_execute("DELETE FROM carteiro.queue WHERE webhook_id < -10").await.unwrap();
+    wait_for_metric(&worker, "carteiro_held_webhooks", &[("reason", "disabled")], 10.0).await;
 }

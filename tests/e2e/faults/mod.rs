@@ -14,6 +14,7 @@ mod outages;
 mod pooler;
 mod postgres;
 mod processes;
+mod shares;
 mod standby;
 mod unwritten_results;
 

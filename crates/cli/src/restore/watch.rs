@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use carteiro_core::WakeUp;
 use carteiro_sender::Sender;
+use carteiro_store::jobs::Priority;
 use carteiro_store::{Error, Store};
 use prometheus::{IntGauge, Registry, register_int_gauge_with_registry};
 use tokio::time::sleep;
@@ -59,7 +60,9 @@ impl Watch {
         }
         self.held.set(is_held.into());
         if is_held && runs_jobs {
-            self.sender.carry_jobs_on().await?;
+            for priority in Priority::ALL {
+                self.sender.carry_jobs_on(priority).await?;
+            }
         }
         Ok(())
     }

@@ -1,11 +1,11 @@
 //! Catching up: probing the endpoints that fail, and pulling the pending webhooks of those that are back.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
-use carteiro_core::{Intent, LockKey, WebhookId};
+use carteiro_core::{Intent, LockKey, Shares, WebhookId};
 use carteiro_sender::Sender;
-use carteiro_store::{Error, Lock, Recovery, Store};
+use carteiro_store::{Error, Lock, ProbeRound, Recovery, Standing, Store};
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
@@ -14,8 +14,9 @@ use super::periodic::every;
 use crate::Worker;
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
-/// How many endpoints one worker pulls for at once.
+/// How many endpoints one worker pulls for at once, and how many of them may be one tenant's.
 const MOST_PULLS: usize = 64;
+const MOST_PULLS_OF_A_TENANT: usize = 16;
 /// A pull begins with this many webhooks at once. Each wave that succeeds is half as wide again as the last.
 const FIRST_WAVE: usize = 2;
 const WIDEST_WAVE: usize = 128;
@@ -24,41 +25,62 @@ const REST: Duration = Duration::from_secs(1);
 const WAIT_FOR_ROOM: Duration = Duration::from_millis(50);
 
 impl Worker {
-    pub(crate) async fn catch_up(&self) {
-        // Dropping this ends the pulls. The attempts that they have under way go on.
-        let pulls = Mutex::new(JoinSet::new());
-        every(LOOK_EVERY, "catching up", || async {
-            let setting = self.options.catch_up;
-            let (sender, probes) = (self.sender.clone(), self.store.catch_ups().take_probes(setting).await?);
+    /// Endpoints with a period of their own have a round of their own, so a crowd that follows the setting does not slow it.
+    pub(crate) async fn probe(&self) {
+        if self.options.catch_up.is_zero() {
+            self.probe_in(ProbeRound::new(false)).await;
+        } else {
+            tokio::join!(self.probe_in(ProbeRound::new(false)), self.probe_in(ProbeRound::new(true)));
+        }
+    }
+
+    async fn probe_in(&self, round: ProbeRound) {
+        let round = tokio::sync::Mutex::new(round);
+        every(LOOK_EVERY, "probes", || async {
+            let probes = self.store.catch_ups().take_probes(self.options.catch_up, &mut *round.lock().await).await?;
             if !probes.is_empty() {
+                let sender = self.sender.clone();
                 self.sender.spawn(async move { drop(sender.catch_up(&probes, Intent::Probe).await) });
             }
-            self.begin_pulls(self.store.catch_ups().recoveries(setting).await?, &pulls).await
+            Ok(())
         })
         .await;
     }
 
-    /// An endpoint's lock makes one worker of the fleet its puller, and is free at once if that worker dies.
-    async fn begin_pulls(&self, recoveries: Vec<Recovery>, pulls: &Mutex<JoinSet<()>>) -> Result<(), Error> {
+    pub(crate) async fn pull_recovered(&self) {
+        // Dropping this ends the pulls. The attempts that they have under way go on.
+        let (pulls, shares) = (Mutex::new(JoinSet::new()), Shares::new(MOST_PULLS, MOST_PULLS_OF_A_TENANT));
+        self.poll(LOOK_EVERY, "catching up", || self.begin_pulls(&pulls, &shares)).await;
+    }
+
+    /// An endpoint's lock makes one worker of the fleet its puller, and is free at once if that worker dies. False if no
+    /// endpoint has recovered.
+    async fn begin_pulls(&self, pulls: &Mutex<JoinSet<()>>, shares: &Shares) -> Result<bool, Error> {
         while pulls.lock().try_join_next().is_some() {}
-        let room = MOST_PULLS - pulls.lock().len();
-        if recoveries.is_empty() || room == 0 {
-            return Ok(());
+        let recoveries = self.store.catch_ups().recoveries(self.options.catch_up).await?;
+        let mut wanted = HashMap::new();
+        for recovery in &recoveries {
+            let share = shares.try_take(recovery.tenant, 1).ok();
+            if let Some(room) = share.zip(self.store.lock_table().take(recovery.tenant, Standing::Answering, 1)) {
+                wanted.insert(LockKey::Pull(recovery.endpoint).number(), (*recovery, room));
+            }
         }
-        let keys = recoveries.iter().map(|recovery| LockKey::Pull(recovery.endpoint).number()).collect();
-        for lock in self.sender.locks().try_lock(keys, room).await? {
-            let Some(&recovery) = recoveries.iter().find(|it| LockKey::Pull(it.endpoint).number() == lock.key()) else {
-                continue;
-            };
+        if wanted.is_empty() {
+            return Ok(!recoveries.is_empty());
+        }
+        let keys = wanted.keys().copied().collect();
+        for lock in self.sender.locks().try_lock(keys, wanted.len()).await? {
+            let Some((recovery, room)) = wanted.remove(&lock.key()) else { continue };
             let (store, sender) = (self.store.clone(), self.sender.clone());
             pulls.lock().spawn(async move {
+                let _room = room;
                 if let Err(error) = pull(&store, &sender, recovery, &lock).await {
                     tracing::warn!(%error, "a pull failed, and will be tried again");
                     sleep(REST).await;
                 }
             });
         }
-        Ok(())
+        Ok(true)
     }
 }
 

@@ -8,8 +8,10 @@ use prometheus::{
     GaugeVec, IntGaugeVec, Registry, register_gauge_vec_with_registry, register_int_gauge_vec_with_registry,
 };
 
-use super::periodic::{every, rest_after};
+use super::periodic::{every, rest_after, rest_for_rows};
 use crate::Worker;
+
+const REFRESH_EVERY: Duration = Duration::from_secs(2);
 
 /// Vectors, even those with no label, because only a vector can be absent.
 pub(crate) struct Gauges {
@@ -74,13 +76,13 @@ impl Gauges {
             certificates: Mutex::default(),
         };
         gauges.set(&carteiro_store::Backlog::default());
+        gauges.set_failing_endpoints(0);
         Ok(gauges)
     }
 
     fn set(&self, backlog: &carteiro_store::Backlog) {
         self.due.with_label_values::<&str>(&[]).set(backlog.due);
         self.oldest_due.with_label_values::<&str>(&[]).set(backlog.oldest_due_seconds);
-        self.failing_endpoints.with_label_values::<&str>(&[]).set(backlog.failing_endpoints);
         self.pauses.with_label_values::<&str>(&[]).set(backlog.pauses);
         self.running_jobs.with_label_values::<&str>(&[]).set(backlog.running_jobs);
         self.oldest_mail.with_label_values::<&str>(&[]).set(backlog.oldest_mail_seconds);
@@ -95,6 +97,10 @@ impl Gauges {
         ] {
             self.held.with_label_values(&[reason]).set(count);
         }
+    }
+
+    fn set_failing_endpoints(&self, count: i64) {
+        self.failing_endpoints.with_label_values::<&str>(&[]).set(count);
     }
 
     fn set_certificates(&self, certificates: Vec<Certificate>) {
@@ -113,7 +119,6 @@ impl Gauges {
         self.due.reset();
         self.oldest_due.reset();
         self.held.reset();
-        self.failing_endpoints.reset();
         self.pauses.reset();
         self.running_jobs.reset();
         self.oldest_mail.reset();
@@ -121,8 +126,19 @@ impl Gauges {
 }
 
 impl Worker {
+    pub(crate) async fn count_failing_endpoints(&self) {
+        every(REFRESH_EVERY, "counting failing endpoints", || async {
+            let counted = self.store.queue().count_failing_endpoints().await;
+            let count = counted.inspect_err(|_| self.gauges.failing_endpoints.reset())?;
+            self.gauges.set_failing_endpoints(count);
+            rest_for_rows(count).await;
+            Ok(())
+        })
+        .await;
+    }
+
     pub(crate) async fn refresh_gauges(&self) {
-        every(Duration::from_secs(2), "gauges", || async {
+        every(REFRESH_EVERY, "gauges", || async {
             let backlog = self.store.queue().backlog().await.inspect_err(|_| self.gauges.forget())?;
             self.gauges.set(&backlog);
             self.gauges.set_certificates(self.store.certificates().all().await?);

@@ -8,10 +8,13 @@ pub(crate) mod periodic;
 pub(crate) mod retention;
 pub(crate) mod sweep;
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use carteiro_core::{LockKey, WakeUp};
-use carteiro_store::{Error, Lock};
+use carteiro_store::jobs::Priority;
+use carteiro_store::{Error, Lock, RetentionOf};
+use futures_util::future::join_all;
 use periodic::every;
 use tokio::time::sleep;
 
@@ -27,22 +30,27 @@ impl Worker {
         tokio::join!(
             self.sweep(sweep_interval),
             self.refresh_gauges(),
-            self.catch_up(),
+            self.count_failing_endpoints(),
+            self.pull_recovered(),
             self.send_mail(),
-            every(OFTEN, "jobs", || self.sender.carry_jobs_on()),
-            every(OFTEN, "lifted pauses", || self.free_lifted()),
-            every(SECOND, "resends", || self.sender.start_waiting_resends()),
-            every(SECOND, "outages", || self.announce_outages()),
+            join_all(
+                Priority::ALL.map(|priority| self.poll(OFTEN, "jobs", move || self.sender.carry_jobs_on(priority)))
+            ),
+            self.poll(OFTEN, "lifted pauses", || self.free_lifted()),
+            self.poll(SECOND, "resends", || self.sender.start_waiting_resends()),
             self.lead(),
         );
     }
 
     async fn do_leaders_chores(&self) {
         tokio::join!(
+            self.probe(),
+            every(SECOND, "outages", || self.announce_outages()),
             every(SECOND, "outcomes", || self.store.jobs().recount_outcomes()),
             every(SECOND * 2, "the floor of ids", || self.store.feed().move_id_floor()),
             every(SECOND * 5, "deletions", || self.finish_deletions()),
-            every(SECOND * 5, "retention", || self.prune_events()),
+            every(SECOND * 5, "retention", || self.prune_events(RetentionOf::Fleet)),
+            every(SECOND * 5, "tenants' own retention", || self.prune_events(RetentionOf::Tenant)),
             every(SECOND * 5, "expiring payloads", || self.expire_payloads()),
             every(SECOND * 60, "leftovers", || self.prune_leftovers()),
         );
@@ -51,10 +59,12 @@ impl Worker {
     async fn lead(&self) {
         loop {
             if let Some(lock) = self.try_to_lead().await {
+                self.is_leader.store(true, Ordering::Relaxed);
                 tokio::select! {
                     () = lock.lost() => {}
                     () = self.do_leaders_chores() => {}
                 }
+                self.is_leader.store(false, Ordering::Relaxed);
             }
             sleep(SECOND).await;
         }
@@ -64,12 +74,15 @@ impl Worker {
         self.sender.locks().try_lock(vec![LockKey::Leader.number()], 1).await.ok()?.pop()
     }
 
-    async fn free_lifted(&self) -> Result<(), Error> {
+    /// Whether there were any.
+    async fn free_lifted(&self) -> Result<bool, Error> {
+        let mut found = false;
         loop {
             let wake_ups = self.store.queue().free_lifted().await?;
             if wake_ups.is_empty() {
-                return Ok(());
+                return Ok(found);
             }
+            found = true;
             self.wake(wake_ups);
         }
     }

@@ -3,12 +3,15 @@
 use std::time::Duration;
 
 use carteiro_core::WakeUp;
-use carteiro_store::{Error, Pruned, RetentionSetting};
+use carteiro_store::{Error, Pruned, RetentionOf, RetentionSetting};
 
+use super::periodic::rest_for_rows;
 use crate::Worker;
 
 /// However short retention is, whoever started a job has time to read how it ended.
 const KEEP_JOBS: Duration = Duration::from_secs(7 * 24 * 3600);
+/// After a batch whose events must all stay. They are read again in every pass, for as long as they are on their way.
+const REST_AFTER_KEEPING: Duration = Duration::from_millis(500);
 
 impl Worker {
     pub(crate) async fn prune_leftovers(&self) -> Result<(), Error> {
@@ -33,26 +36,36 @@ impl Worker {
         Ok(())
     }
 
-    pub(crate) async fn prune_events(&self) -> Result<(), Error> {
-        if self.store.retention().any_tenant_has_its_own().await? {
-            let mut next = Some(None);
-            while let Some(after) = next {
-                let (pruned, last) = self.store.retention().prune_by_tenant(after).await?;
-                self.count(pruned);
-                next = last.map(Some);
+    /// One pass over the tenants that have this retention.
+    pub(crate) async fn prune_events(&self, whose: RetentionOf) -> Result<(), Error> {
+        let retention = self.store.retention();
+        match (whose, retention.any_tenant_has_its_own().await?) {
+            (RetentionOf::Tenant, false) => {}
+            (RetentionOf::Fleet, false) => {
+                let mut next = Some(0);
+                while let Some(after) = next {
+                    let pruned = retention.prune(after).await?;
+                    next = pruned.next;
+                    self.after_batch(pruned, next.is_some()).await;
+                }
             }
-            return Ok(());
-        }
-        let mut next = Some(0);
-        while let Some(after) = next {
-            let pruned = self.store.retention().prune(after).await?;
-            self.count(pruned);
-            next = pruned.next;
+            (_, true) => {
+                let mut next = Some(None);
+                while let Some(after) = next {
+                    let (pruned, last) = retention.prune_by_tenant(whose, after).await?;
+                    next = last.map(Some);
+                    self.after_batch(pruned, next.is_some()).await;
+                }
+                rest_for_rows(retention.count_tenants(whose).await?).await;
+            }
         }
         Ok(())
     }
 
-    fn count(&self, pruned: Pruned) {
+    async fn after_batch(&self, pruned: Pruned, has_more: bool) {
+        if pruned.events == 0 && has_more {
+            tokio::time::sleep(REST_AFTER_KEEPING).await;
+        }
         if pruned.expired > 0 {
             self.sender.count_failed(pruned.expired as u64);
             tracing::warn!(webhooks = pruned.expired, "webhooks that a disabled endpoint held past retention expired");

@@ -75,7 +75,8 @@ impl Dispatcher {
     /// The line's next step, if it has one.
     fn begin(&self, line: Line) -> Option<impl Future<Output = (Line, Result<(), Error>)>> {
         let slots = self.sender.slots();
-        let most = if self.sender.is_stalled() { 0 } else { slots.free(line == Line::Backlog).min(MOST_IN_A_CLAIM) };
+        let largest = MOST_IN_A_CLAIM.min(self.store.lock_table().sixteenth());
+        let most = if self.sender.is_stalled() { 0 } else { slots.free(line == Line::Backlog).min(largest) };
         let without_tenant = self.drains.without_tenant(line, MOST_IN_A_CLAIM / 2);
         let claims = if without_tenant.is_empty() { self.drains.plan(line, most, slots) } else { Vec::new() };
         (!without_tenant.is_empty() || !claims.is_empty()).then_some(async move {

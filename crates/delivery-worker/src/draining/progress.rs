@@ -11,9 +11,9 @@ use tokio::time::Instant;
 /// A drain that ends keeps a timer for a webhook that is due this soon. It is well past the broker's own mark, so
 /// that a delayed message leaves no gap between the two.
 const KEEP_TIMER: Duration = Duration::from_secs(carteiro_broker::SOON.as_secs() * 2);
-/// A seat that another process holds is looked for soon, and then less and less often.
-const FIRST_SEAT_POLL: Duration = Duration::from_millis(50);
-const SLOWEST_SEAT_POLL: Duration = Duration::from_secs(1);
+/// A seat, or room for a lock, is looked for soon, and then less and less often.
+const FIRST_LOCK_POLL: Duration = Duration::from_millis(50);
+const SLOWEST_LOCK_POLL: Duration = Duration::from_secs(1);
 
 pub(crate) struct Drain {
     pub endpoint: EndpointId,
@@ -23,7 +23,7 @@ pub(crate) struct Drain {
     mark: Option<DateTime<Utc>>,
     timer: Option<(QueueCursor, Instant)>,
     paused_until: Option<Instant>,
-    seat_poll: Duration,
+    lock_poll: Duration,
     /// The size of the next body, if it found no slot.
     bytes: usize,
     /// What the endpoint's limits have lately allowed, so that a claim locks little in vain.
@@ -41,7 +41,7 @@ impl Drain {
             mark: None,
             timer: None,
             paused_until: None,
-            seat_poll: FIRST_SEAT_POLL,
+            lock_poll: FIRST_LOCK_POLL,
             bytes: 0,
             at_most: usize::MAX,
             max_in_flight: None,
@@ -109,18 +109,16 @@ impl Drain {
         };
         (self.fresh, self.replays) = (drained.fresh, drained.replays);
         self.timer = drained.next.filter(|(_, wait)| *wait < KEEP_TIMER).map(|(next, wait)| (next, now + wait));
-        let seat_poll = if drained.started > 0 { FIRST_SEAT_POLL } else { self.seat_poll };
+        let lock_poll = if drained.started > 0 { FIRST_LOCK_POLL } else { self.lock_poll };
         let doubled = self.at_most.saturating_mul(2);
-        (self.bytes, self.paused_until, self.at_most, self.seat_poll) = match drained.pause {
-            None => (0, None, doubled, FIRST_SEAT_POLL),
-            Some(Pause::Slot(bytes)) => (bytes, None, self.at_most, seat_poll),
-            Some(Pause::Seat) => {
-                (0, Some(now + seat_poll), drained.started + 1, (seat_poll * 2).min(SLOWEST_SEAT_POLL))
+        (self.bytes, self.paused_until, self.at_most, self.lock_poll) = match drained.pause {
+            None => (0, None, doubled, FIRST_LOCK_POLL),
+            Some(Pause::Slot(bytes)) => (bytes, None, self.at_most, lock_poll),
+            Some(Pause::Lock) => {
+                (0, Some(now + lock_poll), drained.started + 1, (lock_poll * 2).min(SLOWEST_LOCK_POLL))
             }
-            Some(Pause::For(pause)) => (0, Some(now + pause), drained.started + drained.started / 2 + 1, seat_poll),
+            Some(Pause::For(pause)) => (0, Some(now + pause), drained.started + drained.started / 2 + 1, lock_poll),
         };
-        if drained.started > 0 || drained.max_in_flight.is_some() {
-            self.max_in_flight = drained.max_in_flight;
-        }
+        self.max_in_flight = drained.max_in_flight;
     }
 }

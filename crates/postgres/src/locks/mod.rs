@@ -3,9 +3,10 @@
 mod round;
 mod session;
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use round::Request;
+use round::{Keys, Request};
 use session::Session;
 use tokio::sync::{mpsc, oneshot};
 
@@ -38,6 +39,16 @@ impl Locks {
     /// Up to `most` of these locks, in order, passing over those that anyone holds, this process included. Calls that
     /// are made at the same time share one statement.
     pub async fn try_lock(&self, keys: Vec<i64>, most: usize) -> Result<Vec<Lock>, Error> {
+        self.request(Keys::InOrder(keys), most).await
+    }
+
+    /// Up to `most` locks of a range, at a cost that does not depend on its length. Only some keys of a long range are
+    /// tried, so a call may miss the last few that are free.
+    pub async fn try_lock_any(&self, keys: Range<i64>, most: usize) -> Result<Vec<Lock>, Error> {
+        self.request(Keys::AnyOf(keys), most).await
+    }
+
+    async fn request(&self, keys: Keys, most: usize) -> Result<Vec<Lock>, Error> {
         let (reply, answer) = oneshot::channel();
         self.requests.send(Request { keys, most, reply, locks: self.clone() }).map_err(|_| Error::NoLockSession)?;
         tokio::time::timeout(TIMEOUT, answer).await?.map_err(|_| Error::NoLockSession)

@@ -1,6 +1,6 @@
 //! The task that owns a lock session's connection, and knows which locks it holds.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tokio_postgres::Statement;
 use tokio_util::sync::CancellationToken;
 
-use super::round::{self, Request};
+use super::round::{self, Keys, Request};
 use super::{Lock, Locks};
 use crate::clock::Clock;
 use crate::database::{Dedicated, LISTEN};
@@ -160,8 +160,12 @@ impl Holder {
         let answer = round::run(&self.db.client, &self.free_then_lock, &freed, &requests, &self.held).await?;
         clock.set(answer.now, asked_at);
         self.held.extend(&answer.taken);
-        let mut taken: HashSet<i64> = answer.taken.into_iter().collect();
+        let mut taken: BTreeSet<i64> = answer.taken.into_iter().collect();
         for Request { keys, most, reply, locks } in requests {
+            let keys = match keys {
+                Keys::InOrder(keys) => keys,
+                Keys::AnyOf(range) => taken.range(range).take(most).copied().collect(),
+            };
             let own = keys.into_iter().filter(|key| taken.remove(key)).take(most);
             drop(reply.send(own.map(|key| self.hold(key, &locks)).collect()));
         }

@@ -7,7 +7,7 @@ use carteiro_store::{Delivery, Error};
 
 use super::locked::Locked;
 use crate::obstacle::{Obstacle, Stopped};
-use crate::{Attempted, Sender, Start, Want};
+use crate::{Attempted, Sender, Slot, Start};
 
 impl Sender {
     /// For webhooks of one endpoint, in order: those that may start within `horizon`, and those that may not. It asks
@@ -22,14 +22,13 @@ impl Sender {
         let (mut cleared, mut unadmitted) = (Vec::new(), Vec::new());
         for Locked { delivery, lock, slot, pass } in locked {
             let mut stop = |obstacle| stopped.push(Stopped::new(&delivery, obstacle));
-            let want = Want { endpoint: delivery.target.id, bytes: delivery.event.data.as_str().len(), replay: false };
             match delivery.situation().decide(intent) {
                 // Nothing can be recorded, as during an outage.
                 Decision::Send | Decision::GiveUp(_) if self.is_stalled() => stop(Error::TimedOut.into()),
-                Decision::Send => match (slot.or_else(|| self.0.slots.take(want)), pass) {
-                    (Some(slot), Some(pass)) => cleared.push(Start { delivery, lock, slot, pass }),
-                    (Some(slot), None) => unadmitted.push((delivery, lock, slot)),
-                    (None, _) => stop(Obstacle::NoSlot),
+                Decision::Send => match (self.slot_to_send(&delivery, slot), pass) {
+                    (Ok(slot), Some(pass)) => cleared.push(Start { delivery, lock, slot, pass }),
+                    (Ok(slot), None) => unadmitted.push((delivery, lock, slot)),
+                    (Err(obstacle), _) => stop(obstacle),
                 },
                 Decision::GiveUp(reason) if intent == Intent::Automatic => {
                     let sender = self.clone();
@@ -42,8 +41,9 @@ impl Sender {
                 decision => stop(Obstacle::Decided(decision)),
             }
         }
+        let seats = unadmitted.iter_mut().filter_map(|(.., slot): &mut (_, _, Slot)| slot.seat.take()).collect();
         let Some((Delivery { target, .. }, ..)) = unadmitted.first() else { return (cleared, stopped) };
-        let (passes, obstacle) = match self.admit(target, unadmitted.len(), horizon).await {
+        let (passes, obstacle) = match self.admit_with(seats, target, unadmitted.len(), horizon).await {
             Ok(admission) => (admission.passes, admission.obstacle),
             Err(error) => (Vec::new(), error.into()),
         };

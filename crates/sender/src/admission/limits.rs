@@ -1,8 +1,9 @@
 //! An endpoint's own limits, which hold across the fleet. Only endpoints that have them pay for this.
 
+use std::ops::Range;
 use std::time::Duration;
 
-use carteiro_core::LockKey;
+use carteiro_core::{EndpointId, LockKey};
 use carteiro_store::{Error, Lock, Target, TurnsWanted};
 use tokio::time::Instant;
 
@@ -24,21 +25,46 @@ pub(crate) struct Admission {
     pub obstacle: Obstacle,
 }
 
+/// The locks of an endpoint's seats.
+fn seat_keys(endpoint: EndpointId, max_in_flight: i32) -> Range<i64> {
+    LockKey::Seat(endpoint, 0).number()..LockKey::Seat(endpoint, max_in_flight.unsigned_abs()).number()
+}
+
 impl Sender {
+    /// Up to `wanted` of those that are free.
+    pub(crate) async fn take_seats(
+        &self,
+        endpoint: EndpointId,
+        max_in_flight: i32,
+        wanted: usize,
+    ) -> Result<Vec<Lock>, Error> {
+        if wanted == 0 {
+            return Ok(Vec::new());
+        }
+        self.0.locks.try_lock_any(seat_keys(endpoint, max_in_flight), wanted).await
+    }
+
     /// Up to `wanted` passes, for attempts that can start within `horizon`. It does not wait for any. Calls that are
     /// made at the same time share their statements.
     pub(crate) async fn admit(&self, target: &Target, wanted: usize, horizon: Duration) -> Result<Admission, Error> {
-        let mut passes: Vec<Pass> = match target.settings.max_in_flight.map(i32::unsigned_abs) {
+        self.admit_with(Vec::new(), target, wanted, horizon).await
+    }
+
+    /// The same, for a caller that has some of the seats already.
+    pub(crate) async fn admit_with(
+        &self,
+        mut seats: Vec<Lock>,
+        target: &Target,
+        wanted: usize,
+        horizon: Duration,
+    ) -> Result<Admission, Error> {
+        let mut passes: Vec<Pass> = match target.settings.max_in_flight {
             None => (0..wanted).map(|_| Pass::default()).collect(),
             Some(most) => {
-                let seats = (0..most).map(|seat| LockKey::Seat(target.id, seat).number()).collect();
-                self.0
-                    .locks
-                    .try_lock(seats, wanted)
-                    .await?
-                    .into_iter()
-                    .map(|seat| Pass { _seat: Some(seat), turn: None })
-                    .collect()
+                // The limit may have been lowered since they were taken.
+                seats.retain(|seat| seat_keys(target.id, most).contains(&seat.key()));
+                let more = self.take_seats(target.id, most, wanted.saturating_sub(seats.len())).await?;
+                seats.into_iter().chain(more).map(|seat| Pass { _seat: Some(seat), turn: None }).collect()
             }
         };
         let mut obstacle = Obstacle::NoSeat;

@@ -3,4 +3,5 @@
 pub(crate) mod clearance;
 pub(crate) mod limits;
 pub(crate) mod locked;
+pub(crate) mod room;
 pub(crate) mod series;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use carteiro_core::{Attempt, Decision, Intent, Outcome, Trigger};
 use carteiro_store::{Delivery, Error, Lock, Report};
-use carteiro_transport::{Exchange, Message};
+use carteiro_transport::{Exchange, Message, for_tenant};
 use tokio::time::{Instant, sleep_until, timeout};
 use tracing::{Instrument, Span, field};
 
@@ -66,14 +66,14 @@ impl Sender {
     async fn transmit(&self, start: &mut Start, intent: Intent, trigger: Trigger) -> Result<Exchange, Obstacle> {
         let Start { delivery, lock, slot, .. } = start;
         self.refresh(delivery, intent).await?;
-        let (mut shape, mut _memory) = (None, None);
+        let mut shape = None;
         while let Some(template) = delivery.target.template.clone() {
             let shaped = self.render(&delivery.target, Some(&template), &delivery.event);
             let shaped = timeout(delivery.profile.rules.timeout(), shaped).await.map_err(|_| Error::Busy)??;
             // A large one waits for its turn, and the endpoint may change meanwhile.
             self.refresh(delivery, intent).await?;
             if delivery.target.template == Some(template) {
-                (shape, _memory) = shaped;
+                (shape, slot.body_room) = shaped;
                 break;
             }
         }
@@ -94,7 +94,8 @@ impl Sender {
             ordering_key: delivery.ordering_key.as_deref(),
         };
         self.0.metrics.in_flight.inc();
-        let exchange = self.0.http.send(destination, message, shape, slot.keep_alive, lock.lost()).await;
+        let sending = self.0.http.send(destination, message, shape, slot.keep_alive, lock.lost());
+        let exchange = for_tenant(delivery.target.tenant, sending).await;
         self.0.metrics.in_flight.dec();
         Ok(exchange)
     }

@@ -31,7 +31,7 @@ impl Sender {
         let (mut wave, mut with_slots) = (Wave::default(), Vec::new());
         for one in webhooks {
             let want = Want { endpoint: one.endpoint, bytes: one.size.unsigned_abs() as usize, replay: true };
-            match self.0.slots.take(want).filter(|_| !self.is_stalled()) {
+            match self.take_slot(one.tenant, want).ok().filter(|_| !self.is_stalled()) {
                 Some(slot) => with_slots.push((one, slot)),
                 None => drop(wave.put_off.insert(one.webhook_id)),
             }
@@ -60,7 +60,7 @@ impl Sender {
         let attempts: Vec<_> = cleared.into_iter().flatten().map(attempt).collect();
         let hand_back = |one: Stopped| async { (one.id, self.hand_back(one).await) };
         for (id, obstacle) in join_all(stopped.into_iter().flatten().map(hand_back)).await {
-            if matches!(obstacle, Obstacle::NoSeat | Obstacle::NoTurn(_) | Obstacle::Failed(_)) {
+            if matches!(obstacle, Obstacle::NoLockRoom | Obstacle::NoSeat | Obstacle::NoTurn(_) | Obstacle::Failed(_)) {
                 wave.put_off.insert(id);
             }
         }

@@ -69,7 +69,7 @@ impl Sender {
             return None;
         }
         let want = Want { endpoint: target.id, bytes: new.event.data.as_str().len(), replay: false };
-        Some((self.0.slots.take(want)?, target.clone()))
+        Some((self.take_slot(target.tenant, want).ok()?, target.clone()))
     }
 
     /// Makes one event's first attempts side by side, and brings its `webhooks` up to date.

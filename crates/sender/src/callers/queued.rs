@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use carteiro_core::{Decision, EndpointId, Hold, Intent, TenantId, Trigger};
 use carteiro_store::{Claim, Delivery, Due, Error, Found, Lock, QueueCursor};
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 
 use crate::admission::locked::Locked;
 use crate::obstacle::{Obstacle, Stopped};
@@ -43,8 +43,8 @@ pub struct Lane {
 pub enum Pause {
     /// A slot for a body of this many bytes.
     Slot(usize),
-    /// One of the seats under `max_in_flight`, which other processes hold.
-    Seat,
+    /// A seat under `max_in_flight`, or room in the table of locks. Nothing tells the worker when there is one.
+    Lock,
     For(Duration),
 }
 
@@ -81,7 +81,8 @@ impl Sender {
     pub async fn drain(&self, claims: &[Claim]) -> Result<HashMap<EndpointId, Drained>, Error> {
         let mut found = self.0.store.queue().find_due(claims).await?;
         let part = |claim: &Claim| Some((claim.endpoint, self.take_slots(claim, found.remove(&claim.endpoint)?)));
-        let parts: Vec<_> = claims.iter().filter_map(part).collect();
+        let mut parts: Vec<_> = claims.iter().filter_map(part).collect();
+        try_join_all(parts.iter_mut().map(|(endpoint, part)| self.seat(*endpoint, part))).await?;
         let endpoints: Vec<_> =
             parts.iter().filter(|(_, part)| !part.with_slots.is_empty()).map(|(id, _)| *id).collect();
         let wanted: Vec<_> =
@@ -108,17 +109,20 @@ impl Sender {
             replays: Lane { after: claim.replays_after, open: more_replays },
             next: found.next,
             started: 0,
-            max_in_flight: None,
+            max_in_flight: found.max_in_flight.map(|most| most as usize),
             pause: None,
         };
         let mut with_slots = Vec::new();
         for due in found.due {
-            let Some(slot) =
-                self.0.slots.take(Want { endpoint: claim.endpoint, bytes: due.size, replay: due.replayed })
-            else {
-                (drained.lane(&due).open, drained.replays.open) = (true, true);
-                drained.pause = Some(Pause::Slot(due.size));
-                break;
+            let want = Want { endpoint: claim.endpoint, bytes: due.size, replay: due.replayed };
+            let slot = match self.take_slot(found.tenant, want) {
+                Ok(slot) => slot,
+                Err(obstacle) => {
+                    (drained.lane(&due).open, drained.replays.open) = (true, true);
+                    let lacks_a_slot = matches!(obstacle, Obstacle::NoSlot);
+                    drained.pause = Some(if lacks_a_slot { Pause::Slot(due.size) } else { Pause::Lock });
+                    break;
+                }
             };
             drained.lane(&due).after = due.cursor;
             with_slots.push((due, slot));
@@ -126,12 +130,25 @@ impl Sender {
         Part { drained, with_slots }
     }
 
+    /// Seats come before the webhooks' locks. Else a worker that waits for a seat would lock a webhook again and again, and a
+    /// person who resent it would be told that it is being sent.
+    async fn seat(&self, endpoint: EndpointId, part: &mut Part) -> Result<(), Error> {
+        let Some(most) = part.drained.max_in_flight else { return Ok(()) };
+        let seats = self.take_seats(endpoint, most as i32, part.with_slots.len()).await?;
+        for (due, _) in part.with_slots.split_off(seats.len()) {
+            part.drained.put_back(&due, Pause::Lock);
+        }
+        for ((_, slot), seat) in part.with_slots.iter_mut().zip(seats) {
+            slot.seat = Some(seat);
+        }
+        Ok(())
+    }
+
     async fn start_all(&self, endpoint: EndpointId, mut drained: Drained, read: Vec<(Due, Slot, Read)>) -> Drained {
         let (mut locked, mut by_id) = (Vec::new(), HashMap::new());
         for (due, slot, (lock, delivery)) in read {
             match delivery {
                 Ok(delivery) => {
-                    drained.max_in_flight = delivery.target.settings.max_in_flight.map(|most| most as usize);
                     by_id.insert(due.id, due);
                     locked.push(Locked { delivery, lock, slot: Some(slot), pass: None });
                 }
@@ -174,7 +191,7 @@ fn pause_after(obstacle: &Obstacle) -> Option<Pause> {
     match *obstacle {
         Obstacle::Decided(Decision::Hold(hold)) => hold.look_again_in().map(Pause::For),
         Obstacle::Decided(_) | Obstacle::SeriesBusy => None,
-        Obstacle::NoSeat => Some(Pause::Seat),
+        Obstacle::NoSeat | Obstacle::NoLockRoom => Some(Pause::Lock),
         Obstacle::NoTurn(wait) => Some(Pause::For(wait)),
         Obstacle::NoSlot | Obstacle::Failed(_) => Some(Pause::For(HORIZON)),
     }

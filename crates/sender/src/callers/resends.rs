@@ -3,7 +3,7 @@
 
 use carteiro_core::{Attempt, Decision, Intent, Outcome, WebhookId};
 use carteiro_store::audit::NewAuditEntry;
-use carteiro_store::{Error, Resend};
+use carteiro_store::{Error, Resend, Standing};
 
 use crate::admission::locked::Locked;
 use crate::obstacle::Obstacle;
@@ -31,12 +31,13 @@ impl Sender {
         Ok(())
     }
 
-    /// Starts some of the stored redeliveries that nobody is working on.
-    pub async fn start_waiting_resends(&self) -> Result<(), Error> {
-        for resend in self.0.store.resends().to_try().await? {
-            self.start_resend(resend, AtTheLimit::Wait);
+    /// Starts some of the stored redeliveries that nobody is working on. False if there are none.
+    pub async fn start_waiting_resends(&self) -> Result<bool, Error> {
+        let waiting = self.0.store.resends().to_try().await?;
+        for resend in &waiting {
+            self.start_resend(*resend, AtTheLimit::Wait);
         }
-        Ok(())
+        Ok(!waiting.is_empty())
     }
 
     fn start_resend(&self, resend: Resend, at_the_limit: AtTheLimit) {
@@ -49,6 +50,7 @@ impl Sender {
     }
 
     async fn try_resend(&self, resend: Resend, at_the_limit: AtTheLimit) -> Result<(), Error> {
+        let Some(_room) = self.0.store.lock_table().take(resend.tenant, Standing::Unknown, 1) else { return Ok(()) };
         let Some(_lock) = self.0.locks.try_lock(vec![resend.lock_key], 1).await?.pop() else { return Ok(()) };
         let is_still_owed = match self.attempt_resend(resend, at_the_limit).await {
             Ok(attempt) => attempt.outcome == Outcome::Interrupted,

@@ -5,17 +5,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use carteiro_core::{LockKey, WebhookKey};
-use carteiro_store::{Lock, Locks};
+use carteiro_store::{Lock, Locks, Store};
 use parking_lot::Mutex;
 
 /// Recording an event matters more than its first attempt.
 const WAIT_FOR_LOCKS: Duration = Duration::from_secs(2);
-/// A full stock serves this many publishes like the last one, within these bounds.
+/// A full stock serves this many publishes like the last one, within these bounds and its room in the table of locks.
 const PUBLISHES_IN_STOCK: usize = 8;
 const SMALLEST_STOCK: usize = 32;
 const LARGEST_STOCK: usize = 256;
 
 pub(crate) struct SpareKeys {
+    store: Store,
     locks: Locks,
     stock: Mutex<Stock>,
 }
@@ -27,8 +28,8 @@ struct Stock {
 }
 
 impl SpareKeys {
-    pub fn new(locks: Locks) -> Arc<Self> {
-        Arc::new(Self { locks, stock: Mutex::default() })
+    pub fn new(store: Store, locks: Locks) -> Arc<Self> {
+        Arc::new(Self { store, locks, stock: Mutex::default() })
     }
 
     /// Fewer than `count` only if the lock session is away.
@@ -49,7 +50,8 @@ impl SpareKeys {
             stock.keys.retain(|(_, lock)| lock.is_held());
         }
         let left = stock.keys.len().saturating_sub(count);
-        let full = (count * PUBLISHES_IN_STOCK).clamp(SMALLEST_STOCK, LARGEST_STOCK);
+        let full =
+            (count * PUBLISHES_IN_STOCK).clamp(SMALLEST_STOCK, LARGEST_STOCK).min(self.store.lock_table().sixteenth());
         let is_low = left < full && (left <= full / 2 || left <= count);
         if is_low && !stock.refilling {
             stock.refilling = true;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use carteiro_core::{EndpointId, Outcome};
+use carteiro_store::Standing;
 
 const FIRST_WINDOW: usize = 64;
 pub(super) const WIDEST_WINDOW: usize = 256;
@@ -49,6 +50,14 @@ impl Window {
         timed_out_at: None,
         rests_until: None,
     };
+
+    pub fn standing(&self) -> Standing {
+        match self.answered_at {
+            Some(at) if at.elapsed() < JUST_ANSWERED => Standing::Answering,
+            None if self.timed_out_at.is_some() => Standing::TimingOut,
+            _ => Standing::Unknown,
+        }
+    }
 
     pub fn rest(&mut self) {
         *self = Self { width: 1, rests_until: Some(Instant::now() + REST), ..*self };

@@ -10,7 +10,8 @@ mod sharing;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use carteiro_core::{EndpointId, Outcome};
+use carteiro_core::{EndpointId, Outcome, Share};
+use carteiro_store::{Lock, LockRoom, Standing};
 use parking_lot::Mutex;
 pub use sharing::{Demand, Room};
 use tokio::sync::Notify;
@@ -45,6 +46,13 @@ pub struct Slot {
     want: Want,
     /// Whether its connection may stay open afterwards. There are no more of those than there are slots.
     pub(crate) keep_alive: bool,
+    /// Its endpoint's, when it was taken.
+    pub(crate) standing: Standing,
+    /// What else the attempt holds until its result is written: room for its locks, and for the body that a template made.
+    pub(crate) lock_room: Option<LockRoom>,
+    pub(crate) body_room: Option<Share>,
+    /// A seat that a claim took beforehand. It moves to the attempt's pass.
+    pub(crate) seat: Option<Lock>,
 }
 
 impl Slots {
@@ -73,7 +81,8 @@ impl Slots {
             ledger.connections += 1;
         }
         ledger.windows.insert(want.endpoint, window);
-        Some(Slot { shared: self.0.clone(), want, keep_alive: window.used <= window.connections })
+        let (keep_alive, standing) = (window.used <= window.connections, window.standing());
+        Some(Slot { shared: self.0.clone(), want, keep_alive, standing, lock_room: None, body_room: None, seat: None })
     }
 
     /// Whether [`Self::take`] would give one now, to an endpoint that may have `most` under way.

@@ -7,10 +7,12 @@ use carteiro_postgres::{Connection, Named, Pool, Sql};
 use deadpool_postgres::Transaction;
 use futures_util::future::OptionFuture;
 use tokio::time::timeout;
+use tokio_postgres::error::SqlState;
 use tokio_util::sync::CancellationToken;
 
-use super::chunks::{Chunk, batches};
+use super::chunks::{Chunk, first_batch};
 use super::conditions::cancellable;
+use super::turns::Turn;
 use super::{Batch, Task, backfill, cancellation, redaction, replay};
 use crate::queue::writes::{Reset, enqueue};
 use crate::{Error, Store};
@@ -36,52 +38,71 @@ pub(super) struct Work<'a> {
     pub store: &'a Store,
     pub job: i64,
     pub task: &'a Task,
+    pub turn: &'a Turn<'a>,
 }
 
 /// A batch's ids, and where the job stands before and after it.
-struct Step {
+struct Part {
     from: i64,
     ids: Vec<i64>,
     to: i64,
 }
 
-fn steps(mut from: i64, chunk: &Chunk) -> Vec<Step> {
-    let (mut steps, mut batches) = (Vec::new(), batches(&chunk.matches).into_iter().peekable());
-    while from < chunk.reached {
-        let ids = batches.next().unwrap_or_default();
-        let to = batches.peek().and(ids.last().copied()).unwrap_or(chunk.reached);
-        steps.push(Step { from: std::mem::replace(&mut from, to), ids, to });
-    }
-    steps
+/// `None` at the end of the chunk.
+fn next_part(chunk: &Chunk, from: i64, weight: usize) -> Option<Part> {
+    let left = &chunk.matches[chunk.matches.partition_point(|one| one.id <= from)..];
+    let ids = first_batch(left, weight);
+    let to = ids.last().copied().filter(|_| ids.len() < left.len()).unwrap_or(chunk.reached);
+    (from < chunk.reached).then_some(Part { from, ids, to })
+}
+
+/// A transaction that gives up on rows that somebody keeps locked, so that it holds no connection while they do.
+pub(super) async fn begin(db: &mut Connection) -> Result<Transaction<'_>, Error> {
+    let tx = db.transaction().await?;
+    tx.batch_execute("SET LOCAL lock_timeout = '100ms'").await?;
+    Ok(tx)
+}
+
+pub(super) fn met_a_locked_row(error: &Error) -> bool {
+    error.is(&SqlState::LOCK_NOT_AVAILABLE)
 }
 
 /// Ends early if the job was stopped, or another process has moved it on.
 pub(super) async fn commit_all(
     pool: &Pool,
     work: &Work<'_>,
-    from: i64,
+    mut from: i64,
     chunk: &Chunk,
     done: impl Fn(Batch),
 ) -> Result<(), Error> {
     let mut in_pairs = matches!(work.task, Task::Replay { .. } | Task::Cancellation { .. } | Task::Withdrawal { .. });
-    let mut steps = steps(from, chunk).into_iter().peekable();
-    while let Some(step) = &steps.next() {
+    while from < chunk.reached {
+        let step = work.turn.step_to_write().await;
+        let Some(part) = &next_part(chunk, from, step.batch_weight()) else { break };
+        let next = next_part(chunk, part.to, step.batch_weight()).filter(|_| in_pairs && step.fits_two_batches());
         let first_ended = &CancellationToken::new();
         let first = async {
             let _ended = first_ended.drop_guard_ref();
-            pool.run(|db| commit(db, work, step, None)).await
+            pool.run(|db| commit(db, work, part, None)).await
         };
-        let second = steps.peek().filter(|_| in_pairs);
-        let second = second.map(|step| pool.run(move |db| commit(db, work, step, Some(first_ended))));
+        let second = next.as_ref().map(|part| pool.run(move |db| commit(db, work, part, Some(first_ended))));
         let (first, second) = tokio::join!(first, OptionFuture::from(second));
+        if next.is_some() && first.as_ref().is_err_and(met_a_locked_row) {
+            // It may be the second that had the row.
+            in_pairs = false;
+            continue;
+        }
         let Some(batch) = first? else { break };
         done(batch);
-        match second.transpose()?.flatten() {
-            Some(batch) => {
-                steps.next();
+        from = part.to;
+        match (&next, second) {
+            (Some(next), Some(Ok(Some(batch)))) => {
                 done(batch);
+                from = next.to;
             }
-            None => in_pairs = false,
+            (_, Some(Err(error))) if !met_a_locked_row(&error) => return Err(error),
+            (Some(_), _) => in_pairs = false,
+            (None, _) => {}
         }
     }
     Ok(())
@@ -91,19 +112,19 @@ pub(super) async fn commit_all(
 async fn commit(
     mut db: Connection,
     work: &Work<'_>,
-    step: &Step,
+    part: &Part,
     first_ended: Option<&CancellationToken>,
 ) -> Result<Option<Batch>, Error> {
-    let tx = db.transaction().await?;
-    let (batch, reset) = act(&tx, work, &step.ids).await?;
+    let tx = begin(&mut db).await?;
+    let (batch, reset) = act(&tx, work, &part.ids).await?;
     let in_turn = OptionFuture::from(first_ended.map(|ended| timeout(WAIT_FOR_FIRST, ended.cancelled())));
     if in_turn.await.transpose().is_ok() {
         // Only now, so that due times follow the job's order.
         enqueue(&tx, &reset).await?;
         let named: Named<'_> = &[
             ("id", &work.job),
-            ("from", &step.from),
-            ("to", &step.to),
+            ("from", &part.from),
+            ("to", &part.to),
             ("processed", &(batch.processed as i64)),
             ("queued", &batch.queued),
             ("deferred", &batch.deferred),

@@ -9,7 +9,7 @@ use crate::history::Filter;
 const ROWS: usize = 10_000;
 const SEARCHED_ROWS: usize = 1000;
 /// Each webhook of a batch takes a place in Postgres's lock table until the batch commits.
-const BATCH_WEIGHT: i64 = 500;
+pub(super) const BATCH_WEIGHT: usize = 500;
 /// So that a batch is at most 4 MiB of data, and about 20 ms of a filter's work.
 pub(super) const DATA_WEIGHT: &str = "1 + octet_length(e.data) / 8192";
 
@@ -25,20 +25,26 @@ pub(super) struct Chunk {
     pub reached: i64,
 }
 
-/// The ids of each batch. A match that is too heavy for one has a batch to itself.
-pub(super) fn batches(matches: &[Match]) -> Vec<Vec<i64>> {
-    let (mut batches, mut weight) = (Vec::<Vec<i64>>::new(), 0);
+/// The ids of as many of the first matches as weigh no more than `most`. One that is heavier has a batch to itself.
+pub(super) fn first_batch(matches: &[Match], most: usize) -> Vec<i64> {
+    let (mut ids, mut weight) = (Vec::new(), 0);
     for one in matches {
-        match batches.last_mut() {
-            Some(batch) if weight + one.weight <= BATCH_WEIGHT => {
-                batch.push(one.id);
-                weight += one.weight;
-            }
-            _ => {
-                batches.push(vec![one.id]);
-                weight = one.weight;
-            }
+        weight += one.weight;
+        if weight > most as i64 && !ids.is_empty() {
+            break;
         }
+        ids.push(one.id);
+    }
+    ids
+}
+
+/// The ids of each batch, where the weight is not that of locks.
+pub(super) fn batches(mut matches: &[Match]) -> Vec<Vec<i64>> {
+    let mut batches = Vec::new();
+    while !matches.is_empty() {
+        let batch = first_batch(matches, BATCH_WEIGHT);
+        matches = &matches[batch.len()..];
+        batches.push(batch);
     }
     batches
 }

@@ -13,6 +13,7 @@ mod redaction;
 mod replay;
 mod rows;
 mod runner;
+mod turns;
 
 use std::collections::HashSet;
 
@@ -20,7 +21,10 @@ use carteiro_core::{EndpointId, JobKind};
 pub(crate) use conditions::IS_EXPIRED;
 pub use outcomes::Outcomes;
 pub use rows::Job;
+pub use runner::JobLine;
 use serde::{Deserialize, Serialize};
+pub(crate) use turns::JobTurns;
+pub use turns::Priority;
 
 use crate::history::Filter;
 

@@ -1,6 +1,6 @@
 //! Storing, listing and stopping jobs.
 
-use carteiro_core::{JobKey, JobKind, JobState, TenantId, TenantKey};
+use carteiro_core::{JobKey, JobKind, JobState, Role, TenantId, TenantKey};
 use carteiro_postgres::{Binds, Connection, Params, all};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -69,9 +69,9 @@ fn read(row: &Row) -> Result<Job, Error> {
 
 const CREATE: &str = "
     INSERT INTO carteiro.jobs (job_key, tenant_id, kind, operators_only, event_type, task, until_id, counted_to, matched,
-                               taken_until)
+                               taken_until, by_operator)
     SELECT $1, $2, $3, $4, $5, $6, until_id, CASE WHEN $7::bigint IS NULL THEN 0 ELSE until_id END, coalesce($7, 0),
-           now() + CASE WHEN $7 IS NULL THEN interval '0' ELSE interval '5 seconds' END
+           now() + CASE WHEN $7 IS NULL THEN interval '0' ELSE interval '5 seconds' END, $8
     FROM (SELECT greatest(0, (SELECT max(id) FROM carteiro.events), (SELECT max(id) FROM carteiro.webhooks)) + 1) bound (until_id)";
 
 impl subjects::Jobs<'_> {
@@ -84,9 +84,17 @@ impl subjects::Jobs<'_> {
         audit: &NewAuditEntry,
     ) -> Result<(), Error> {
         let json = serde_json::to_string(task).map_err(|_| Error::Unexpected("a task that is not JSON"))?;
-        let filter = task.filter();
-        let params: Params<'_> =
-            &[&key, &filter.tenant, &task.kind(), &task.is_for_operators(), &filter.event_type, &json, &counted];
+        let (filter, by_operator) = (task.filter(), audit.actor.role == Role::Operator);
+        let params: Params<'_> = &[
+            &key,
+            &filter.tenant,
+            &task.kind(),
+            &task.is_for_operators(),
+            &filter.event_type,
+            &json,
+            &counted,
+            &by_operator,
+        ];
         let create = |mut db: Connection| async move {
             let tx = db.transaction().await?;
             if let Some(feature) = task.feature() {

@@ -25,7 +25,6 @@ pub struct Backlog {
     pub limited: i64,
     pub timing_out: i64,
     pub undecryptable: i64,
-    pub failing_endpoints: i64,
     pub pauses: i64,
     pub running_jobs: i64,
     pub oldest_mail_seconds: f64,
@@ -83,14 +82,13 @@ row! {
 }
 
 static FLEET: Sql = Sql::new(
-    "SELECT (SELECT count(*) FROM carteiro.endpoints WHERE failing_since IS NOT NULL AND deleted_at IS NULL) AS failing,
-            (SELECT count(*) FROM carteiro.pauses) AS pauses,
+    "SELECT (SELECT count(*) FROM carteiro.pauses) AS pauses,
             (SELECT count(*) FROM carteiro.jobs WHERE state = 'running') AS jobs,
             (SELECT date_part('epoch', (SELECT now()) - created_at) FROM carteiro.notices ORDER BY id LIMIT 1) AS oldest_mail",
 );
 
 row! {
-    struct Fleet { failing: i64, pauses: i64, jobs: i64, oldest_mail: Option<f64> }
+    struct Fleet { pauses: i64, jobs: i64, oldest_mail: Option<f64> }
 }
 
 impl subjects::Queue<'_> {
@@ -146,9 +144,15 @@ impl subjects::Queue<'_> {
             }
         }
         let fleet: Fleet = self.chores.run(|db| async move { FLEET.one(&*db, &[]).await }).await?;
-        (backlog.failing_endpoints, backlog.pauses, backlog.running_jobs) = (fleet.failing, fleet.pauses, fleet.jobs);
+        (backlog.pauses, backlog.running_jobs) = (fleet.pauses, fleet.jobs);
         backlog.oldest_mail_seconds = fleet.oldest_mail.unwrap_or_default();
         Ok(backlog)
+    }
+
+    /// It reads an index entry for each. A deleted endpoint is never failing.
+    pub async fn count_failing_endpoints(self) -> Result<i64, Error> {
+        let sql = "SELECT count(*) FROM carteiro.endpoints WHERE failing_since IS NOT NULL";
+        Ok(self.chores.query_opt(sql, &[]).await?.map_or(Ok(0), |row| row.try_get(0))?)
     }
 
     async fn for_each_head(self, sql: &Sql, heads: &[Head], seconds_ahead: f64) -> Result<Vec<Row>, Error> {

@@ -47,6 +47,7 @@ pub struct Claim {
 /// What one endpoint has on the queue.
 pub struct Found {
     pub tenant: TenantId,
+    pub max_in_flight: Option<i32>,
     /// Fresh ones and then replays, each oldest first. Each kind may have one more than there is room for, to show that
     /// it has not come to its end.
     pub due: Vec<Due>,
@@ -76,13 +77,14 @@ pub struct Due {
 /// Trying a webhook's lock, for this statement only, is the cheap way to tell that nobody holds it. Each `OFFSET 0`
 /// keeps that above the scan, so that a lock is tried only when a `LIMIT` asks for its row.
 static FIND: Sql = Sql::new(
-    "SELECT p.id AS endpoint, p.tenant_id AS tenant, next.due_at AS next_due_at,
+    "SELECT p.id AS endpoint, p.tenant_id AS tenant, p.max_in_flight, next.due_at AS next_due_at,
             date_part('epoch', next.due_at - (SELECT now())) AS next_in, due.*
      FROM unnest(@endpoint::int[], @room::int[], @replay_room::int[], @due_at::timestamptz[], @lock_key::bigint[],
                  @replay_due_at::timestamptz[], @replay_lock_key::bigint[])
           AS c (endpoint_id, room, replay_room, due_at, lock_key, replay_due_at, replay_lock_key)
      CROSS JOIN LATERAL (
-         SELECT id, tenant_id FROM carteiro.open_endpoints WHERE id = c.endpoint_id OFFSET 0) p
+         SELECT id, tenant_id, (SELECT max_in_flight FROM carteiro.endpoints WHERE id = o.id AND deleted_at IS NULL)
+         FROM carteiro.open_endpoints o WHERE id = c.endpoint_id OFFSET 0) p
      LEFT JOIN LATERAL (
          SELECT due_at FROM carteiro.queue
          WHERE endpoint_id = p.id AND NOT replayed AND due_at > (SELECT now()) AND due_at < (SELECT now()) + interval '1 minute'
@@ -104,7 +106,7 @@ static FIND: Sql = Sql::new(
 );
 
 row! {
-    struct EndpointRow { tenant: TenantId, next_due_at: Option<DateTime<Utc>>, next_in: Option<f64> }
+    struct EndpointRow { tenant: TenantId, max_in_flight: Option<i32>, next_due_at: Option<DateTime<Utc>>, next_in: Option<f64> }
 }
 
 row! {
@@ -127,10 +129,11 @@ impl subjects::Queue<'_> {
         ];
         let mut found = HashMap::new();
         for row in self.delivery.run(|db| async move { FIND.rows(&*db, named).await }).await? {
-            let EndpointRow { tenant, next_due_at, next_in } = EndpointRow::from_row(&row)?;
+            let EndpointRow { tenant, max_in_flight, next_due_at, next_in } = EndpointRow::from_row(&row)?;
             let wait = next_in.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
             let next = next_due_at.map(QueueCursor::before).zip(wait);
-            let found = found.entry(row.try_get("endpoint")?).or_insert(Found { tenant, due: Vec::new(), next });
+            let found =
+                found.entry(row.try_get("endpoint")?).or_insert(Found { tenant, max_in_flight, due: Vec::new(), next });
             if row.try_get::<_, Option<WebhookId>>("webhook_id")?.is_some() {
                 let DueRow { webhook_id: id, lock_key, due_at, size, replayed } = DueRow::from_row(&row)?;
                 let (size, cursor) = (size.try_into().unwrap_or_default(), QueueCursor { due_at, lock_key });

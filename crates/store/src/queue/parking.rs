@@ -27,14 +27,17 @@ static PARK: Sql = Sql::new(
      FROM held WHERE q.webhook_id = ANY (ARRAY[held.webhook_id]) AND pause IS NOT NULL",
 );
 
-/// `used` skips through the index, from each pause to the next.
+/// `used` skips through the index, from each pause to the next. Any that is lifted may come next, so that a small backlog
+/// does not wait for a large one.
 static LIFTED: Sql = Sql::new(
     "WITH RECURSIVE used AS (
          SELECT min(paused_by) AS id FROM carteiro.queue
          UNION ALL
          SELECT (SELECT min(paused_by) FROM carteiro.queue WHERE paused_by > used.id) FROM used WHERE id IS NOT NULL)
      SELECT webhook_id, series FROM carteiro.queue
-     WHERE paused_by = (SELECT min(id) FROM used WHERE NOT EXISTS (SELECT FROM carteiro.pauses WHERE id = used.id OFFSET 0))
+     WHERE paused_by = (SELECT id FROM used
+                        WHERE id IS NOT NULL AND NOT EXISTS (SELECT FROM carteiro.pauses WHERE id = used.id OFFSET 0)
+                        ORDER BY random() LIMIT 1)
      ORDER BY due_at LIMIT 1000",
 );
 

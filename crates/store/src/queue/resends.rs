@@ -1,6 +1,6 @@
 //! Resends that were acknowledged, and whose attempt is still owed.
 
-use carteiro_core::{FailureReason, LockKey, State, WebhookId, WebhookKey};
+use carteiro_core::{FailureReason, LockKey, State, TenantId, WebhookId, WebhookKey};
 use carteiro_postgres::{Connection, FromRow, Named, Sql, row};
 
 use super::load::Delivery;
@@ -11,24 +11,28 @@ const MOST_WAITING_AT_AN_ENDPOINT: i64 = 1000;
 
 row! {
     #[derive(Debug, Clone, Copy)]
-    pub struct Resend { pub lock_key: i64, pub webhook_id: WebhookId }
+    pub struct Resend { pub lock_key: i64, pub webhook_id: WebhookId, pub tenant: TenantId }
 }
 
 static ADD: Sql = Sql::new(
     "INSERT INTO carteiro.resends (lock_key, webhook_id, endpoint_id, was_cancelled)
      SELECT @lock_key::bigint, @webhook::bigint, @endpoint::int, @was_cancelled::boolean
      WHERE (SELECT count(*) FROM carteiro.resends WHERE endpoint_id = @endpoint) < @most::bigint
-     RETURNING lock_key, webhook_id",
+     RETURNING lock_key, webhook_id, @tenant::int AS tenant",
 );
 
-/// At most four of an endpoint's are tried at once, and tenants take turns.
+/// At most four of an endpoint's are tried at once, and tenants take turns. `waiting` skips through the index, from each
+/// endpoint to the next, so the rest of theirs cost nothing.
 const TO_TRY: &str = "
-    WITH placed AS (
-        SELECT *, row_number() OVER (PARTITION BY endpoint_id ORDER BY tried_at) AS place FROM carteiro.resends)
-    SELECT lock_key, webhook_id FROM placed
-    WHERE place <= 4 AND lock_key NOT IN (TABLE carteiro.held_locks)
-    ORDER BY row_number() OVER (PARTITION BY (SELECT tenant_id FROM carteiro.endpoints WHERE id = endpoint_id)
-                                ORDER BY tried_at), tried_at
+    WITH RECURSIVE waiting AS (
+        SELECT min(endpoint_id) AS id FROM carteiro.resends
+        UNION ALL
+        SELECT (SELECT min(endpoint_id) FROM carteiro.resends WHERE endpoint_id > waiting.id) FROM waiting WHERE id IS NOT NULL)
+    SELECT lock_key, webhook_id, coalesce(tenant_id, 0) AS tenant FROM waiting
+    CROSS JOIN LATERAL (SELECT * FROM carteiro.resends WHERE endpoint_id = waiting.id ORDER BY tried_at LIMIT 4) oldest
+    LEFT JOIN LATERAL (SELECT tenant_id FROM carteiro.endpoints WHERE id = waiting.id OFFSET 0) p ON true
+    WHERE lock_key NOT IN (TABLE carteiro.held_locks)
+    ORDER BY row_number() OVER (PARTITION BY tenant_id ORDER BY tried_at), tried_at
     LIMIT 32";
 
 impl subjects::Resends<'_> {
@@ -41,6 +45,7 @@ impl subjects::Resends<'_> {
             ("lock_key", &lock_key),
             ("webhook", &delivery.id),
             ("endpoint", &delivery.target.id),
+            ("tenant", &delivery.target.tenant),
             ("was_cancelled", &was_cancelled),
             ("most", &MOST_WAITING_AT_AN_ENDPOINT),
         ];

@@ -15,24 +15,59 @@ row! {
     pub struct OldEvent { pub tenant: TenantId, pub tenant_key: TenantKey, pub id: i64, pub webhooks: i64 }
 }
 
-static OLD_EVENTS: Sql = Sql::new(
-    "SELECT t.id AS tenant, t.tenant_key, e.id, (SELECT count(*) FROM carteiro.webhooks WHERE event = e.id) AS webhooks
-     FROM (SELECT id, tenant_key, CASE WHEN id = @tenant THEN @after::bigint ELSE 0 END AS after,
-                  carteiro.first_id_at(@as_of::timestamptz - coalesce(retention_seconds, @retention) * interval '1 second') AS young
-           FROM carteiro.tenants WHERE id >= @tenant AND NOT erasing ORDER BY id OFFSET 0) t
-     CROSS JOIN LATERAL (
-         SELECT id FROM carteiro.events WHERE tenant_id = ANY (ARRAY[t.id]) AND id > t.after AND id < t.young
-         ORDER BY tenant_id, id LIMIT @most) e
-     LIMIT @most",
-);
+/// `$chosen` is a condition on `tenants`.
+macro_rules! of_tenants {
+    ($chosen:literal) => {
+        Sql::new(concat!(
+            "SELECT t.id AS tenant, t.tenant_key, e.id, (SELECT count(*) FROM carteiro.webhooks WHERE event = e.id) AS webhooks
+             FROM (SELECT id, tenant_key, CASE WHEN id = @tenant THEN @after::bigint ELSE 0 END AS after,
+                          carteiro.first_id_at(@as_of::timestamptz - coalesce(retention_seconds, @retention) * interval '1 second')
+                              AS young
+                   FROM carteiro.tenants WHERE id >= @tenant AND NOT erasing AND ",
+            $chosen,
+            " ORDER BY id OFFSET 0) t
+             CROSS JOIN LATERAL (
+                 SELECT id FROM carteiro.events WHERE tenant_id = ANY (ARRAY[t.id]) AND id > t.after AND id < t.young
+                 ORDER BY tenant_id, id LIMIT @most) e
+             LIMIT @most"
+        ))
+    };
+}
+
+static OF_ALL: Sql = of_tenants!("true");
+static BY_OWN_RETENTION: Sql = of_tenants!("retention IS NOT NULL");
+static BY_FLEETS_RETENTION: Sql = of_tenants!("retention IS NULL");
+
+/// Whose retention some tenants have.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RetentionOf {
+    Tenant,
+    Fleet,
+}
 
 /// By tenant, and then oldest first. `retention` is the fleet's.
 pub(crate) async fn old_events(
     db: &impl GenericClient,
+    as_of_and_retention: (DateTime<Utc>, Duration),
+    after: Option<OldEvent>,
+    most: i64,
+) -> Result<Vec<OldEvent>, Error> {
+    old_events_under(db, None, as_of_and_retention, after, most).await
+}
+
+/// The same, of only the tenants that have this retention, if one is given.
+pub(super) async fn old_events_under(
+    db: &impl GenericClient,
+    whose: Option<RetentionOf>,
     (as_of, retention): (DateTime<Utc>, Duration),
     after: Option<OldEvent>,
     most: i64,
 ) -> Result<Vec<OldEvent>, Error> {
+    let sql = match whose {
+        None => &OF_ALL,
+        Some(RetentionOf::Tenant) => &BY_OWN_RETENTION,
+        Some(RetentionOf::Fleet) => &BY_FLEETS_RETENTION,
+    };
     let (tenant, after) = after.map_or((TenantId(0), 0), |event| (event.tenant, event.id));
     let named: Named<'_> = &[
         ("tenant", &tenant),
@@ -41,5 +76,5 @@ pub(crate) async fn old_events(
         ("retention", &retention.as_secs_f64()),
         ("most", &most),
     ];
-    OLD_EVENTS.all(db, named).await
+    sql.all(db, named).await
 }

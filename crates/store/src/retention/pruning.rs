@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use deadpool_postgres::Transaction;
 
-use super::old_events::{OldEvent, old_events};
+use super::old_events::{OldEvent, RetentionOf, old_events_under};
 pub(crate) use super::unfinished::{keep_unfinished, lock_finished};
 use crate::history::delete_events;
 use crate::{Error, RetentionSetting, column, subjects};
@@ -62,13 +62,26 @@ impl subjects::Retention<'_> {
         Ok(self.chores.query_opt(sql, &[]).await?.is_some())
     }
 
-    /// As [`Self::prune`], for every tenant by its own retention. It also gives where the next batch goes on from.
-    pub async fn prune_by_tenant(self, after: Option<OldEvent>) -> Result<(Pruned, Option<OldEvent>), Error> {
+    /// How many tenants have this retention. It reads each of them.
+    pub async fn count_tenants(self, whose: RetentionOf) -> Result<i64, Error> {
+        let sql = match whose {
+            RetentionOf::Tenant => "SELECT count(*) FROM carteiro.tenants WHERE retention IS NOT NULL",
+            RetentionOf::Fleet => "SELECT count(*) FROM carteiro.tenants WHERE retention IS NULL",
+        };
+        Ok(self.chores.query_opt(sql, &[]).await?.map_or(Ok(0), |row| row.try_get(0))?)
+    }
+
+    /// As [`Self::prune`], a tenant at a time, for those that have this retention. It also gives where the next batch goes on from.
+    pub async fn prune_by_tenant(
+        self,
+        whose: RetentionOf,
+        after: Option<OldEvent>,
+    ) -> Result<(Pruned, Option<OldEvent>), Error> {
         let work = |mut db: carteiro_postgres::Connection| async move {
             let tx = db.transaction().await?;
             let mut old = Vec::new();
             if let Some(retention) = self.age_to_prune(&tx).await? {
-                old = old_events(&tx, (self.now(), retention), after, BATCH).await?;
+                old = old_events_under(&tx, Some(whose), (self.now(), retention), after, BATCH).await?;
             }
             let mut webhooks = 0;
             old.retain(|event| {

@@ -25,6 +25,8 @@ const CONNECTING: Duration = Duration::from_secs(61);
 const TO_ACCEPT: Duration = Duration::from_millis(250);
 /// How much longer one that has accepted has for its TLS handshake.
 const TO_SHAKE_HANDS: Duration = Duration::from_secs(1);
+/// Each takes a socket, and a name may have hundreds of addresses that never answer.
+const MOST_ADDRESSES_AT_ONCE: usize = 8;
 
 #[derive(Clone)]
 pub(super) struct Connector {
@@ -73,7 +75,7 @@ impl Connector {
                     Some(Err(failure)) if failure.outcome == Outcome::Connect && under_way.len() + untried.len() > 0 => {}
                     ended => return ended.unwrap_or_else(|| Err(Failure::unsendable())),
                 },
-                () = time_limit, if untried.len() > 0 => {}
+                () = time_limit, if untried.len() > 0 && under_way.len() < MOST_ADDRESSES_AT_ONCE => {}
             }
             under_way.extend(untried.next().map(reach));
         }

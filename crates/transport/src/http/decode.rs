@@ -1,7 +1,10 @@
 //! Undoes the compression and the character set of a response's body, within bounds that no body can pass.
 
 use std::io::Read;
+use std::sync::LazyLock;
+use std::time::Duration;
 
+use carteiro_core::{Shares, TenantId};
 use encoding_rs::{Encoding, UTF_8};
 use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use http::HeaderMap;
@@ -9,6 +12,8 @@ use http::header::{CONTENT_ENCODING, CONTENT_TYPE, TRANSFER_ENCODING};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use tokio::time::{Instant, timeout_at};
+
+use crate::tenant;
 
 /// A shorter value, such as the `1` of `X-Version: 1`, is masked only as a whole word: it is part of too many others.
 pub(super) const DISTINCTIVE: usize = 8;
@@ -18,6 +23,11 @@ const MOST_COMPRESSED_BYTES: usize = 129 << 10;
 const MOST_CODINGS: usize = 3;
 /// The most that HTTP allows.
 const LARGEST_ZSTD_WINDOW: usize = 8 << 20;
+
+/// A decoder may fill its window, of up to 16 MiB, before it gives the first byte. So the process runs two at once, and
+/// one for a tenant.
+static DECODERS: LazyLock<Shares<Option<TenantId>>> = LazyLock::new(|| Shares::new(2, 1));
+const WAIT_FOR_A_DECODER: Duration = Duration::from_secs(2);
 
 /// The start of a body.
 #[derive(Default)]
@@ -70,12 +80,16 @@ impl Format {
         if self.codings.is_empty() { uncompressed } else { uncompressed.max(MOST_COMPRESSED_BYTES) }
     }
 
-    /// Gives UTF-8, or the bytes as they came where the headers prove wrong.
+    /// Gives UTF-8, or the bytes as they came where the headers prove wrong. A compressed body that gets no turn at a
+    /// decoder reads as empty.
     pub async fn decode(self, mut start: Start, enough: usize, secrets: &[String]) -> Start {
         let Self { codings, charset } = self;
         if (1..=MOST_CODINGS).contains(&codings.len()) {
-            // A decoder may fill its window, of up to 16 MiB, before it gives the first byte.
+            let Ok(decoder) = DECODERS.take_within(tenant::current(), 1, WAIT_FOR_A_DECODER).await else {
+                return Start::default();
+            };
             let inflate = move || {
+                let _decoder = decoder;
                 codings.iter().enumerate().rev().fold(start, |start, (left, coding)| {
                     let most = if left == 0 { enough * 2 } else { MOST_COMPRESSED_BYTES };
                     decompress(coding, &start.bytes, most).unwrap_or(start)

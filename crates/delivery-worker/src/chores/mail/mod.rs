@@ -56,8 +56,9 @@ impl Worker {
             permits: Arc::new(Semaphore::new(LETTERS_AT_ONCE)),
         });
         tokio::join!(
-            every(LOOK_EVERY, "mail", || outgoing.send_all(|| self.store.mail().take())),
-            every(SHORTEST_WAIT, "mail to refused addresses", || outgoing.send_all(|| self.store.mail().take_owed())),
+            self.poll(LOOK_EVERY, "mail", || outgoing.send_all(|| self.store.mail().take())),
+            self.poll(SHORTEST_WAIT, "mail to refused addresses", || outgoing
+                .send_all(|| self.store.mail().take_owed())),
         );
     }
 }
@@ -70,13 +71,15 @@ struct Outgoing {
 }
 
 impl Outgoing {
-    /// Starts sending every letter that `take` gives.
-    async fn send_all<Taking>(self: &Arc<Self>, take: impl Fn() -> Taking) -> Result<(), Error>
+    /// Starts sending every letter that `take` gives. False if it gives none.
+    async fn send_all<Taking>(self: &Arc<Self>, take: impl Fn() -> Taking) -> Result<bool, Error>
     where
         Taking: Future<Output = Result<Option<Letter>, Error>>,
     {
+        let mut found = false;
         while let Ok(permit) = self.permits.clone().acquire_owned().await {
             let Some(letter) = take().await? else { break };
+            found = true;
             let outgoing = self.clone();
             tokio::spawn(async move {
                 if let Err(error) = outgoing.send(&letter).await {
@@ -85,7 +88,7 @@ impl Outgoing {
                 drop(permit);
             });
         }
-        Ok(())
+        Ok(found)
     }
 
     async fn send(&self, letter: &Letter) -> Result<(), Error> {

@@ -96,7 +96,7 @@ fn begin(
         // Else a map that stays nearly full would be swept for every new token.
         tokens.reserve(tokens.len());
     }
-    let fetch = request.shared();
+    let fetch = crate::tenant::inherit(request).boxed().shared();
     // It ends even if every attempt that waits for it is gone.
     tokio::spawn(fetch.clone());
     tokens.insert(grant.endpoint, Latest { revision: grant.revision, fetch: fetch.clone(), replaced_at });
