@@ -1,11 +1,13 @@
 -- A process's part of the server's table of locks. Every fleet on the server counts, since they share the table. The size
 -- is the one that Postgres promises, and it finds room for some more.
-CREATE FUNCTION carteiro.locks_for_a_process() RETURNS bigint LANGUAGE sql STABLE
-RETURN current_setting('max_locks_per_transaction')::bigint
-       * (current_setting('max_connections')::int + current_setting('autovacuum_max_workers')::int
-          + current_setting('max_worker_processes')::int + current_setting('max_wal_senders')::int
-          + current_setting('max_prepared_transactions')::int)
-       / (SELECT greatest(count(*), 1) FROM pg_stat_activity WHERE application_name = 'carteiro-locks');
+CREATE FUNCTION carteiro.locks_for_a_process() RETURNS bigint LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN current_setting('max_locks_per_transaction')::bigint
+           * (current_setting('max_connections')::int + current_setting('autovacuum_max_workers')::int
+              + current_setting('max_worker_processes')::int + current_setting('max_wal_senders')::int
+              + current_setting('max_prepared_transactions')::int)
+           / (SELECT greatest(count(*), 1) FROM pg_stat_activity WHERE application_name = 'carteiro-locks');
+END $$;
 
 -- An operator's jobs do not wait for tenants'.
 ALTER TABLE carteiro.jobs ADD by_operator boolean NOT NULL DEFAULT false;

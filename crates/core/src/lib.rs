@@ -22,7 +22,7 @@ pub mod x509;
 pub use delivery::attempt::Attempt;
 pub use delivery::decision::{Decision, Hold, Intent, Situation};
 pub use delivery::lock_key::LockKey;
-pub use delivery::order::{Place, SeriesId, key_hash};
+pub use delivery::order::{SeriesId, SeriesPosition, key_hash};
 pub use delivery::profile::{Override, Profile, Rules, Schedule};
 pub use delivery::tls_facts::{Fingerprint, TlsFacts, TlsVersion};
 pub use delivery::transition::{Progress, State, Transition, Wait};

@@ -27,7 +27,7 @@ pub use callers::catch_up::Wave;
 pub use callers::first::{FirstAttempt, Reservation};
 pub use callers::queued::{Drained, Lane, Pause};
 use carteiro_broker::Broker;
-use carteiro_core::{EndpointId, Place, Status, WakeUp};
+use carteiro_core::{EndpointId, SeriesPosition, Status, WakeUp};
 use carteiro_store::{Group, Locks, Paces, Results, Store, Target};
 use carteiro_transport::Http;
 use prometheus::Registry;
@@ -54,7 +54,7 @@ struct Shared {
     /// Reads endpoints again, for the attempts that were slow to start.
     targets: Group<EndpointId, Option<Arc<Target>>>,
     /// Tells whether numbered webhooks are behind others.
-    heads: Group<Place, bool>,
+    heads: Group<SeriesPosition, bool>,
     results: Results,
     /// Postgres takes no results just now.
     stalled: AtomicBool,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use carteiro_core::{Attempt, Event, Invalid, Place, Rendering, Rules, TenantKey, Trigger};
+use carteiro_core::{Attempt, Event, Invalid, Rendering, Rules, SeriesPosition, TenantKey, Trigger};
 use chrono::{DateTime, Utc};
 
 /// One webhook, as one attempt sends it.
@@ -16,7 +16,7 @@ pub struct Message<'a> {
     /// The fleet's time, which decides whether an old secret still signs.
     pub now: DateTime<Utc>,
     /// At an ordered endpoint.
-    pub place: Option<Place>,
+    pub place: Option<SeriesPosition>,
     pub ordering_key: Option<&'a str>,
 }
 

@@ -12,7 +12,7 @@ pub struct SeriesId(pub i64);
 
 /// Where a webhook stands in its series.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Place {
+pub struct SeriesPosition {
     pub series: SeriesId,
     /// The Unix time at which numbers last may have been lost, as of when it was numbered.
     pub epoch: i64,

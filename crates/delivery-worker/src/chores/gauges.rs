@@ -1,4 +1,4 @@
-//! The fleet's backlog. Every worker exports the same values, so take their maximum and never their sum.
+//! The fleet's backlog. Every worker exports it, some a few seconds late, so take the maximum and never the sum.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use prometheus::{
     GaugeVec, IntGaugeVec, Registry, register_gauge_vec_with_registry, register_int_gauge_vec_with_registry,
 };
 
-use super::periodic::{every, rest_after, rest_for_rows};
+use super::periodic::{rest_after, rest_for_rows};
 use crate::Worker;
 
 const REFRESH_EVERY: Duration = Duration::from_secs(2);
@@ -127,23 +127,23 @@ impl Gauges {
 
 impl Worker {
     pub(crate) async fn count_failing_endpoints(&self) {
-        every(REFRESH_EVERY, "counting failing endpoints", || async {
+        self.poll(REFRESH_EVERY, "counting failing endpoints", || async {
             let counted = self.store.queue().count_failing_endpoints().await;
             let count = counted.inspect_err(|_| self.gauges.failing_endpoints.reset())?;
             self.gauges.set_failing_endpoints(count);
             rest_for_rows(count).await;
-            Ok(())
+            Ok(false)
         })
         .await;
     }
 
     pub(crate) async fn refresh_gauges(&self) {
-        every(REFRESH_EVERY, "gauges", || async {
+        self.poll(REFRESH_EVERY, "gauges", || async {
             let backlog = self.store.queue().backlog().await.inspect_err(|_| self.gauges.forget())?;
             self.gauges.set(&backlog);
             self.gauges.set_certificates(self.store.certificates().all().await?);
             rest_after(backlog.endpoints).await;
-            Ok(())
+            Ok(backlog.endpoints > 0)
         })
         .await;
     }

@@ -13,7 +13,7 @@ use crate::Worker;
 const IDLE_LOOK_EVERY: Duration = Duration::from_secs(5);
 
 impl Worker {
-    /// For work that any worker may do, and that somebody is waiting for. `look` tells whether it found some. The leader looks
+    /// For work that any worker may do. `look` tells whether it found some. The leader looks
     /// at every `period`, and the others only while they find work, so that an idle fleet costs little more as it grows.
     pub(crate) async fn poll<Look: Future<Output = Result<bool, Error>>>(
         &self,

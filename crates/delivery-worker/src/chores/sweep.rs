@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::periodic::{every, rest_after};
+use super::periodic::rest_after;
 use crate::Worker;
 
 impl Worker {
@@ -11,12 +11,12 @@ impl Worker {
         if interval.is_zero() {
             return;
         }
-        every(interval, "sweep", || async {
+        self.poll(interval, "sweep", || async {
             let overdue = self.store.queue().overdue().await?;
             let news = overdue.iter().filter(|wake_up| self.drains.mark(**wake_up, true)).count();
             self.woken_by_sweep.inc_by(news as u64);
             rest_after(overdue.len()).await;
-            Ok(())
+            Ok(!overdue.is_empty())
         })
         .await;
     }

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use carteiro_core::{Decision, Intent, LockKey, Place};
+use carteiro_core::{Decision, Intent, LockKey, SeriesPosition};
 use carteiro_store::{Error, Group, Store};
 use futures_util::future::join_all;
 
@@ -12,8 +12,8 @@ use super::locked::Locked;
 use crate::Sender;
 use crate::obstacle::{Obstacle, Stopped};
 
-pub(crate) fn heads(store: Store) -> Group<Place, bool> {
-    Group::start(move |places: Vec<Arc<Place>>| {
+pub(crate) fn heads(store: Store) -> Group<SeriesPosition, bool> {
+    Group::start(move |places: Vec<Arc<SeriesPosition>>| {
         let (store, places) = (store.clone(), places.iter().map(|place| **place).collect::<Vec<_>>());
         async move { store.queue().are_behind(&places).await }
     })
@@ -36,7 +36,7 @@ impl Sender {
         let taken = self.0.locks.try_lock(lowest.keys().copied().collect(), lowest.len()).await;
         let mut taken: Result<HashMap<_, _>, Error> =
             taken.map(|all| all.into_iter().map(|it| (it.key(), it)).collect());
-        let check = |(mut one, place): (Locked, Option<Place>)| {
+        let check = |(mut one, place): (Locked, Option<SeriesPosition>)| {
             let lock = place.map(|place| {
                 let key = LockKey::Series(place.series).number();
                 let taken = taken.as_mut().map_err(|error| error.clone())?;
@@ -49,7 +49,7 @@ impl Sender {
                 one.lock.join(lock);
                 let behind = self.0.heads.submit(Arc::new(place), 0).await;
                 let behind = behind.map_err(|error| Stopped::new(&one.delivery, error.into()))?;
-                one.delivery.place = Some(Place { behind, ..place });
+                one.delivery.place = Some(SeriesPosition { behind, ..place });
                 Ok(one)
             }
         };

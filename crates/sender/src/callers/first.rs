@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use carteiro_core::{Decision, Intent, NewEvent, Place, Trigger, Webhook, WebhookId, WebhookKey};
+use carteiro_core::{Decision, Intent, NewEvent, SeriesPosition, Trigger, Webhook, WebhookId, WebhookKey};
 use carteiro_store::{Delivery, Draft, Lock, Route, Subscriber, Target};
 use chrono::{DateTime, Utc};
 use futures_util::future::join_all;
@@ -30,7 +30,7 @@ impl Reservation {
         id: WebhookId,
         created_at: DateTime<Utc>,
         new: &NewEvent,
-        place: Option<Place>,
+        place: Option<SeriesPosition>,
     ) -> FirstAttempt {
         let Self { key, lock, slot, target, as_of } = self;
         let mut delivery = Delivery::first(id, key, created_at, new, target);

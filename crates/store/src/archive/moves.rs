@@ -8,7 +8,7 @@ use uuid::Uuid;
 use super::Revision;
 use crate::history::delete_events;
 use crate::retention::old_events::old_events;
-use crate::retention::pruning::{keep_unfinished, lock_finished};
+use crate::retention::unfinished::{keep_unfinished, lock_finished};
 use crate::{Error, OldEvent, RetentionSetting, subjects};
 
 /// The [`Revision`] of some events now, to compare with the one that was read. An attempt that is under way counts as a change, since its result would be lost.

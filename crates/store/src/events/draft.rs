@@ -1,6 +1,6 @@
 //! An event on its way into the database.
 
-use carteiro_core::{NewEvent, Place, Rejection, Situation, Status, Webhook, WebhookId, WebhookKey, key_hash};
+use carteiro_core::{NewEvent, Rejection, SeriesPosition, Situation, Status, Webhook, WebhookId, WebhookKey, key_hash};
 use chrono::{DateTime, Utc};
 use uuid::Uuid;
 
@@ -37,7 +37,7 @@ pub enum Recorded {
 #[derive(Clone, Copy)]
 pub struct NewRow {
     pub id: WebhookId,
-    pub place: Option<Place>,
+    pub place: Option<SeriesPosition>,
 }
 
 impl<'a> Draft<'a> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use carteiro_core::redaction::HashKey;
-use carteiro_core::{LockKey, Place, SeriesId, TenantId, WebhookId};
+use carteiro_core::{LockKey, SeriesId, SeriesPosition, TenantId, WebhookId};
 use carteiro_postgres::{Named, Sql, row};
 use chrono::{DateTime, Utc};
 use deadpool_postgres::GenericClient;
@@ -93,11 +93,11 @@ row! {
 }
 
 impl Inserted {
-    pub fn place(&self, webhook: i32) -> Option<Place> {
+    pub fn place(&self, webhook: i32) -> Option<SeriesPosition> {
         let index = webhook as usize - 1;
         let sequence = *self.sequences.as_ref()?.get(index).filter(|sequence| **sequence > 0)?;
         let (series, behind) = (*self.series.as_ref()?.get(index)?, *self.behind.as_ref()?.get(index)?);
-        Some(Place { series, epoch: self.epoch?, sequence, behind })
+        Some(SeriesPosition { series, epoch: self.epoch?, sequence, behind })
     }
 }
 

@@ -19,6 +19,8 @@ use crate::{Error, QueueCursor, column, subjects};
 const LONGEST_BETWEEN_WHOLE_PASSES: Duration = Duration::from_secs(600);
 /// After a whole pass over more than a few lanes, for each row that it read: thousands of times as long as that took.
 const REST_FOR_A_ROW: Duration = Duration::from_millis(25);
+/// An older horizon only makes a pass read a little more, and asking for one costs more than an idle pass.
+const HORIZON_SERVES_FOR: Duration = Duration::from_secs(3);
 const FEW_LANES: i64 = 200;
 const FEW_DUE: i64 = 5000;
 
@@ -96,6 +98,7 @@ impl Found {
 }
 
 row! {
+    #[derive(Clone)]
     struct Horizon { snapshot: Option<String>, floor: DateTime<Utc> }
 }
 
@@ -110,6 +113,7 @@ pub(crate) struct Floors(Mutex<Option<Pass>>);
 
 struct Pass {
     horizon: Horizon,
+    horizon_read_at: Instant,
     /// The lanes that had something older than the horizon's floor.
     older: Lanes,
     /// The snapshot was held at the pass before it too.
@@ -133,7 +137,11 @@ impl subjects::Queue<'_> {
     pub(crate) async fn heads(self, ahead: Duration) -> Result<Vec<Head>, Error> {
         let ahead = ahead.as_secs_f64();
         let work = |db: Connection| async move {
-            let horizon: Horizon = HORIZON.one(&*db, &[]).await?;
+            let last = self.floors.0.lock().as_ref().map(|pass| (pass.horizon.clone(), pass.horizon_read_at));
+            let (horizon, horizon_read_at) = match last.filter(|(_, at)| at.elapsed() < HORIZON_SERVES_FOR) {
+                Some(last) => last,
+                None => (HORIZON.one::<Horizon>(&*db, &[]).await?, Instant::now()),
+            };
             let still_held = |pass: &Pass| horizon.snapshot.is_some() && horizon.snapshot == pass.horizon.snapshot;
             let is_under_a_snapshot = self.floors.0.lock().as_ref().is_some_and(still_held);
             let is_resting = |pass: &&Pass| {
@@ -157,7 +165,8 @@ impl subjects::Queue<'_> {
             };
             let heads = column(&lanes, |(&(endpoint_id, replayed), &due_at)| Head { endpoint_id, replayed, due_at });
             let older = lanes.into_iter().filter(|(_, due_at)| *due_at < horizon.floor).collect();
-            *self.floors.0.lock() = Some(Pass { horizon, older, is_under_a_snapshot, last_whole, rest });
+            *self.floors.0.lock() =
+                Some(Pass { horizon, horizon_read_at, older, is_under_a_snapshot, last_whole, rest });
             Ok(heads)
         };
         self.chores.run(work).await

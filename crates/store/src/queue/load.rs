@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use carteiro_core::{
-    EndpointId, Event, FailureReason, NewEvent, Place, Profile, Progress, SeriesId, Situation, State, Status,
+    EndpointId, Event, FailureReason, NewEvent, Profile, Progress, SeriesId, SeriesPosition, Situation, State, Status,
     WebhookId, WebhookKey,
 };
 use carteiro_postgres::{FromRow, Sql, row};
@@ -34,7 +34,7 @@ pub struct Delivery {
     pub target: Arc<Target>,
     /// `target` holds every change to the endpoint that was made before this.
     pub target_as_of: Instant,
-    pub place: Option<Place>,
+    pub place: Option<SeriesPosition>,
     pub ordering_key: Option<String>,
     pub(crate) version: i32,
     /// What was read of the webhook itself, for [`Self::situation`] to complete.
@@ -133,7 +133,7 @@ impl subjects::Queue<'_> {
             target: target.clone(),
             target_as_of,
             // Whether it is behind can be known only under the lock of its series.
-            place: webhook.series.zip(webhook.sequence).map(|(series, sequence)| Place {
+            place: webhook.series.zip(webhook.sequence).map(|(series, sequence)| SeriesPosition {
                 series,
                 epoch: webhook.epoch.unwrap_or_default(),
                 sequence,

@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use carteiro_core::{EndpointId, Place, SeriesId, WakeUp};
+use carteiro_core::{EndpointId, SeriesId, SeriesPosition, WakeUp};
 use carteiro_postgres::{Named, Sql, row};
 use chrono::{DateTime, Utc};
 
@@ -99,7 +99,7 @@ impl subjects::Queue<'_> {
     }
 
     /// Whether each is behind an unfinished webhook now.
-    pub async fn are_behind(self, places: &[Place]) -> Result<Vec<bool>, Error> {
+    pub async fn are_behind(self, places: &[SeriesPosition]) -> Result<Vec<bool>, Error> {
         let named: Named<'_> =
             &[("series", &column(places, |place| place.series)), ("sequence", &column(places, |place| place.sequence))];
         let rows: Vec<Standing> = self.delivery.run(|db| async move { HEADS.all(&*db, named).await }).await?;

@@ -3,4 +3,4 @@
 pub(crate) mod old_events;
 pub(crate) mod pruning;
 pub(crate) mod setting;
-mod unfinished;
+pub(crate) mod unfinished;

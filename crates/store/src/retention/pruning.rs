@@ -6,7 +6,7 @@ use std::time::Duration;
 use deadpool_postgres::Transaction;
 
 use super::old_events::{OldEvent, RetentionOf, old_events_under};
-pub(crate) use super::unfinished::{keep_unfinished, lock_finished};
+use super::unfinished::{keep_unfinished, lock_finished};
 use crate::history::delete_events;
 use crate::{Error, RetentionSetting, column, subjects};
 
