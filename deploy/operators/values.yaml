@@ -9,4 +9,3 @@ postgres:
   # The operator's URL has no sslmode, and so would check nothing.
   urlQuery: sslmode=verify-full
   connections: 197
-  advisoryLocks: 51200 # max_connections × max_locks_per_transaction

@@ -45,13 +45,11 @@ def notes(cluster, namespace, values):
 
 def test_the_largest_default_fleet_fits_a_default_postgres(cluster, namespace):
     text = notes(cluster, namespace, WITH_KEDA)
-    connections, locks = re.search(r"(\d+) Postgres connections and (\d+) advisory locks", text).groups()
+    connections = re.search(r"(\d+) Postgres connections", text).group(1)
     assert int(connections) <= 97
-    assert int(locks) <= 12_000
     assert "WARNING" not in text
 
 
 def test_a_fleet_too_large_for_postgres_is_told_what_to_raise(cluster, namespace):
     text = notes(cluster, namespace, {"worker": {"autoscaling": {"mode": "cpu", "maxReplicas": 4}}})
     assert "max_connections" in text
-    assert "max_locks_per_transaction" in text

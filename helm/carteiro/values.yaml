@@ -80,13 +80,12 @@ topologyKeys: [kubernetes.io/hostname, topology.kubernetes.io/zone]
 postgres:
   # What your Postgres allows. The install notes warn when the fleet could ask for more.
   connections: 97 # max_connections, less the three kept for superusers; behind PgBouncer, its pool's size
-  advisoryLocks: 12000
   # Added after a "?" to a CARTEIRO_DATABASE_URL that has none, such as an operator writes: sslmode=verify-full
   urlQuery: ""
 
 api:
   replicas: 2
-  # Attempts at once in one pod. Each holds an advisory lock.
+  # Attempts at once in one pod.
   slots: 600
   # How long a stopping pod keeps serving, while load balancers learn that it is going.
   shutdownDelaySeconds: 5
