@@ -1,4 +1,4 @@
-//! Requests to the API, with patience for a server that asks for it.
+//! Requests to the API. One that is answered with 429 or 503 is repeated, for up to `--max-wait`.
 
 mod connection;
 mod refusal;
@@ -63,12 +63,12 @@ impl Api {
     /// Sends the request, again after each 429 or 503 while `--max-wait` allows.
     pub async fn send(&self, request: RequestBuilder) -> Result<Answer> {
         let request = request.build().context("cannot make a request of these arguments")?;
-        let mut patience = self.max_wait;
+        let mut wait_left = self.max_wait;
         loop {
             let copy = request.try_clone().context("cannot repeat the request")?;
             let response = self.client.execute(copy).await.map_err(|error| self.unanswered(error))?;
             let status = response.status();
-            let pause = pause_asked(&response).filter(|pause| *pause <= patience);
+            let pause = pause_asked(&response).filter(|pause| *pause <= wait_left);
             let body = response.text().await.map_err(|error| self.unanswered(error))?;
             match pause {
                 None if status.is_success() => return Ok(Answer { status, body }),
@@ -78,7 +78,7 @@ impl Api {
                 None => return Err(refusal::explain(status, &body)),
                 Some(pause) => {
                     terminal::note(format_args!("Carteiro answered {status}. Trying again in {} s.", pause.as_secs()));
-                    patience -= pause;
+                    wait_left -= pause;
                     tokio::time::sleep(pause).await;
                 }
             }
@@ -116,6 +116,6 @@ pub fn pause_asked(response: &Response) -> Option<Duration> {
         return None;
     }
     let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse().ok());
-    // At least a second, or the patience would never run out.
+    // At least a second, or `--max-wait` would never be used up.
     Some(Duration::from_secs(seconds.unwrap_or(1).max(1)))
 }

@@ -64,7 +64,7 @@ struct Comparison {
     missing: BTreeMap<Uuid, Vec<Uuid>>,
     /// How many more are missing that are in the archive, and so cannot be replayed.
     missing_in_archive: u64,
-    /// The `event_id` of each webhook that was met.
+    /// The `event_id` of each webhook that was compared.
     events: Vec<Uuid>,
     /// With `--match`, the digest of each row that matched, and the `event_id` that it matched.
     matched: Vec<(Uuid, Uuid)>,
@@ -87,10 +87,10 @@ impl Reconcile {
         let mut comparison = self.compare(&api, &query, &processed, &mut listing).await?;
         // After the comparison, since retention goes on meanwhile.
         let deleted_until = Extent::of(&api, &query).await?.deleted_until;
-        let (met, archived) = (take(&mut comparison.events), take(&mut comparison.unwanted_in_archive));
+        let (with_webhooks, archived) = (take(&mut comparison.events), take(&mut comparison.unwanted_in_archive));
         // A deleted endpoint keeps its history, but is owed no other event.
         let unwanted =
-            if has_ended { Vec::new() } else { unwanted::find(&api, query, met, archived, &processed).await? };
+            if has_ended { Vec::new() } else { unwanted::find(&api, query, with_webhooks, archived, &processed).await? };
         let lacks_none = comparison.missing_count() == 0;
         if let Some(until) = deleted_until {
             let gap = self.explain_deletion(until);

@@ -38,12 +38,12 @@ impl Event {
     }
 }
 
-/// Those that the file lacks, newest first. `met` are events that are known to have a webhook, and `archived` are those
+/// Those that the file lacks, newest first. `with_webhooks` are events that are known to have a webhook, and `archived` are those
 /// of the archive that had none.
 pub async fn find(
     api: &Api,
     mut query: Query,
-    mut met: Vec<Uuid>,
+    mut with_webhooks: Vec<Uuid>,
     mut archived: Vec<Event>,
     processed: &Processed,
 ) -> Result<Vec<Event>> {
@@ -51,15 +51,15 @@ pub async fn find(
     if query.remove("endpoint_key").is_some() {
         let mut webhooks = Walk::new(api, &query);
         while let Some(page) = webhooks.next_page(LARGEST_PAGE).await? {
-            met.extend(page.iter().map(|webhook| webhook.summary.event_id));
+            with_webhooks.extend(page.iter().map(|webhook| webhook.summary.event_id));
         }
     }
-    met.sort_unstable();
+    with_webhooks.sort_unstable();
     let (mut events, mut unwanted) = (Walk::of("events", api, &query), Vec::new());
     while let Some(rows) = events.next_rows(LARGEST_PAGE).await? {
         for row in rows {
             let event: Event = serde_json::from_str(row.get())?;
-            if met.binary_search(&event.event_id).is_err()
+            if with_webhooks.binary_search(&event.event_id).is_err()
                 && event.is_lacking(processed)
                 && has_none(api, &event).await?
             {

@@ -40,7 +40,7 @@ pub struct WholeHistory<'a> {
     query: &'a Query,
     part: Part,
     cursor: Option<String>,
-    /// A webhook may be met in both places. Sorted once Postgres is read.
+    /// A webhook may be in both Postgres and the archive. Sorted once Postgres is read.
     met_in_postgres: Vec<Uuid>,
     /// The archived events that had no endpoint.
     pub unwanted: Vec<unwanted::Event>,

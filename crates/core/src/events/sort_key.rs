@@ -63,7 +63,7 @@ fn write_number(number: &[u8], key: &mut Vec<u8>) {
     key[SIGN] = 0xC0;
     key[SIGN + 1..DIGITS].copy_from_slice(&(place ^ i64::MIN).to_be_bytes());
     if number.first() == Some(&b'-') {
-        // Turned over, so that the larger sorts first. The end mark puts -1 after -1.5.
+        // The bits are inverted, so that a greater magnitude sorts first. The final byte puts -1 after -1.5.
         key.push(0);
         key[SIGN..].iter_mut().for_each(|byte| *byte = !*byte);
     }

@@ -116,7 +116,7 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// Or else the last.
+    /// The first part whose truth equals `holds`, or else the last part.
     fn first_that(&mut self, holds: bool, parts: &'a [Expression]) -> Rendered<'a, Value<'a>> {
         let mut value = Value::boolean(!holds);
         for part in parts {

@@ -104,7 +104,7 @@ impl<'a> Value<'a> {
         Ok(json.get(1..json.len().saturating_sub(1)).unwrap_or_default().to_owned())
     }
 
-    /// All is true but what is missing, null, false, zero or empty.
+    /// Whether it counts as true: it does unless it is missing, null, false, zero or empty.
     pub fn holds(&self, budget: &mut Budget) -> Rendered<'a, bool> {
         Ok(match (self, self.kind().unwrap_or(Kind::Null)) {
             (_, Kind::Null) => false,

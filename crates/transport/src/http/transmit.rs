@@ -16,7 +16,7 @@ use super::options::Options;
 use super::stream::Observed;
 use super::{Failure, Http, Request, prefix};
 
-/// How far an attempt has got, for whenever it ends.
+/// What an attempt has done so far. It outlives a request that times out or is aborted, so that it can still be logged.
 #[derive(Default)]
 pub(super) struct Trail {
     pub awaits_token: bool,
@@ -82,7 +82,7 @@ impl Http {
     }
 }
 
-/// The platform's certificate is judged by the very URL that a request goes to.
+/// The platform's certificate is presented only if this request's own URL is under the tenant's `certificate_urls`.
 fn options<'a>(url: &Url, Destination { settings, credentials, .. }: Destination<'a>, keep_alive: bool) -> Options<'a> {
     let lent = credentials.tenant_certificate.as_ref();
     let lent = || lent.filter(|lent| lent.urls.iter().any(|prefix| prefix::covers(prefix, url)));

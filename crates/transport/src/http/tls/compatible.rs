@@ -18,7 +18,7 @@ use super::trust::{Identity, Trust, presenting, read_certificates};
 
 /// Forward secrecy and authenticated encryption. These lists govern TLS 1.2 alone.
 const CURRENT_SUITES: &str = "ECDHE+AESGCM:ECDHE+CHACHA20:DHE+AESGCM:DHE+CHACHA20:!aNULL:!aDSS:!PSK";
-/// Those first, and then CBC, and key exchange by RSA.
+/// For `legacy_tls`: the usual suites first, and then those with CBC or with key exchange by RSA.
 const LEGACY_SUITES: &str = "ECDHE+AESGCM:ECDHE+CHACHA20:DHE+AESGCM:DHE+CHACHA20:HIGH:!aNULL:!eNULL:!PSK:!SRP";
 /// `SSL_OP_LEGACY_SERVER_CONNECT`. rustls too talks to a server that does not know RFC 5746.
 const SERVER_WITHOUT_RFC_5746: SslOptions = SslOptions::from_bits_retain(0x4);
@@ -34,7 +34,7 @@ pub(super) struct Rules {
 
 impl Rules {
     pub async fn context(self: Arc<Self>) -> Result<SslContext, Cause> {
-        // The first reads the system's roots from disk.
+        // The first call reads the system's roots from disk.
         tokio::task::spawn_blocking(move || self.build().ok()).await.ok().flatten().ok_or(Cause::Unusable)
     }
 

@@ -37,7 +37,7 @@ enum Way {
 pub(super) struct Tls {
     /// In the order in which they are tried.
     ways: Vec<Way>,
-    /// By host and port, the way that worked, if it was not the first.
+    /// By host and port, the kind of handshake that worked, if it was not the first one tried.
     remembered: Mutex<HashMap<(String, u16), usize>>,
     rules: Arc<compatible::Rules>,
     /// Made when first needed, since most processes never load OpenSSL's roots.
