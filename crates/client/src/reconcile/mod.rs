@@ -89,8 +89,11 @@ impl Reconcile {
         let deleted_until = Extent::of(&api, &query).await?.deleted_until;
         let (with_webhooks, archived) = (take(&mut comparison.events), take(&mut comparison.unwanted_in_archive));
         // A deleted endpoint keeps its history, but is owed no other event.
-        let unwanted =
-            if has_ended { Vec::new() } else { unwanted::find(&api, query, with_webhooks, archived, &processed).await? };
+        let unwanted = if has_ended {
+            Vec::new()
+        } else {
+            unwanted::find(&api, query, with_webhooks, archived, &processed).await?
+        };
         let lacks_none = comparison.missing_count() == 0;
         if let Some(until) = deleted_until {
             let gap = self.explain_deletion(until);
