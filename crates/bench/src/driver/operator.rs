@@ -40,7 +40,7 @@ impl Operator {
                 Ok(Answer { status: 200..300, json, .. }) => return Ok(json),
                 // A try whose answer was lost has deleted it.
                 Ok(Answer { status: 404, json, .. }) if method == Method::DELETE => return Ok(json),
-                Ok(Answer { status: 409 | 503, .. }) | Err(_) => sleep(PAUSE).await,
+                Ok(Answer { status: 409 | 429 | 503, .. }) | Err(_) => sleep(PAUSE).await,
                 Ok(Answer { status, text, .. }) => bail!("{method} {path} was answered {status}: {text}"),
             }
         }

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use axum::extract::{Path, Query};
+use axum::http::StatusCode;
 use axum::routing::get;
 use axum::{Json, Router};
 use serde_json::{Value, json};
@@ -47,9 +48,10 @@ fn stand_in(count: usize) -> Router {
         list(json!([{"id": app.replace("app_", "ep_"), "url": "http://127.0.0.1:9/hook"}]))
     };
     let part = async |Path((_, _, part)): Path<(String, String, String)>| match &*part {
-        "secret" => Json(json!({"key": format!("whsec_{}", "a".repeat(32))})),
-        "headers" => Json(json!({"headers": {"X-Customer": "1"}, "sensitive": []})),
-        _ => Json(json!({})),
+        "secret" => Ok(Json(json!({"key": format!("whsec_{}", "a".repeat(32))}))),
+        "headers" => Ok(Json(json!({"headers": {"X-Customer": "1"}, "sensitive": []}))),
+        // It has no transformation, OAuth or certificates.
+        _ => Err(StatusCode::NOT_FOUND),
     };
     Router::new()
         .route("/api/v1/event-type", get(move || async move { list(json!([])) }))

@@ -142,14 +142,14 @@ pub async fn large_templates(options: &Options, table: &mut Table) -> Result<()>
 pub async fn lock_table(options: &Options, table: &mut Table) -> Result<()> {
     let (case, (_postgres, stack)) = ("1,000 ordered, hanging endpoints", rig::own_postgres().await?);
     let scene = Scene::on(Rig::on(stack, options, "api", &[]).await, options).await?;
-    let _workers = join_all((0..3).map(|_| scene.rig.worker())).await;
     let others = try_join_all((1..options.count(10)).map(|_| scene.another_tenant())).await?;
     let tenants = Vec::from_iter(others.iter().chain([&scene.tenant]));
     join_all(tenants.iter().map(|tenant| tenant.fill_with_endpoints(Kind::Ordered))).await;
-    let noise = async {
-        try_join_all(tenants.iter().map(|tenant| tenant.hold_locks())).await?;
-        Ok(watch_locks(&scene.rig.stack, scene.duration).await)
-    };
+    for tenant in &tenants {
+        tenant.hold_locks().await?;
+    }
+    let _workers = join_all((0..3).map(|_| scene.rig.worker())).await;
+    let noise = async { Ok(watch_locks(&scene.rig.stack, scene.duration).await) };
     let (fullest, refused) = scene.beside(case, noise, table).await?;
 
     let requests = Vec::from_iter(tenants.iter().flat_map(|tenant| tenant.requests(Kind::Ordered)));

@@ -1,14 +1,15 @@
 //! The noise that a tenant can make with its endpoints, and with their receiver.
 
+use std::cell::Cell;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use carteiro_testkit::{Api, Gate, Reply, Request};
 use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::tenant::{Tenant, send};
+use super::tenant::{SECOND, Tenant, send};
 
 pub const MOST_ENDPOINTS: usize = 100;
 pub const BROTLI_ATTEMPTS: usize = 256;
@@ -91,7 +92,7 @@ impl Tenant {
         self.receiver.requests().into_iter().filter(|request| kind.got(request)).collect()
     }
 
-    /// In one batch, each with an ordering key of its own.
+    /// In one batch, each with an ordering key of its own. A refused batch is sent again while the load lasts.
     async fn publish_batch(&self, kind: Kind, count: usize, data: Value) -> Result<()> {
         let events = (0..count).map(|key| {
             Api::event(
@@ -100,7 +101,20 @@ impl Tenant {
             )
         });
         let batch = json!({"events": Vec::from_iter(events)});
-        self.count("batches", send(self.operator.request(Method::POST, "/v1/events/batch").json(&batch))).await
+        let (is_accepted, latest) = (Cell::new(false), Instant::now() + self.duration);
+        let publish = async || {
+            let answer = send(self.operator.request(Method::POST, "/v1/events/batch").json(&batch)).await?;
+            is_accepted.set(answer.0 == 202);
+            Ok(answer)
+        };
+        loop {
+            self.count("batches", publish()).await?;
+            if is_accepted.get() {
+                return Ok(());
+            }
+            ensure!(Instant::now() < latest, "the noisy tenant's batch for {kind:?} was never accepted");
+            sleep(SECOND).await;
+        }
     }
 
     /// One event, synchronously.
