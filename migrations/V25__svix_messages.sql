@@ -17,16 +17,5 @@ ALTER TABLE carteiro.endpoints
 
 -- An earlier release would make no webhooks for it, and would let anyone enable it.
 CALL carteiro.add_feature('a held import', 25,
-    $$SELECT FROM carteiro.endpoints WHERE (held_by_import OR lacks <> '{}') AND deleted_at IS NULL$$);
-
-CREATE FUNCTION carteiro.turn_on_held_import() RETURNS trigger LANGUAGE plpgsql AS $$
-BEGIN
-    PERFORM carteiro.turn_on('a held import');
-    RETURN NEW;
-END $$;
-
-CREATE TRIGGER turn_on_held_import BEFORE INSERT OR UPDATE OF lacks, held_by_import ON carteiro.endpoints
-FOR EACH ROW WHEN (NEW.held_by_import OR NEW.lacks <> '{}') EXECUTE FUNCTION carteiro.turn_on_held_import();
-
--- step
-CREATE INDEX CONCURRENTLY endpoints_held_imports ON carteiro.endpoints (id) WHERE held_by_import OR lacks <> '{}';
+    $$SELECT FROM carteiro.endpoints
+      WHERE gated_features <> '{}' AND 'a held import' = ANY (gated_features) AND deleted_at IS NULL$$);

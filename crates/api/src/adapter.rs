@@ -17,7 +17,7 @@ pub use crate::http_layer::json::at_most;
 use crate::http_layer::resources::Purpose;
 use crate::publishing::routes::EVENT_BYTES;
 use crate::publishing::{body as publishing_body, routes as publishing};
-pub use crate::svix::{Portal, Visitor};
+pub use crate::svix::{Portal, SvixCaller};
 use crate::{Api, Caller, Error, Permission};
 
 /// Some clients send the payload inside a string, where escapes can double it.
@@ -41,11 +41,11 @@ impl Incoming {
         Self(Call::new(api, Request::from_parts(parts, body), &[], false).await)
     }
 
-    pub async fn visitor(&mut self) -> Result<Visitor, Error> {
+    pub async fn svix_caller(&mut self) -> Result<SvixCaller, Error> {
         let (api, token) = (self.0.api.clone(), self.0.bearer()?.to_owned());
-        match api.portal_visitor(&token).await? {
-            Some(visitor) => Ok(visitor),
-            None => Ok(Visitor { caller: self.0.caller().await?, portal: None }),
+        match api.portal_caller(&token).await? {
+            Some(caller) => Ok(caller),
+            None => Ok(SvixCaller { caller: self.0.caller().await?, portal: None }),
         }
     }
 

@@ -87,7 +87,7 @@ pub(crate) fn shown(SvixEventType { name, description, created_at, notes, .. }: 
 
 pub(crate) async fn named(call: &Call, name: &str) -> Result<SvixEventType, Refusal> {
     let filter = TypeFilter { names: Some(Vec::from_iter(as_name(name))), with_schemas: true, ..TypeFilter::default() };
-    let mut found = call.api.svix_event_types(&call.visitor, filter, &PageRequest::ALL).await?;
+    let mut found = call.api.svix_event_types(&call.svix_caller, filter, &PageRequest::ALL).await?;
     Ok(found.pop().ok_or(Fault::EventTypeNotFound)?)
 }
 
@@ -98,7 +98,7 @@ pub(crate) async fn list(call: Call) -> Answer {
         with_schemas: call.query.flag("with_content", false)?,
         ..TypeFilter::default()
     };
-    let types = call.api.svix_event_types(&call.visitor, filter, &paging.request).await?;
+    let types = call.api.svix_event_types(&call.svix_caller, filter, &paging.request).await?;
     paging.page(types, |one| one.notes["schemas"].as_str().map_or(0, str::len)).answer(|one| one.name.clone(), shown)
 }
 

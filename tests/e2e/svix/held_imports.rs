@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::import::{SECRET, endpoint, id, import};
 use super::stand_in::StandIn;
 use super::{APP, MAIN, Scene};
+use crate::dashboard::visitor::Visitor;
 
 /// The key pair of RFC 8032's first test.
 const PRIVATE_KEY: &str = "whsk_nWGxne/9WmC6hEr0kuwsxERJxWl7MmkZcDusAxyuf2A=";
@@ -47,6 +48,11 @@ async fn nothing_reaches_an_endpoint_that_had_a_transformation_until_it_has_a_te
     assert!(report.contains("Held until mended and enabled: 1 endpoint") && report.contains("template"), "{report}");
     let (message, under_v1) = (publish_held(&scene).await, scene.main_under_v1().await);
     assert_eq!(scene.api.get(&under_v1).await.expect(200)["lacks"], json!(["template"]));
+    let (sql, gate) =
+        (scene.stack.sql().await, "SELECT WHERE 'a held import' IN (SELECT carteiro.features_in_use(12))");
+    assert_eq!(sql.execute(gate, &[]).await.unwrap(), 1);
+    let page = Visitor::by_key(&scene.api).await.http.get(&under_v1.replace("/v1", "/dashboard")).await.text;
+    assert!(page.split(r#"id="lacks""#).nth(1).is_some_and(|notice| notice.contains(">template<")), "{page}");
 
     let (enable, admin) = (json!({"disabled": false}), scene.api.as_role("admin", "acme").await);
     admin.patch(&under_v1, enable.clone()).await.expect_error(409, "lacks");
@@ -67,6 +73,7 @@ async fn nothing_reaches_an_endpoint_that_had_a_transformation_until_it_has_a_te
         assert_eq!(request.json(), json!({"invoice": 1}));
     }
     import(&scene, &svix, &[]).await.expect(0);
+    assert_eq!(sql.execute(gate, &[]).await.unwrap(), 0);
 
     scene.svix.patch(MAIN, json!({"disabled": true})).await.expect(200);
     scene.publish(json!({})).await;
@@ -114,7 +121,7 @@ async fn a_hold_follows_what_changes_in_svix_and_an_endpoint_that_is_disabled_th
     import(&scene, &svix, &[]).await.expect(0);
     scene.receiver.wait_for(1).await;
 
-    change_main(&svix, "oauth", json!({"clientId": "a"}));
+    change_main(&svix, "oauth-config", json!({"enabled": true, "config": {"clientId": "a"}}));
     import(&scene, &svix, &[]).await.expect(1);
     publish_held(&scene).await;
 }

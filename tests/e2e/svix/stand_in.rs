@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 pub const TOKEN: &str = "testsk_the-token-for-svix";
 const PAGE: usize = 2;
 /// The members that have paths of their own, and are not in a list.
-const PARTS: [&str; 9] = ["endpoint", "secret", "headers", "transformation", "oauth", "mtls", "ca", "attempt", "msg"];
+const PARTS: [&str; 10] =
+    ["endpoint", "secret", "headers", "transformation", "oauth", "oauth-config", "mtls", "ca", "attempt", "msg"];
 
 pub struct StandIn {
     server: Receiver,

@@ -7,6 +7,7 @@ use super::{APP, MAIN, Scene, message};
 use crate::incidents::run_job;
 
 const MESSAGES: &str = "/app/acme/msg";
+const ALL_TIME: &str = "created_after=2020-01-01&created_before=2199-01-01";
 
 #[tokio::test]
 async fn tags_are_shown_and_filter_each_list() {
@@ -61,10 +62,18 @@ async fn a_redaction_finds_and_clears_tags_in_postgres_and_in_the_archive() {
     scene.api.patch("/v1/tenants/acme", json!({"retention": "1s"})).await.expect(200);
     until("all to move", async || scene.listed(MESSAGES, "id").await.is_empty()).await;
     let archived = async || {
-        let page = api.get("/v1/archive?tenant_key=acme&created_after=2020-01-01&created_before=2199-01-01").await;
+        let page = api.get(&format!("/v1/archive?tenant_key=acme&{ALL_TIME}")).await;
         column(page.expect(200).list("data"), "tags")
     };
     assert_eq!(archived().await, [caio.clone(), bia, Value::Null]);
     redact("customer/bia").await;
     assert_eq!(archived().await, [caio, Value::Null, Value::Null]);
+
+    // The last release's files have no column for tags. One of this file's two events has the item "failed".
+    let older =
+        concat!(env!("CARGO_MANIFEST_DIR"), "/upgrade/dumps/V12/archive/tenant=86cc19e6-51f1-4c7c-bb37-61433367f7d6");
+    assert!(std::process::Command::new("cp").args(["-r", older]).arg(folder.path()).status().unwrap().success());
+    let search = json!({"all_tenants": true, "q": "failed", "dry_run": true});
+    assert_eq!(api.post("/v1/redactions", search).await.expect(200)["matched"], 1);
+    assert_eq!(api.get(&format!("/v1/archive?{ALL_TIME}")).await.expect(200).list("data").len(), 5);
 }

@@ -3,8 +3,8 @@ use carteiro_core::{Attempt, Webhook, WebhookKey};
 use http::{Method, StatusCode};
 
 use crate::Fault::{
-    BeingSent, Busy, EndpointDeleted, EndpointLimited, NotCancellable, NotResendable, Paused, Restored, Undecryptable,
-    WebhookNotFound, Withdrawn,
+    BeingSent, Busy, EndpointDeleted, EndpointLimited, Incomplete, NotCancellable, NotResendable, Paused, Restored,
+    Undecryptable, WebhookNotFound, Withdrawn,
 };
 use crate::Permission::{Administer, Read};
 use crate::http_layer::call::{Answer, Call, ok};
@@ -51,6 +51,7 @@ pub(crate) fn operations() -> Vec<Operation> {
                 EndpointLimited,
                 Paused,
                 Restored,
+                Incomplete,
                 Withdrawn,
             ]),
         Operation::new(Method::POST, "/v1/webhooks/{webhook_key}/redeliver", "redeliverWebhook", Read, redeliver)
@@ -68,6 +69,7 @@ pub(crate) fn operations() -> Vec<Operation> {
                 EndpointLimited,
                 Paused,
                 Restored,
+                Incomplete,
                 Withdrawn,
             ]),
         Operation::new(Method::POST, "/v1/webhooks/{webhook_key}/cancel", "cancelWebhook", Administer, cancel)

@@ -26,7 +26,7 @@ pub(crate) struct NewRedaction {
     event_id: Option<String>,
     #[schema(max_length = 255)]
     item_id: Option<String>,
-    /// Text in the decoded data, also of JSON inside a string, or in the item, the ordering key, a channel or Svix's
+    /// Text in the decoded data, also of JSON inside a string, or in the item, the ordering key, a channel, a tag or Svix's
     /// `eventId`, in any letter case. Eight or more digits match a whole number, with or without `.`, `-`, `/` and spaces.
     #[schema(min_length = 6, max_length = 255)]
     q: Option<String>,

@@ -34,7 +34,7 @@ pub(crate) fn operations() -> Vec<Operation> {
         Operation::new(Method::POST, "/v1/redactions", "redactEvents", Operate, redact)
             .summary("Remove personal data from events")
             .description(
-                "Each match loses its data, channels, item and ordering keys, and what its attempts kept of them, in the archive \
+                "Each match loses its data, channels, tags, item and ordering keys, and what its attempts kept of them, in the archive \
                  too. The fact and times of delivery stay, and it is withdrawn. This cannot be stopped or undone.",
             )
             .takes::<NewRedaction>()

@@ -9,7 +9,8 @@ use crate::tenants::actions::{TenantChange, erased_target};
 use crate::{Api, Caller, Error, Fault, Permission};
 
 impl Api {
-    /// An [`App`] reads its tenant's endpoints and history with no further check, so this takes the right to read. Another tenant is not found.
+    /// An [`App`] reads its tenant's endpoints and history with no further check, so this takes the right to read.
+    /// Another tenant is not found.
     pub async fn app(&self, caller: &Caller, tenant: &TenantRef) -> Result<App, Error> {
         caller.require(Permission::Read)?;
         let found = self.store().svix().app(tenant).await?;

@@ -9,7 +9,7 @@ use carteiro_store::endpoints::Endpoint;
 use chrono::TimeDelta;
 use serde_json::json;
 
-use super::Visitor;
+use super::SvixCaller;
 use crate::history::sending::refused;
 use crate::{Api, Caller, EndpointPatch, Error, Fault, Permission};
 
@@ -29,30 +29,30 @@ impl Api {
         self.target_of(caller, endpoint).await
     }
 
-    /// `None` if it may not be shown: not to this visitor, or not at all. Of a key pair it gives the public half.
-    pub async fn reveal_secret(&self, visitor: &Visitor, endpoint: &Endpoint) -> Result<Option<String>, Error> {
-        let target = self.target_of(&visitor.caller, endpoint).await?;
+    /// `None` if it may not be shown: not to this caller, or not at all. Of a key pair it gives the public half.
+    pub async fn reveal_secret(&self, svix_caller: &SvixCaller, endpoint: &Endpoint) -> Result<Option<String>, Error> {
+        let target = self.target_of(&svix_caller.caller, endpoint).await?;
         let secrets = &target.credentials.as_ref().ok_or(Fault::Undecryptable)?.secrets;
-        if !visitor.reads_secrets() || secrets.origin().is_none() {
+        if !svix_caller.reads_secrets() || secrets.origin().is_none() {
             return Ok(None);
         }
-        self.audit_reading(visitor, "endpoint.read_secret", endpoint).await?;
+        self.audit_reading(svix_caller, "endpoint.read_secret", endpoint).await?;
         Ok(secrets.public_key().or(secrets.shared()).map(str::to_owned))
     }
 
-    /// Those of the `wanted` headers that may be shown to this visitor.
+    /// Those of the `wanted` headers that may be shown to this caller.
     pub async fn reveal_headers(
         &self,
-        visitor: &Visitor,
+        svix_caller: &SvixCaller,
         endpoint: &Endpoint,
         wanted: fn(&str) -> bool,
     ) -> Result<BTreeMap<String, String>, Error> {
-        let target = self.target_of(&visitor.caller, endpoint).await?;
+        let target = self.target_of(&svix_caller.caller, endpoint).await?;
         let headers = target.credentials.as_ref().ok_or(Fault::Undecryptable)?.headers.with_origins();
-        let shown = headers.filter(|(name, _, origin)| visitor.reads_secrets() && origin.is_some() && wanted(name));
+        let shown = headers.filter(|(name, _, origin)| svix_caller.reads_secrets() && origin.is_some() && wanted(name));
         let shown: BTreeMap<_, _> = shown.map(|(name, value, _)| (name.to_owned(), value.to_owned())).collect();
         if !shown.is_empty() {
-            self.audit_reading(visitor, "endpoint.read_headers", endpoint).await?;
+            self.audit_reading(svix_caller, "endpoint.read_headers", endpoint).await?;
         }
         Ok(shown)
     }
@@ -84,8 +84,13 @@ impl Api {
     }
 
     /// Nothing is shown unless this is recorded.
-    async fn audit_reading(&self, visitor: &Visitor, action: &'static str, endpoint: &Endpoint) -> Result<(), Error> {
-        let entry = visitor.caller.did(action, endpoint.endpoint_key, json!({}));
+    async fn audit_reading(
+        &self,
+        svix_caller: &SvixCaller,
+        action: &'static str,
+        endpoint: &Endpoint,
+    ) -> Result<(), Error> {
+        let entry = svix_caller.caller.did(action, endpoint.endpoint_key, json!({}));
         Ok(self.store().audit().record(Some(endpoint.tenant_id), &entry).await?)
     }
 }

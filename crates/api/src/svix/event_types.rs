@@ -3,7 +3,7 @@ use carteiro_store::catalogue::EventTypeFields;
 use carteiro_store::svix::{PageRequest, SvixEventType, TypeFilter};
 use serde_json::Value;
 
-use super::Visitor;
+use super::SvixCaller;
 use crate::actions::check_prose;
 use crate::catalogue::event_types::{EventTypeChange, NewEventType};
 use crate::{Api, Caller, Error, Fault, Permission};
@@ -11,12 +11,12 @@ use crate::{Api, Caller, Error, Fault, Permission};
 impl Api {
     pub async fn svix_event_types(
         &self,
-        visitor: &Visitor,
+        svix_caller: &SvixCaller,
         filter: TypeFilter,
         page: &PageRequest<String>,
     ) -> Result<Vec<SvixEventType>, Error> {
-        visitor.caller.require(Permission::ReadCatalogue)?;
-        let feature_flags = visitor.caller.feature_flags().map(<[String]>::to_vec);
+        svix_caller.caller.require(Permission::ReadCatalogue)?;
+        let feature_flags = svix_caller.caller.feature_flags().map(<[String]>::to_vec);
         Ok(self.store().svix().list_event_types(&TypeFilter { feature_flags, ..filter }, page).await?)
     }
 

@@ -7,4 +7,4 @@ mod holds;
 mod portal;
 
 pub(crate) use holds::hold_after;
-pub use portal::{Portal, Visitor};
+pub use portal::{Portal, SvixCaller};

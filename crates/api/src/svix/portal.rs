@@ -16,7 +16,7 @@ const PREFIX: &str = "appsk_crt_";
 
 /// A caller with a key, or with a portal token.
 #[derive(Clone)]
-pub struct Visitor {
+pub struct SvixCaller {
     pub caller: Caller,
     pub portal: Option<Portal>,
 }
@@ -27,7 +27,7 @@ pub struct Portal {
     pub rights: PortalRights,
 }
 
-impl Visitor {
+impl SvixCaller {
     pub(crate) fn reads_secrets(&self) -> bool {
         self.portal.as_ref().map_or(self.caller.may(Permission::Operate), |portal| !portal.rights.read_only)
     }
@@ -88,7 +88,7 @@ impl Api {
     }
 
     /// `None` for anything but a portal token.
-    pub(crate) async fn portal_visitor(&self, token: &str) -> Result<Option<Visitor>, Error> {
+    pub(crate) async fn portal_caller(&self, token: &str) -> Result<Option<SvixCaller>, Error> {
         let Some(token) = Some(token.trim()).filter(|token| token.starts_with(PREFIX)).map(KeyHash::of) else {
             return Ok(None);
         };
@@ -105,6 +105,6 @@ impl Api {
         // Its own hash, so that it is never given an answer that was stored for the key that made it.
         let caller = Caller { actor, tenant: Some(tenant), key_hash: Some(token), limits };
         self.admit(&caller)?;
-        Ok(Some(Visitor { caller, portal: Some(Portal { token, rights }) }))
+        Ok(Some(SvixCaller { caller, portal: Some(Portal { token, rights }) }))
     }
 }

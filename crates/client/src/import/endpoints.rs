@@ -28,14 +28,23 @@ pub async fn read(source: &Source, app: &str) -> Result<Vec<Value>> {
         let transformation = source.get_if_offered("transformation", &path("transformation"), &[]).await?;
         let has_code = transformation["code"].as_str().is_some_and(|code| !code.is_empty());
         endpoint["hasTransformation"] = (has_code && is_on(&transformation)).into();
-        endpoint["hasOauth"] = is_on(&source.get_if_offered("OAuth", &path("oauth"), &[]).await?).into();
-        endpoint["hasMtls"] = is_on(&source.get_if_offered("mutual TLS", &path("mtls"), &[]).await?).into();
+        endpoint["hasOauth"] = uses(source, "OAuth", &path("oauth-config"), &path("oauth")).await?.into();
+        endpoint["hasMtls"] = uses(source, "mutual TLS", &path("mtls-config"), &path("mtls")).await?.into();
         endpoint["caPem"] = source.get_if_offered("private CA", &path("ca"), &[]).await?["cert"].clone();
         let is_rotating =
             is_recent(&endpoint["updatedAt"]) && last_attempt_had_two_signatures(source, app, &id).await?;
         endpoint["isRotating"] = is_rotating.into();
     }
     Ok(endpoints)
+}
+
+/// Svix has two paths for such a feature, and neither is public, so a server may offer only one. `status` says whether it is
+/// enabled, and `configuration` is not found unless it is.
+async fn uses(source: &Source, feature: &'static str, status: &[&str], configuration: &[&str]) -> Result<bool> {
+    match source.get_if_offered(feature, status, &[]).await? {
+        Value::Null => Ok(is_on(&source.get_if_offered(feature, configuration, &[]).await?)),
+        status => Ok(status["enabled"] == true),
+    }
 }
 
 fn is_on(configuration: &Value) -> bool {

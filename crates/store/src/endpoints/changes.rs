@@ -152,7 +152,7 @@ impl subjects::Endpoints<'_> {
 }
 
 fn gated(fields: &EndpointFields) -> GatedFeatures {
-    let features = GatedFeatures::default().secrets(fields.secrets.as_ref());
+    let features = GatedFeatures::default().secrets(fields.secrets.as_ref()).hold(fields.hold.as_ref());
     features.oauth2(&fields.oauth2).filter(&fields.filter).template(&fields.template)
 }
 

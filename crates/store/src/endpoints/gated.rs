@@ -1,4 +1,5 @@
-//! Which of an endpoint's values an earlier release would misread. The names are those of `V23__signing.sql`.
+//! Which of an endpoint's values an earlier release would misread. The names are those that the migrations give to
+//! `add_feature`.
 
 use carteiro_core::{DataFilter, OAuth2, Secrets, Template};
 use carteiro_postgres::Binds;
@@ -6,6 +7,7 @@ use deadpool_postgres::Transaction;
 
 use crate::Error;
 use crate::features::turn_on;
+use crate::svix::ImportHold;
 
 /// Each feature that a change bears on, with whether the endpoint uses it afterwards.
 #[derive(Default)]
@@ -28,6 +30,11 @@ impl GatedFeatures {
 
     pub fn template(self, given: &Option<Option<Template>>) -> Self {
         self.with("a template with shift or a quoted value or a final slash", given, Template::is_extended)
+    }
+
+    pub fn hold(mut self, given: Option<&ImportHold>) -> Self {
+        self.0.extend(given.map(|hold| ("a held import", *hold != ImportHold::default())));
+        self
     }
 
     fn with<T>(mut self, feature: &'static str, given: &Option<Option<T>>, uses: fn(&T) -> bool) -> Self {

@@ -65,7 +65,8 @@ pub(crate) async fn open(call: Call) -> Answer {
 }
 
 pub(crate) async fn close(call: Call) -> Answer {
-    let portal = call.visitor.portal.as_ref().ok_or_else(|| Refusal::forbidden("Only a portal token can log out."))?;
+    let portal =
+        call.svix_caller.portal.as_ref().ok_or_else(|| Refusal::forbidden("Only a portal token can log out."))?;
     call.api.close_portal(call.caller(), portal).await?;
     no_content()
 }

@@ -42,7 +42,7 @@ struct HeadersIn {
 
 pub(crate) async fn secret(call: Call) -> Answer {
     let saved = call.endpoint(&call.app().await?).await?;
-    let key = call.api.reveal_secret(&call.visitor, &saved.endpoint).await?.ok_or_else(|| {
+    let key = call.api.reveal_secret(&call.svix_caller, &saved.endpoint).await?.ok_or_else(|| {
         Refusal::forbidden(
             "A secret is shown only to an operator or a portal token, and only if it was set through the Svix-style API \
              or imported. Rotate it here to get one that can be read.",
@@ -73,7 +73,7 @@ pub(crate) async fn rotate(call: Call) -> Answer {
 pub(crate) async fn headers(call: Call) -> Answer {
     let endpoint = call.endpoint(&call.app().await?).await?.endpoint;
     let is_plain = |name: &str| !SENSITIVE_HEADERS.iter().any(|sensitive| sensitive.eq_ignore_ascii_case(name));
-    let headers = call.api.reveal_headers(&call.visitor, &endpoint, is_plain).await?;
+    let headers = call.api.reveal_headers(&call.svix_caller, &endpoint, is_plain).await?;
     let sensitive: Vec<_> = endpoint.header_names.iter().filter(|name| !headers.contains_key(*name)).collect();
     ok(json!({"headers": headers, "sensitive": sensitive}))
 }

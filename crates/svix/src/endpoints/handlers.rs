@@ -101,7 +101,7 @@ async fn read_change(call: &Call, kind: BodyKind, saved: Option<&Endpoint>) -> R
     if !missing.is_empty() {
         missing.iter().try_for_each(|name| event_type::check("filterTypes", name))?;
         let filter = TypeFilter { names: Some(missing.clone()), without_archived: true, ..TypeFilter::default() };
-        let known = call.api.svix_event_types(&call.visitor, filter, &PageRequest::ALL).await?;
+        let known = call.api.svix_event_types(&call.svix_caller, filter, &PageRequest::ALL).await?;
         missing.retain(|name| !known.iter().any(|known| known.name == *name));
     }
     match missing.first() {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use carteiro_api::adapter::{self, Body, Visitor};
+use carteiro_api::adapter::{self, Body, SvixCaller};
 use carteiro_api::model::App;
 use carteiro_api::{Api, Caller};
 use carteiro_core::svix::{APP_PREFIX, Ksuid};
@@ -14,7 +14,7 @@ use super::{Query, Refusal};
 
 pub(crate) struct Call {
     pub api: Api,
-    pub visitor: Visitor,
+    pub svix_caller: SvixCaller,
     pub query: Query,
     pub headers: HeaderMap,
     pub body: Body,
@@ -23,7 +23,7 @@ pub(crate) struct Call {
 
 impl Call {
     pub fn caller(&self) -> &Caller {
-        &self.visitor.caller
+        &self.svix_caller.caller
     }
 
     pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Refusal> {

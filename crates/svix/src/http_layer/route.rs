@@ -40,8 +40,8 @@ impl Route {
     ) -> Answer {
         let (method, uri) = (request.method().clone(), request.uri().clone());
         let mut incoming = Incoming::new(api.clone(), request).await;
-        let visitor = incoming.visitor().await?;
-        visitor.caller.require(self.permission)?;
+        let svix_caller = incoming.svix_caller().await?;
+        svix_caller.caller.require(self.permission)?;
         let path = path.ok().filter(|path| path.iter().all(|(_, value)| check_name("path", value).is_ok()));
         let path = path.ok_or_else(|| Refusal::not_found("The path names nothing that could exist."))?;
         let body = match method {
@@ -57,7 +57,7 @@ impl Route {
             query: Query::parse(uri.query().unwrap_or_default()),
             headers: incoming.into_headers(),
             api,
-            visitor,
+            svix_caller,
             body,
         };
         if method == Method::POST && self.kind == RouteKind::Ordinary {
@@ -71,7 +71,7 @@ impl Route {
         let (api, caller) = (call.api.clone(), call.caller().clone());
         let (request, handler) = (Repeatable::of(&call.headers, path, &call.body.bytes), self.handler);
         let work = move |caller| async move {
-            call.visitor.caller = caller;
+            call.svix_caller.caller = caller;
             let app = if call.headers.contains_key("idempotency-key") { call.app().await.ok() } else { None };
             let mut response = handler(call).await.into_response();
             if let Some(app) = app {

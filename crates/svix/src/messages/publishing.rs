@@ -39,7 +39,7 @@ pub(crate) async fn create(mut call: Call) -> Answer {
     let mut application = given.application;
     call.body.bytes = Vec::new();
     loop {
-        match call.api.publish_async(&call.visitor.caller, &new, &mut call.body, &call.headers).await {
+        match call.api.publish_async(&call.svix_caller.caller, &new, &mut call.body, &call.headers).await {
             Ok(published) if !published.duplicate => {
                 return answer(StatusCode::ACCEPTED, MessageOut::of_new(&new, published.tenant_key, with_content));
             }
@@ -91,7 +91,7 @@ pub(crate) async fn send_example(mut call: Call) -> Answer {
     let data = parse_payload(&example.ok_or_else(no_example)?)?;
     let mut new = new_event(app.key.into(), EventId::random(), &given.event_type, data)?;
     new.only_endpoint = Some(endpoint.id);
-    let published = call.api.publish_async(&call.visitor.caller, &new, &mut call.body, &call.headers).await?;
+    let published = call.api.publish_async(&call.svix_caller.caller, &new, &mut call.body, &call.headers).await?;
     let mut response = ok(MessageOut::of_new(&new, app.key, true))?;
     // The answer holds the payload, so a stored copy must go when the message is expunged.
     if let Some(webhook) = published.webhooks.first() {
