@@ -20,7 +20,7 @@ const WATCH_EVERY: Duration = Duration::from_secs(5);
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Put a shorter retention or archive_retention in force: this command's own setting, or else the one that waits
+    /// Put a shorter retention or archive_retention in force: this command's own setting or, if it has none, the one that waits
     Confirm(Consent),
     /// Forget the values that wait, and keep those in force
     Cancel,
@@ -151,6 +151,22 @@ impl Retentions {
         self.given(setting).filter(is_shorter).or(stored.waiting.as_ref()).cloned()
     }
 
+    /// Whoever types one value must never put a shorter one in force.
+    async fn refuse_another_value(&self) -> anyhow::Result<()> {
+        for setting in RetentionSetting::BOTH {
+            let stored = self.store.retention().stored(setting).await?;
+            if let (Some(given), Some(value)) = (self.given(setting), self.to_confirm(setting, &stored)) {
+                let name = setting.name();
+                ensure!(
+                    value.age >= given.age,
+                    "nothing was changed: this command has {name} = {given}, but {value} waits. To keep {given}, run \
+                     `carteiro retention cancel`. To shorten it, run this again with {name} = {value}"
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// Never ends. It keeps the gauge, and logs each change that another process or a command makes.
     pub fn watch(self, registry: &Registry) -> prometheus::Result<impl Future<Output = ()> + use<>> {
         let help = "1 for a shorter retention or archive_retention that waits for `carteiro retention confirm`.";
@@ -200,6 +216,9 @@ impl Command {
             .await
             .context("cannot use the database at database_url")?;
         let retentions = Retentions::new(settings, settings.store()?);
+        if matches!(self, Self::Confirm(_)) {
+            retentions.refuse_another_value().await?;
+        }
         let (store, mut has_changed) = (&retentions.store, false);
         for setting in RetentionSetting::BOTH {
             let (name, stored) = (setting.name(), store.retention().stored(setting).await?);

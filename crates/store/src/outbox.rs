@@ -121,7 +121,7 @@ impl Outbox {
             }
             Err(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => Err(Error::Unfit(format!(
                 "{}. The user of --source must be able to read, update and delete every row of carteiro_outbox. If the \
-                 table has row-level security, give that user BYPASSRLS, or make it the table's owner",
+                 table has row-level security, give that user BYPASSRLS, or let it own the table without FORCE ROW LEVEL SECURITY",
                 Error::from(error)
             ))),
             rows => rows?.iter().map(outbox_row).collect(),

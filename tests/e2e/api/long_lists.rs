@@ -103,12 +103,12 @@ async fn a_list_that_runs_past_its_timeout_says_how_to_narrow_it() {
 #[tokio::test]
 async fn q_finds_text_that_the_publisher_escaped_and_text_across_the_envelope() {
     let scene = Scene::start(Receiver::start(200).await).await;
-    let data = r#"{"a":"A\u00c7\u00C3O \ud83d\ude00","b":"x\/y","n":"\u0000"}"#;
+    let data = r#"{"a":"A\u00c7\u00C3O \ud83d\ude00","b":"x\/y","c":"YQ\u003d\u003d","n":"\u0000"}"#;
     let event = format!(r#"{{"tenant_key":"{}","event_type":"t","event_data":{data}}}"#, scene.tenant);
     scene.api.post_raw("/v1/events", event).await.expect(201);
 
     for (text, found) in
-        [("ação 😀", 1), ("X/Y", 1), (r"\u0000", 1), (r#""event_data":{"a""#, 1), ("acao", 0), ("x.y", 0)]
+        [("ação 😀", 1), ("X/Y", 1), ("YQ==", 1), (r"\u0000", 1), (r#""event_data":{"a""#, 1), ("acao", 0), ("x.y", 0)]
     {
         assert_eq!(scene.api.webhooks(&[("q", text)]).await.len(), found, "{text}");
     }

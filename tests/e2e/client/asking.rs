@@ -26,6 +26,8 @@ async fn cancel_and_redact_ask_in_a_terminal_unless_told_yes() {
                 let shown = in_terminal(&scene, &line, refusal).await.expect(2).stdout;
                 assert!(shown.contains(question) && shown.contains("Nothing was changed"), "{shown}");
             }
+            let shown = in_terminal(&scene, &format!("{line} >/dev/null 2>&1"), "n\n").await.expect(2).stdout;
+            assert!(shown.contains(question), "{shown}");
             assert!(!is_changed().await);
 
             let shown = in_terminal(&scene, &format!("{line} {flag}"), typed).await.expect(0).stdout;

@@ -87,6 +87,19 @@ async fn a_backup_is_restored() {
 }
 
 #[tokio::test]
+async fn the_steps_for_a_copy_change_nothing_when_pasted_on_the_live_database() {
+    let production = Production::start(Stack::new().await).await;
+    let (backup, before) = (Backup::of(&production.stack).await, production.stack.dump().await);
+
+    for steps in [step(RESTORE, 0), step("Make a copy for staging", 0)] {
+        let said = backup.shell(production.stack.command(&[]), &format!("{} || echo stopped", steps.trim_end())).await;
+        assert_eq!(said, "stopped\n");
+    }
+
+    assert_eq!(production.stack.dump().await, before);
+}
+
+#[tokio::test]
 async fn a_region_is_lost_while_its_replica_lags() {
     let (postgres, folder) = (OwnPostgres::start().await, Backup::empty());
     let production = Production::start(postgres.stack.clone()).await;

@@ -156,6 +156,8 @@ async fn a_longer_retention_holds_at_once_and_a_mistake_is_not_confirmed_later()
     assert!(run(&["doctor"]).await.contains("retention is 5y"));
 
     start_with("1s").await;
+    let refusal = stack.command(&["retention", "confirm"]).set("retention", "5y").run().await.expect(1).stderr;
+    assert!(refusal.contains("has retention = 5y, but 1s waits"), "{refusal}");
     stack.command(&["retention", "confirm"]).set("retention", "1y").run().await.expect(0);
     assert!(run(&["doctor"]).await.contains("retention is 1y"));
 }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::terminal;
 
@@ -17,12 +17,18 @@ pub struct Consent {
 impl Consent {
     /// Whether a person can see a question and answer it, and has not answered already.
     pub fn is_needed(&self) -> bool {
-        !self.yes && io::stdin().is_terminal() && io::stderr().is_terminal()
+        !self.yes && io::stdin().is_terminal()
     }
 
     /// Fails unless the answer is yes.
     pub fn ask(question: impl Display) -> Result<()> {
-        write!(io::stderr(), "{} [y/N] ", terminal::inert(&question.to_string()))?;
+        let prompt = format!("{} [y/N] ", terminal::inert(&question.to_string()));
+        if io::stderr().is_terminal() {
+            io::stderr().write_all(prompt.as_bytes())?;
+        } else {
+            // A person who sends the output to a file must still see the question.
+            std::fs::write("/dev/tty", prompt).context("cannot ask in this terminal. Add --yes to go on")?;
+        }
         let mut answer = String::new();
         io::stdin().read_line(&mut answer)?;
         ensure!(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()), "not confirmed. Nothing was changed.");

@@ -23,7 +23,7 @@ impl<T> Saved<T> {
 impl Saved<DataFilter> {
     /// One that cannot be read lets every event pass, since a webhook too many is better than one lost.
     pub fn matches(&self, data: &Document<'_>) -> bool {
-        let parse = || DataFilter::parse(serde_json::from_str(&self.json).map_err(|_| unreadable("filter"))?);
+        let parse = || DataFilter::parse_stored(serde_json::from_str(&self.json).map_err(|_| unreadable("filter"))?);
         self.parsed.get_or_init(parse).as_ref().ok().is_none_or(|filter| filter.matches(data))
     }
 }

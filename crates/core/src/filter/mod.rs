@@ -60,7 +60,11 @@ struct Step {
 
 impl DataFilter {
     pub fn parse(json: &RawValue) -> Result<Self, Invalid> {
-        parse::filter(json)
+        parse::filter(json, false)
+    }
+
+    pub(crate) fn parse_stored(json: &RawValue) -> Result<Self, Invalid> {
+        parse::filter(json, true)
     }
 
     /// Whether a path picks an element by its number, or has a name with a dot.

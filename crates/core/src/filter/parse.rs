@@ -20,15 +20,25 @@ struct Parser {
     conditions: u32,
     values: usize,
     has_number_or_escape: bool,
+    /// A filter that is stored already goes on working as it did.
+    is_stored: bool,
 }
 
-pub(super) fn filter(json: &RawValue) -> Result<DataFilter, Invalid> {
+pub(super) fn filter(json: &RawValue, is_stored: bool) -> Result<DataFilter, Invalid> {
     if json.get().len() > BYTES {
         return Err(Invalid::new("filter", "must be at most 32 KiB", "deve ter no máximo 32 KiB"));
     }
-    let mut parser = Parser::default();
+    let mut parser = Parser { is_stored, ..Parser::default() };
     let rule = parser.rule("filter", Document::new(json.get()).root(), 0)?;
     Ok(DataFilter { json: json.to_owned(), rule, root: parser.root, has_number_or_escape: parser.has_number_or_escape })
+}
+
+/// Such as `1.000,00`, `1,000.00` or `R$ 10`.
+fn is_amount_with_marks(text: &str) -> bool {
+    let amount = text.trim().trim_start_matches("R$").trim_start_matches(['$', '€', '-', '+', ' ']);
+    let is_numeric = amount.starts_with(|character: char| character.is_ascii_digit())
+        && amount.chars().all(|character| character.is_ascii_digit() || matches!(character, '.' | ',' | ' '));
+    is_numeric && text.contains([',', ' ', '$', '€'])
 }
 
 impl Parser {
@@ -109,6 +119,11 @@ impl Parser {
                     if text.bytes().all(|byte| byte.is_ascii_digit()) {
                         node.add_bound(order, kind, key, bit);
                     }
+                } else if !self.is_stored && is_amount_with_marks(&text) {
+                    return must_be(
+                        "an amount written as 1000.00, with no comma, space or currency, or it would be compared as text",
+                        "um valor escrito como 1000.00, sem vírgula, espaço ou moeda, senão seria comparado como texto",
+                    );
                 } else {
                     node.add_bound(order, kind, key, bit);
                 }

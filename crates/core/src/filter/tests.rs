@@ -226,3 +226,15 @@ fn a_filter_past_a_limit_is_refused() {
         assert!(parse(&past).unwrap_err().english.contains(limit));
     }
 }
+
+#[test]
+fn a_bound_that_is_an_amount_with_marks_is_refused_unless_it_is_stored_already() {
+    let with = |bound: &str| serde_json::value::to_raw_value(&serde_json::json!({"valor": {"$gte": bound}})).unwrap();
+    for bound in ["1.000,00", "1,000.00", "1000,00", "R$ 10", "1 000", " 10.5"] {
+        assert!(DataFilter::parse(&with(bound)).is_err(), "{bound}");
+        assert!(DataFilter::parse_stored(&with(bound)).is_ok(), "{bound}");
+    }
+    for bound in ["1000.00", "2026-01-01 10:00", "1.2.3", "Silva, Ana"] {
+        assert!(DataFilter::parse(&with(bound)).is_ok(), "{bound}");
+    }
+}

@@ -19,7 +19,8 @@ pub enum TextMatcher {
 
 impl TextMatcher {
     pub fn new(sought: &str) -> Self {
-        let digits: String = sought.chars().filter(|character| !is_separator(*character)).collect();
+        let number = sought.trim_start().trim_start_matches('+');
+        let digits: String = number.chars().filter(|character| !is_separator(*character)).collect();
         if digits.len() >= FEWEST_DIGITS && digits.bytes().all(|byte| byte.is_ascii_digit()) {
             Self::Number(digits)
         } else {
@@ -50,7 +51,7 @@ fn fold(text: &str) -> String {
 }
 
 fn is_separator(character: char) -> bool {
-    matches!(character, '.' | '-' | '/' | ' ' | '\u{a0}')
+    matches!(character, '.' | '-' | '/' | '(' | ')' | ' ' | '\u{a0}')
 }
 
 fn has_number(text: &str, digits: &str) -> bool {
@@ -183,5 +184,14 @@ mod tests {
             }
         }
         assert!(!TextMatcher::new("12345678").is_in("12.345.678/0001-95"));
+    }
+
+    #[test]
+    fn a_phone_number_is_found_however_either_side_writes_it() {
+        for spellings in [["11987654321", "(11) 98765-4321"], ["+5511987654321", "+55 (11) 98765-4321"]] {
+            for (sought, text) in spellings.into_iter().flat_map(|sought| spellings.map(|text| (sought, text))) {
+                assert!(TextMatcher::new(sought).is_in(text), "{sought} in {text}");
+            }
+        }
     }
 }

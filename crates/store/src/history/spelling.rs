@@ -75,7 +75,7 @@ fn any_of(characters: &[char]) -> String {
         if case.contains(['/', '"', '\\']) {
             others.push(literal(&format!("\\{case}")));
         // Some JSON writers escape what HTML would read.
-        } else if case.contains(['<', '>', '&', '\'', '+']) || !case.is_ascii() {
+        } else if case.contains(['<', '>', '&', '\'', '+', '=', '`']) || !case.is_ascii() {
             let mut escape: String = case.encode_utf16().map(|unit| format!(r"\u{unit:04x}")).collect();
             let last = escape.pop();
             escapes.entry(escape).or_default().extend(last);
