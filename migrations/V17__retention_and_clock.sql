@@ -12,7 +12,7 @@ CREATE TABLE carteiro.retention (
 );
 
 -- SQL has no monotonic clock, so a process tells each of its sessions which readings to expect from Postgres's clock, and
--- how far that has leapt: see store's clock.rs. Any other reading fails the statement, which the process then runs again.
+-- how far that has leapt: see crates/postgres/src/clock.rs. Any other reading fails the statement, which the process then runs again.
 -- A session that was told nothing gets the reading as it is.
 CREATE FUNCTION carteiro.without_leap(reading timestamptz) RETURNS timestamptz LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN

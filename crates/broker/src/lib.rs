@@ -3,7 +3,7 @@
 //! `carteiro-store` and `carteiro-core`.
 
 mod message;
-mod parked;
+mod unsent;
 mod postgres;
 mod rabbitmq;
 mod topology;
@@ -20,7 +20,7 @@ pub use rabbitmq::{Error, Server};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use crate::parked::Parked;
+use crate::unsent::Unsent;
 use crate::rabbitmq::RabbitMq;
 use crate::topology::Tier;
 
@@ -42,8 +42,8 @@ pub enum Source {
 struct Shared {
     store: Store,
     rabbitmq: Option<RabbitMq>,
-    parked: Mutex<Parked>,
-    some_parked: Notify,
+    unsent: Mutex<Unsent>,
+    some_unsent: Notify,
     worker: OnceLock<Box<dyn Fn(WakeUp) + Send + Sync>>,
     closing: CancellationToken,
     closed: CancellationToken,
@@ -55,8 +55,8 @@ impl Broker {
         let shared = Arc::new(Shared {
             store,
             rabbitmq: server.map(|server| RabbitMq::new(server, registry)).transpose()?,
-            parked: Mutex::default(),
-            some_parked: Notify::new(),
+            unsent: Mutex::default(),
+            some_unsent: Notify::new(),
             worker: OnceLock::new(),
             closing: CancellationToken::new(),
             closed: CancellationToken::new(),
@@ -75,12 +75,12 @@ impl Broker {
     /// For work that is due now. This process's own worker, if it has one, hears at once.
     pub fn wake(&self, wake_up: WakeUp) {
         self.0.worker.get().inspect(|worker| worker(wake_up));
-        self.0.park(Tier::READY, wake_up);
+        self.0.send_soon(Tier::READY, wake_up);
     }
 
     /// For work that is due after one of a profile's gaps, or somewhat later.
     pub fn wake_after(&self, gap_seconds: u32, wake_up: WakeUp) {
-        if gap_seconds == 0 { self.wake(wake_up) } else { self.0.park(Tier(gap_seconds), wake_up) }
+        if gap_seconds == 0 { self.wake(wake_up) } else { self.0.send_soon(Tier(gap_seconds), wake_up) }
     }
 
     /// Makes `worker` hear this process's own wake-ups without a round trip.
@@ -96,7 +96,7 @@ impl Broker {
             Ok(early) if early >= SOON => {
                 // Without delay queues, looking ahead finds it when its time is near.
                 if shared.rabbitmq.is_some() {
-                    shared.park(Tier::largest_within(early), wake_up);
+                    shared.send_soon(Tier::largest_within(early), wake_up);
                 }
             }
             _ => worker(wake_up, source),
@@ -121,8 +121,8 @@ impl Broker {
 }
 
 impl Shared {
-    fn park(&self, tier: Tier, wake_up: WakeUp) {
-        self.parked.lock().add(tier, wake_up);
-        self.some_parked.notify_one();
+    fn send_soon(&self, tier: Tier, wake_up: WakeUp) {
+        self.unsent.lock().add(tier, wake_up);
+        self.some_unsent.notify_one();
     }
 }

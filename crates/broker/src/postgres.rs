@@ -29,15 +29,15 @@ pub(crate) async fn publish(shared: &Shared) {
     let mut failing = false;
     loop {
         let (closing, started) = (shared.closing.is_cancelled(), Instant::now());
-        let parked = std::mem::take(&mut *shared.parked.lock());
-        if !parked.is_empty() {
-            let notified = shared.store.notify(&payloads(&parked.all())).await;
+        let unsent = std::mem::take(&mut *shared.unsent.lock());
+        if !unsent.is_empty() {
+            let notified = shared.store.notify(&payloads(&unsent.all())).await;
             if let Err(error) = &notified {
                 if !failing {
                     tracing::warn!(%error, "cannot send wake-ups through Postgres; trying again");
                 }
-                shared.parked.lock().restore(parked);
-                shared.some_parked.notify_one();
+                shared.unsent.lock().restore(unsent);
+                shared.some_unsent.notify_one();
             }
             failing = notified.is_err();
             shared.closing.run_until_cancelled(sleep_until(started + if failing { FAULT_PAUSE } else { GATHER })).await;
@@ -45,7 +45,7 @@ pub(crate) async fn publish(shared: &Shared) {
         if closing {
             return;
         }
-        shared.closing.run_until_cancelled(shared.some_parked.notified()).await;
+        shared.closing.run_until_cancelled(shared.some_unsent.notified()).await;
     }
 }
 

@@ -76,8 +76,6 @@ enum Command {
     Outbox(Outbox),
     #[command(flatten)]
     Client(Box<carteiro_client::Command>),
-    #[command(flatten)]
-    FurtherClient(Box<carteiro_client::FurtherCommand>),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -164,7 +162,6 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Rekey => runtime.block_on(upkeep::rekey(&settings()?)),
         Command::Doctor { json } => return runtime.block_on(doctor::run(settings(), json)),
         Command::Client(command) => return Ok(runtime.block_on(command.run())),
-        Command::FurtherClient(command) => return Ok(runtime.block_on(command.run())),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "carteiro", &mut script);

@@ -40,12 +40,6 @@ pub enum Command {
     Reconcile(reconcile::Reconcile),
     /// Receive webhooks on loopback, print them and check their signatures
     Listen(listen::Listen),
-}
-
-/// The client commands that [`Command`], which is exhaustive, cannot gain.
-#[doc(hidden)]
-#[derive(clap::Subcommand)]
-pub enum FurtherCommand {
     /// Cancel unfinished webhooks, or withdraw events for good
     Cancel(cancel::Cancel),
     /// Send an endpoint the stored events that it has no webhook for
@@ -92,14 +86,6 @@ impl Command {
             Self::Replay(command) => command.run().await,
             Self::Reconcile(command) => command.run().await,
             Self::Listen(command) => command.run().await,
-        })
-    }
-}
-
-impl FurtherCommand {
-    /// As [`Command::run`].
-    pub async fn run(self) -> ExitCode {
-        exit_code(match self {
             Self::Cancel(command) => command.run().await,
             Self::Backfill(command) => command.run().await,
             Self::Pause(command) => command.run().await,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use lapin::options::{BasicGetOptions, ConfirmSelectOptions};
 use tokio::time::{sleep, timeout};
 
-use super::server::{Link, PATIENCE};
+use super::server::{Link, TIMEOUT};
 use super::{Error, Server, publisher};
 use crate::SOON;
 use crate::topology::Tier;
@@ -20,7 +20,7 @@ impl Server {
             }
         };
         let checked = tokio::select! {
-            tried = timeout(PATIENCE, try_out(&link)) => tried.unwrap_or_else(|late| Err(late.into())),
+            tried = timeout(TIMEOUT, try_out(&link)) => tried.unwrap_or_else(|late| Err(late.into())),
             () = alarm => Err(Error::Alarm),
         };
         link.close().await;

@@ -9,7 +9,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::RabbitMq;
-use super::server::{Error, PATIENCE, RECONNECT_PAUSE};
+use super::server::{Error, TIMEOUT, RECONNECT_PAUSE};
 use crate::message;
 use crate::topology::Tier;
 
@@ -32,12 +32,12 @@ pub(crate) async fn run(rabbitmq: &RabbitMq, worker: impl Fn(WakeUp), stop: &Can
 }
 
 async fn consume(rabbitmq: &RabbitMq, channel: &Channel, worker: &impl Fn(WakeUp)) -> Result<(), Error> {
-    let mut deliveries = timeout(PATIENCE, subscribe(channel)).await??;
+    let mut deliveries = timeout(TIMEOUT, subscribe(channel)).await??;
     rabbitmq.set(&rabbitmq.consuming, true);
     while let Some(delivery) = deliveries.next().await {
         let delivery = delivery?;
         message::decode(&delivery.data).into_iter().for_each(worker);
-        timeout(PATIENCE, delivery.ack(BasicAckOptions::default())).await??;
+        timeout(TIMEOUT, delivery.ack(BasicAckOptions::default())).await??;
     }
     Err(Error::Closed)
 }

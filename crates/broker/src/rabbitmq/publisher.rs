@@ -1,4 +1,4 @@
-//! The loop that publishes parked wake-ups.
+//! The loop that publishes unsent wake-ups.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -9,8 +9,8 @@ use lapin::{BasicProperties, Channel, Confirmation};
 use tokio::time::{sleep, sleep_until, timeout};
 
 use super::RabbitMq;
-use super::server::{Error, PATIENCE, RECONNECT_PAUSE};
-use crate::parked::Parked;
+use super::server::{Error, TIMEOUT, RECONNECT_PAUSE};
+use crate::unsent::Unsent;
 use crate::topology::Tier;
 use crate::{GATHER, Shared, message};
 
@@ -61,34 +61,34 @@ async fn publish_while_connected(
     memory: &mut Memory,
 ) -> Result<(), Error> {
     let Memory { used, failing } = memory;
-    timeout(PATIENCE, channel.confirm_select(ConfirmSelectOptions::default())).await??;
+    timeout(TIMEOUT, channel.confirm_select(ConfirmSelectOptions::default())).await??;
     for tier in &*used {
-        timeout(PATIENCE, tier.declare(channel)).await??;
+        timeout(TIMEOUT, tier.declare(channel)).await??;
     }
     rabbitmq.set(&rabbitmq.publishing, true);
-    *failing &= !shared.parked.lock().is_empty();
+    *failing &= !shared.unsent.lock().is_empty();
     while channel.status().connected() {
         let (closing, started) = (shared.closing.is_cancelled(), tokio::time::Instant::now());
-        let parked = std::mem::take(&mut *shared.parked.lock());
-        if !parked.is_empty() {
+        let unsent = std::mem::take(&mut *shared.unsent.lock());
+        if !unsent.is_empty() {
             let published =
-                timeout(PATIENCE, publish(channel, &parked, used)).await.unwrap_or_else(|late| Err(late.into()));
-            published.inspect_err(|_| shared.parked.lock().restore(parked))?;
+                timeout(TIMEOUT, publish(channel, &unsent, used)).await.unwrap_or_else(|late| Err(late.into()));
+            published.inspect_err(|_| shared.unsent.lock().restore(unsent))?;
             *failing = false;
             shared.closing.run_until_cancelled(sleep_until(started + GATHER)).await;
         }
         if closing {
             return Ok(());
         }
-        shared.closing.run_until_cancelled(timeout(CHECK_CONNECTION, shared.some_parked.notified())).await;
+        shared.closing.run_until_cancelled(timeout(CHECK_CONNECTION, shared.some_unsent.notified())).await;
     }
     Err(Error::Closed)
 }
 
-async fn publish(channel: &Channel, parked: &Parked, used: &mut BTreeSet<Tier>) -> Result<(), Error> {
+async fn publish(channel: &Channel, unsent: &Unsent, used: &mut BTreeSet<Tier>) -> Result<(), Error> {
     // Declaring takes a while, and the wait may move a wake-up to another tier.
     let tiers = loop {
-        let tiers = parked.by_tier();
+        let tiers = unsent.by_tier();
         let Some(new) = tiers.keys().find(|&&tier| tier != Tier::READY && !used.contains(&tier)) else { break tiers };
         new.declare(channel).await?;
         used.insert(*new);

@@ -9,7 +9,7 @@ use lapin::{Channel, Connection, ConnectionProperties, DefaultConnectionBuilder}
 use crate::topology::Tier;
 
 /// A memory or disk alarm blocks a connection with no error, so every step has a deadline.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(10);
 pub(crate) const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
@@ -54,7 +54,7 @@ impl Server {
     }
 
     pub(crate) async fn connect(&self, purpose: &str) -> Result<Link, Error> {
-        tokio::time::timeout(PATIENCE, async {
+        tokio::time::timeout(TIMEOUT, async {
             let connection = DefaultConnectionBuilder::new()?
                 .with_uri(self.uri.clone())
                 .with_properties(

@@ -21,7 +21,7 @@ pub const TIME: &str = "%Y-%m-%dT%H:%M:%SZ";
 #[derive(clap::Subcommand)]
 pub enum Restore {
     /// Hold a copy that cannot be noticed: a disk's snapshot, or recovery to a point in time
-    Begin,
+    Begin(Consent),
     /// Before a planned move: for a day, a copy of this database carries on with no hold, and owns the archive
     Expect,
     /// Say what would be sent, and which ordered endpoints may see a number again
@@ -38,7 +38,7 @@ impl Restore {
     pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
         let store = open(settings).await?;
         match self {
-            Self::Begin => begin(&store).await,
+            Self::Begin(consent) => begin(&store, &consent).await,
             Self::Expect => expect(&store).await,
             Self::Status => report::print(&store).await,
             Self::Finish { yes } => finish(&store, yes).await,
@@ -55,7 +55,10 @@ async fn open(settings: &Settings) -> anyhow::Result<Store> {
     Ok(store)
 }
 
-async fn begin(store: &Store) -> anyhow::Result<()> {
+async fn begin(store: &Store, consent: &Consent) -> anyhow::Result<()> {
+    if consent.is_needed() && store.restore().held_since().await?.is_none() {
+        Consent::ask("Is database_url the copy? Its deliveries stop, its dashboard sessions end, and it gives up the archive.")?;
+    }
     store.restore().begin_hold().await?;
     wait_for_replicas().await;
     terminal::line("This database is held. Nothing is sent until `carteiro restore finish`.")?;

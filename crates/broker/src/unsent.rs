@@ -14,9 +14,9 @@ const STALE: Duration = Duration::from_millis(500);
 
 /// One wake-up serves all that an endpoint has due within the same second.
 #[derive(Default)]
-pub(crate) struct Parked(HashMap<(Tier, EndpointId, i64), (WakeUp, Instant)>);
+pub(crate) struct Unsent(HashMap<(Tier, EndpointId, i64), (WakeUp, Instant)>);
 
-impl Parked {
+impl Unsent {
     pub fn add(&mut self, tier: Tier, wake_up: WakeUp) {
         let key = (tier, wake_up.endpoint, wake_up.due.timestamp());
         if let Some((known, _)) = self.0.get_mut(&key) {
