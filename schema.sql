@@ -56,6 +56,40 @@ BEGIN
     RETURN greatest(millisecond, pg_sequence_last_value('carteiro.id_floor')) << 20;
 END $$;
 
+CREATE FUNCTION carteiro.without_leap(reading timestamp with time zone) RETURNS timestamp with time zone
+    LANGUAGE plpgsql STABLE PARALLEL SAFE
+    AS $$
+BEGIN
+    IF date_part('epoch', reading) NOT BETWEEN current_setting('carteiro.clock_from', true)::float8
+                                           AND current_setting('carteiro.clock_until', true)::float8 THEN
+        RAISE 'the clock has leapt to %', reading USING ERRCODE = '40CLK';
+    END IF;
+    RETURN reading - make_interval(secs => coalesce(current_setting('carteiro.clock_leap', true)::float8, 0));
+END $$;
+
+CREATE FUNCTION carteiro.now() RETURNS timestamp with time zone
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN carteiro.without_leap(now());
+
+CREATE TABLE carteiro.archive_erasures (
+    id bigint NOT NULL,
+    tenant_key uuid NOT NULL,
+    erasure jsonb NOT NULL,
+    job_id bigint,
+    created_at timestamp with time zone DEFAULT carteiro.now() NOT NULL,
+    files_of uuid GENERATED ALWAYS AS (COALESCE(((erasure ->> 'notices_to'::text))::uuid, tenant_key)) STORED NOT NULL,
+    since timestamp with time zone,
+    former_archive uuid,
+    failure text,
+    unreached_count integer DEFAULT 0 NOT NULL,
+    unreached_files text[] DEFAULT '{}'::text[] NOT NULL,
+    retry_at timestamp with time zone DEFAULT '-infinity'::timestamp with time zone NOT NULL
+);
+
+CREATE FUNCTION carteiro.archive_wait(erasures bigint[]) RETURNS jsonb
+    LANGUAGE sql STABLE
+    RETURN (SELECT jsonb_build_object('archive_is_off', bool_or((archive_erasures.former_archive IS NOT NULL)), 'cause', min(archive_erasures.failure), 'unreached_count', sum(archive_erasures.unreached_count), 'unreached_files', ARRAY(SELECT unnest(archive_erasures_1.unreached_files) AS unnest FROM carteiro.archive_erasures archive_erasures_1 WHERE (archive_erasures_1.id = ANY (archive_wait.erasures)) LIMIT 100)) AS jsonb_build_object FROM carteiro.archive_erasures WHERE ((archive_erasures.id = ANY (archive_wait.erasures)) AND ((archive_erasures.former_archive IS NOT NULL) OR (archive_erasures.failure IS NOT NULL))) HAVING (count(*) > 0));
+
 CREATE TABLE carteiro.origin (
     only_row boolean DEFAULT true NOT NULL,
     id uuid DEFAULT gen_random_uuid() NOT NULL,
@@ -91,9 +125,20 @@ BEGIN
     DELETE FROM carteiro.portal_tokens;
 END $$;
 
+CREATE TABLE carteiro.profiles (
+    name text NOT NULL COLLATE pg_catalog."C",
+    rules jsonb NOT NULL,
+    created_at timestamp with time zone DEFAULT now() NOT NULL,
+    private boolean DEFAULT false NOT NULL
+);
+
+CREATE FUNCTION carteiro.keeps_to_schedule(profile text) RETURNS boolean
+    LANGUAGE sql STABLE
+    RETURN (EXISTS (SELECT FROM carteiro.profiles WHERE ((profiles.name = keeps_to_schedule.profile) AND (profiles.rules ? 'keeps_to_schedule'::text))));
+
 CREATE FUNCTION carteiro.catch_up_every(seconds integer, profile text, setting double precision) RETURNS interval
-    LANGUAGE sql IMMUTABLE
-    RETURN (NULLIF(COALESCE((seconds)::double precision, CASE WHEN (profile <> ALL (ARRAY['qitech'::text, 'malvo'::text])) THEN setting ELSE NULL::double precision END), (0)::double precision) * '00:00:01'::interval);
+    LANGUAGE sql STABLE
+    RETURN (NULLIF(COALESCE((seconds)::double precision, CASE WHEN ((setting > (0)::double precision) AND (NOT carteiro.keeps_to_schedule(profile))) THEN setting ELSE NULL::double precision END), (0)::double precision) * '00:00:01'::interval);
 
 CREATE FUNCTION carteiro.check_origin() RETURNS void
     LANGUAGE plpgsql
@@ -124,17 +169,6 @@ BEGIN
     ELSE
         PERFORM carteiro.begin_hold();
     END IF;
-END $$;
-
-CREATE FUNCTION carteiro.without_leap(reading timestamp with time zone) RETURNS timestamp with time zone
-    LANGUAGE plpgsql STABLE PARALLEL SAFE
-    AS $$
-BEGIN
-    IF date_part('epoch', reading) NOT BETWEEN current_setting('carteiro.clock_from', true)::float8
-                                           AND current_setting('carteiro.clock_until', true)::float8 THEN
-        RAISE 'the clock has leapt to %', reading USING ERRCODE = '40CLK';
-    END IF;
-    RETURN reading - make_interval(secs => coalesce(current_setting('carteiro.clock_leap', true)::float8, 0));
 END $$;
 
 CREATE FUNCTION carteiro.clock_timestamp() RETURNS timestamp with time zone
@@ -252,6 +286,17 @@ BEGIN
     PERFORM FROM (SELECT * FROM carteiro.series WHERE id = ANY (ids) ORDER BY endpoint_id + 0, key_hash FOR NO KEY UPDATE) locked;
 END $$;
 
+CREATE FUNCTION carteiro.locks_for_a_process() RETURNS bigint
+    LANGUAGE plpgsql STABLE
+    AS $$
+BEGIN
+    RETURN current_setting('max_locks_per_transaction')::bigint
+           * (current_setting('max_connections')::int + current_setting('autovacuum_max_workers')::int
+              + current_setting('max_worker_processes')::int + current_setting('max_wal_senders')::int
+              + current_setting('max_prepared_transactions')::int)
+           / (SELECT greatest(count(*), 1) FROM pg_stat_activity WHERE application_name = 'carteiro-locks');
+END $$;
+
 CREATE SEQUENCE carteiro.id_counter
     START WITH 1
     INCREMENT BY 1
@@ -269,7 +314,7 @@ CREATE FUNCTION carteiro.new_id(first_id bigint) RETURNS bigint
 
 CREATE FUNCTION carteiro.newest_feature() RETURNS integer
     LANGUAGE sql IMMUTABLE
-    RETURN 18;
+    RETURN 25;
 
 CREATE FUNCTION carteiro.note_pruned() RETURNS trigger
     LANGUAGE plpgsql
@@ -291,10 +336,6 @@ BEGIN
     NEW.written_by := pg_current_xact_id()::xid;
     RETURN NEW;
 END $$;
-
-CREATE FUNCTION carteiro.now() RETURNS timestamp with time zone
-    LANGUAGE sql STABLE PARALLEL SAFE
-    RETURN carteiro.without_leap(now());
 
 CREATE FUNCTION carteiro.own_migration() RETURNS integer
     LANGUAGE sql STABLE
@@ -333,6 +374,16 @@ CREATE FUNCTION carteiro.redacted_url(url text, request_headers text, request_bo
     LANGUAGE sql IMMUTABLE
     RETURN CASE WHEN ((request_body IS NULL) AND (request_headers <> ''::text)) THEN url ELSE "substring"(url, '^[^/]*//[^/]*/?'::text) END;
 
+CREATE FUNCTION carteiro.refuse_closed_tenant() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    IF (SELECT closed_at FROM carteiro.tenants WHERE id = (to_jsonb(NEW) ->> TG_ARGV[0])::int FOR KEY SHARE) IS NOT NULL THEN
+        RAISE 'the tenant is closed' USING ERRCODE = 'CR404';
+    END IF;
+    RETURN NEW;
+END $$;
+
 CREATE FUNCTION carteiro.refuse_release() RETURNS boolean
     LANGUAGE plpgsql
     AS $$
@@ -360,7 +411,8 @@ CREATE TABLE carteiro.tenants (
     language text DEFAULT 'en'::text NOT NULL,
     retention text,
     retention_seconds double precision,
-    svix jsonb
+    svix jsonb,
+    closed_at timestamp with time zone
 );
 
 CREATE FUNCTION carteiro.renew_version(tenant integer) RETURNS void
@@ -388,12 +440,9 @@ BEGIN
         FROM unnest(endpoints, plain, keyed) WITH ORDINALITY AS given (endpoint, plain_hash, keyed_hash, place) ORDER BY place);
 END $$;
 
-CREATE TABLE carteiro.profiles (
-    name text NOT NULL COLLATE pg_catalog."C",
-    rules jsonb NOT NULL,
-    created_at timestamp with time zone DEFAULT now() NOT NULL,
-    private boolean DEFAULT false NOT NULL
-);
+CREATE FUNCTION carteiro.shown_actor(name text, actor_type text, key_id uuid) RETURNS text
+    LANGUAGE sql IMMUTABLE
+    RETURN CASE WHEN (name !~* '^\s*(operator.?key|app.?portal|(application|key)\s+[0-9a-f-]{36})\s*$'::text) THEN name WHEN ((name = ('key '::text || (key_id)::text)) OR ((name = 'app portal'::text) AND (actor_type IS DISTINCT FROM 'key'::text))) THEN name WHEN (actor_type = 'user'::text) THEN (name || ' (user)'::text) WHEN (key_id IS NOT NULL) THEN (((name || ' (key '::text) || (key_id)::text) || ')'::text) ELSE name END;
 
 CREATE FUNCTION carteiro.svix_profile() RETURNS text
     LANGUAGE sql STABLE
@@ -452,6 +501,15 @@ BEGIN
     RETURN NULL;
 END $$;
 
+CREATE FUNCTION carteiro.timeline() RETURNS integer
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    RETURN ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int;
+EXCEPTION WHEN feature_not_supported OR object_not_in_prerequisite_state OR insufficient_privilege THEN
+    RETURN 1;
+END $$;
+
 CREATE FUNCTION carteiro.try_lock(key bigint) RETURNS boolean
     LANGUAGE sql
     RETURN CASE WHEN (carteiro.own_migration() >= carteiro.newest_feature()) THEN pg_try_advisory_lock(key) WHEN carteiro.admit_earlier_release() THEN pg_try_advisory_lock(key) ELSE NULL::boolean END;
@@ -478,6 +536,14 @@ BEGIN
         END IF;
     END IF;
     UPDATE carteiro.features SET turned_on = true WHERE name = feature AND NOT turned_on;
+END $$;
+
+CREATE FUNCTION carteiro.turn_on_held_import() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    PERFORM carteiro.turn_on('a held import');
+    RETURN NEW;
 END $$;
 
 CREATE FUNCTION carteiro.turn_on_shaping() RETURNS trigger
@@ -523,7 +589,9 @@ CREATE TABLE carteiro.applications (
     tenant_id integer NOT NULL,
     name text NOT NULL,
     secret_hash bytea NOT NULL,
-    created_at timestamp with time zone DEFAULT now() NOT NULL
+    created_at timestamp with time zone DEFAULT now() NOT NULL,
+    expires_at timestamp with time zone,
+    ends_with_key uuid
 );
 
 ALTER TABLE carteiro.applications ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
@@ -553,14 +621,6 @@ CREATE TABLE carteiro.archive (
     CONSTRAINT archive_is_on_check CHECK (is_on)
 );
 
-CREATE TABLE carteiro.archive_erasures (
-    id bigint NOT NULL,
-    tenant_key uuid NOT NULL,
-    erasure jsonb NOT NULL,
-    job_id bigint,
-    created_at timestamp with time zone DEFAULT carteiro.now() NOT NULL
-);
-
 ALTER TABLE carteiro.archive_erasures ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME carteiro.archive_erasures_id_seq
     START WITH 1
@@ -574,6 +634,20 @@ CREATE TABLE carteiro.archive_writes (
     path text NOT NULL,
     abandoned_at timestamp with time zone
 );
+
+CREATE TABLE carteiro.former_archives (
+    id uuid NOT NULL,
+    turned_off_at timestamp with time zone DEFAULT carteiro.now() NOT NULL
+);
+
+CREATE VIEW carteiro.archives AS
+ SELECT NULL::uuid AS former_archive,
+    'infinity'::timestamp with time zone AS written_until
+   FROM carteiro.archive
+UNION ALL
+ SELECT former_archives.id AS former_archive,
+    former_archives.turned_off_at AS written_until
+   FROM carteiro.former_archives;
 
 CREATE TABLE carteiro.attempts (
     webhook_id bigint NOT NULL,
@@ -605,7 +679,8 @@ CREATE TABLE carteiro.audit (
     target text,
     details jsonb NOT NULL,
     changes jsonb,
-    on_behalf_of text
+    on_behalf_of text,
+    actor_type text
 );
 
 ALTER TABLE carteiro.audit ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
@@ -717,6 +792,10 @@ CREATE TABLE carteiro.endpoints (
     catch_up_seconds integer,
     ordered boolean DEFAULT false NOT NULL,
     svix jsonb,
+    public_key text,
+    gated_features text[] DEFAULT '{}'::text[] NOT NULL,
+    lacks text[] DEFAULT '{}'::text[] NOT NULL,
+    held_by_import boolean DEFAULT false NOT NULL,
     CONSTRAINT endpoints_max_in_flight_check CHECK (((max_in_flight >= 1) AND (max_in_flight <= 10000))),
     CONSTRAINT endpoints_rate_limit_check CHECK ((rate_limit > 0)),
     CONSTRAINT only_a_deleted_endpoint_has_no_secret CHECK (((secrets IS NULL) = (deleted_at IS NOT NULL))),
@@ -767,7 +846,8 @@ CREATE TABLE carteiro.events (
     ordering_key text COLLATE pg_catalog."C",
     redacted_at timestamp with time zone,
     svix_claim text,
-    redact_at timestamp with time zone
+    redact_at timestamp with time zone,
+    tags text[]
 );
 
 CREATE TABLE carteiro.features (
@@ -814,6 +894,13 @@ CREATE SEQUENCE carteiro.id_floor
     NO MAXVALUE
     CACHE 1;
 
+CREATE TABLE carteiro.idempotency_keys (
+    key bytea NOT NULL,
+    request bytea NOT NULL,
+    has_acted boolean DEFAULT false NOT NULL,
+    expires_at timestamp with time zone NOT NULL
+);
+
 CREATE TABLE carteiro.job_parts (
     job_id bigint NOT NULL,
     done_to bigint NOT NULL,
@@ -842,6 +929,7 @@ CREATE TABLE carteiro.jobs (
     taken_until timestamp with time zone DEFAULT carteiro.now() NOT NULL,
     created_at timestamp with time zone DEFAULT carteiro.now() NOT NULL,
     left_postgres boolean DEFAULT false NOT NULL,
+    by_operator boolean DEFAULT false NOT NULL,
     CONSTRAINT jobs_check CHECK (((task IS NOT NULL) = (state = 'running'::text))),
     CONSTRAINT jobs_state_check CHECK ((state = ANY ('{running,done,stopped}'::text[])))
 )
@@ -953,6 +1041,16 @@ CREATE VIEW carteiro.open_endpoints AS
           WHERE ((pauses.tenant_id = p.tenant_id) AND (pauses.event_type IS NULL))
          LIMIT 1) IS NULL)));
 
+CREATE TABLE carteiro.owed_notices (
+    tenant_id integer NOT NULL,
+    address text NOT NULL,
+    id bigint NOT NULL,
+    event_type text NOT NULL,
+    data text NOT NULL,
+    created_at timestamp with time zone DEFAULT carteiro.now() NOT NULL,
+    next_at timestamp with time zone NOT NULL
+);
+
 CREATE UNLOGGED TABLE carteiro.paces (
     endpoint_id integer NOT NULL,
     next_at timestamp with time zone NOT NULL
@@ -973,7 +1071,8 @@ CREATE TABLE carteiro.portal_tokens (
     tenant_id integer NOT NULL,
     read_only boolean NOT NULL,
     feature_flags text[] NOT NULL,
-    expires_at timestamp with time zone NOT NULL
+    expires_at timestamp with time zone NOT NULL,
+    session_id text
 );
 
 CREATE TABLE carteiro.pruned (
@@ -1048,6 +1147,8 @@ CREATE TABLE carteiro.tallies (
 )
 WITH (fillfactor='80');
 
+ALTER TABLE ONLY carteiro.tallies REPLICA IDENTITY FULL;
+
 CREATE VIEW carteiro.tenant_pauses AS
  SELECT t.id AS tenant_id,
     h.id,
@@ -1111,7 +1212,7 @@ CREATE VIEW carteiro.whereabouts AS
            FROM pg_database
           WHERE (pg_database.datname = current_database())) AS database_oid,
     ('carteiro.origin'::regclass)::oid AS table_oid,
-    ((('x'::text || "left"(pg_walfile_name(pg_current_wal_lsn()), 8)))::bit(32))::integer AS timeline;
+    carteiro.timeline() AS timeline;
 
 ALTER TABLE carteiro.tenants
     ADD CONSTRAINT a_certificate_has_its_urls CHECK (((certificate IS NULL) = (certificate_urls IS NULL))) NOT VALID;
@@ -1179,8 +1280,14 @@ ALTER TABLE ONLY carteiro.events
 ALTER TABLE ONLY carteiro.features
     ADD CONSTRAINT features_pkey PRIMARY KEY (name);
 
+ALTER TABLE ONLY carteiro.former_archives
+    ADD CONSTRAINT former_archives_pkey PRIMARY KEY (id);
+
 ALTER TABLE ONLY carteiro.hash_keys
     ADD CONSTRAINT hash_keys_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY carteiro.idempotency_keys
+    ADD CONSTRAINT idempotency_keys_pkey PRIMARY KEY (key);
 
 ALTER TABLE ONLY carteiro.job_parts
     ADD CONSTRAINT job_parts_pkey PRIMARY KEY (job_id, done_to);
@@ -1214,6 +1321,9 @@ ALTER TABLE ONLY carteiro.notices
 
 ALTER TABLE ONLY carteiro.origin
     ADD CONSTRAINT origin_pkey PRIMARY KEY (only_row);
+
+ALTER TABLE ONLY carteiro.owed_notices
+    ADD CONSTRAINT owed_notices_pkey PRIMARY KEY (tenant_id, address, id);
 
 ALTER TABLE ONLY carteiro.paces
     ADD CONSTRAINT paces_pkey PRIMARY KEY (endpoint_id);
@@ -1280,6 +1390,10 @@ CREATE INDEX answers_webhook_key_idx ON carteiro.answers USING btree (webhook_ke
 
 CREATE INDEX applications_tenant_id_idx ON carteiro.applications USING btree (tenant_id);
 
+CREATE INDEX archive_erasures_by_files ON carteiro.archive_erasures USING btree (files_of);
+
+CREATE INDEX archive_erasures_of_job ON carteiro.archive_erasures USING btree (job_id);
+
 CREATE INDEX audit_tenant_id_id_idx ON carteiro.audit USING btree (tenant_id, id);
 
 CREATE INDEX catch_ups_endpoint_id_idx ON carteiro.catch_ups USING btree (endpoint_id) WHERE (recovered_at IS NOT NULL);
@@ -1290,11 +1404,21 @@ CREATE INDEX dashboard_sessions_tenant_id_idx ON carteiro.dashboard_sessions USI
 
 CREATE INDEX endpoint_tallies_span_starts_at_idx ON carteiro.endpoint_tallies USING btree (span, starts_at);
 
+CREATE INDEX endpoints_deleted ON carteiro.endpoints USING btree (deleted_at) WHERE (deleted_at IS NOT NULL);
+
 CREATE INDEX endpoints_failing_since_idx ON carteiro.endpoints USING btree (failing_since) WHERE (failing_since IS NOT NULL);
+
+CREATE INDEX endpoints_gated ON carteiro.endpoints USING btree (id) WHERE (gated_features <> '{}'::text[]);
+
+CREATE INDEX endpoints_held_imports ON carteiro.endpoints USING btree (id) WHERE (held_by_import OR (lacks <> '{}'::text[]));
 
 CREATE UNIQUE INDEX endpoints_svix_uid ON carteiro.endpoints USING btree (tenant_id, ((svix ->> 'uid'::text))) WHERE ((svix IS NOT NULL) AND (deleted_at IS NULL));
 
 CREATE INDEX endpoints_tenant_id_idx ON carteiro.endpoints USING btree (tenant_id);
+
+CREATE INDEX endpoints_to_announce ON carteiro.endpoints USING btree (failing_since) WHERE ((failing_since IS NOT NULL) AND (NOT outage_announced));
+
+CREATE INDEX endpoints_to_probe ON carteiro.endpoints USING btree ((((catch_up_seconds IS NULL))::integer), id) WHERE ((failing_since IS NOT NULL) AND (disabled_at IS NULL) AND (catch_up_seconds IS DISTINCT FROM 0));
 
 CREATE INDEX events_item_id_idx ON carteiro.events USING btree (item_id) WHERE (event_type = ANY (ARRAY['carteiro.webhook.failed'::text, 'carteiro.endpoint.disabled'::text, 'carteiro.endpoint.failing'::text, 'carteiro.endpoint.recovered'::text]));
 
@@ -1306,6 +1430,8 @@ CREATE INDEX events_to_redact ON carteiro.events USING btree (redact_at) WHERE (
 
 CREATE INDEX events_withdrawn ON carteiro.events USING btree (id) WHERE withdrawn;
 
+CREATE INDEX idempotency_keys_expires_at_idx ON carteiro.idempotency_keys USING btree (expires_at);
+
 CREATE INDEX job_parts_recount_at_idx ON carteiro.job_parts USING btree (recount_at) WHERE (unfinished > 0);
 
 CREATE INDEX jobs_id_idx ON carteiro.jobs USING btree (id) WHERE (state = 'running'::text);
@@ -1316,9 +1442,13 @@ CREATE INDEX keys_tenant_id_id_idx ON carteiro.keys USING btree (tenant_id, id);
 
 CREATE INDEX notices_tenant_id_id_idx ON carteiro.notices USING btree (tenant_id, id);
 
+CREATE INDEX owed_notices_due ON carteiro.owed_notices USING btree (next_at);
+
 CREATE INDEX pauses_tenant_id_idx ON carteiro.pauses USING btree (tenant_id);
 
 CREATE INDEX portal_tokens_tenant_id_expires_at_idx ON carteiro.portal_tokens USING btree (tenant_id, expires_at);
+
+CREATE INDEX queue_due ON carteiro.queue USING btree ((due_at AT TIME ZONE 'UTC'::text));
 
 CREATE INDEX queue_endpoint_id_replayed_due_at_lock_key_idx ON carteiro.queue USING btree (endpoint_id, replayed, due_at, lock_key);
 
@@ -1331,6 +1461,8 @@ CREATE INDEX resends_of_endpoint ON carteiro.resends USING btree (endpoint_id, t
 CREATE INDEX tallies_starts_at_idx ON carteiro.tallies USING btree (starts_at);
 
 CREATE INDEX tallies_starts_at_idx1 ON carteiro.tallies USING btree (starts_at) WHERE (date_part('minute'::text, (starts_at AT TIME ZONE 'UTC'::text)) <> (0)::double precision);
+
+CREATE INDEX tenants_being_erased ON carteiro.tenants USING btree (id) WHERE erasing;
 
 CREATE INDEX tenants_with_a_retention ON carteiro.tenants USING btree (id) WHERE (retention IS NOT NULL);
 
@@ -1362,6 +1494,20 @@ CREATE TRIGGER note_pruned AFTER DELETE ON carteiro.events REFERENCING OLD TABLE
 
 CREATE TRIGGER note_writer BEFORE UPDATE ON carteiro.origin FOR EACH ROW EXECUTE FUNCTION carteiro.note_writer();
 
+CREATE TRIGGER refuse_closed_tenant BEFORE INSERT ON carteiro.applications FOR EACH ROW EXECUTE FUNCTION carteiro.refuse_closed_tenant('tenant_id');
+
+CREATE TRIGGER refuse_closed_tenant BEFORE INSERT ON carteiro.dashboard_links FOR EACH ROW EXECUTE FUNCTION carteiro.refuse_closed_tenant('tenant_id');
+
+CREATE TRIGGER refuse_closed_tenant BEFORE INSERT ON carteiro.dashboard_sessions FOR EACH ROW EXECUTE FUNCTION carteiro.refuse_closed_tenant('tenant_id');
+
+CREATE TRIGGER refuse_closed_tenant BEFORE INSERT ON carteiro.endpoints FOR EACH ROW EXECUTE FUNCTION carteiro.refuse_closed_tenant('tenant_id');
+
+CREATE TRIGGER refuse_closed_tenant BEFORE INSERT ON carteiro.keys FOR EACH ROW EXECUTE FUNCTION carteiro.refuse_closed_tenant('tenant_id');
+
+CREATE TRIGGER refuse_closed_tenant BEFORE INSERT ON carteiro.portal_tokens FOR EACH ROW EXECUTE FUNCTION carteiro.refuse_closed_tenant('tenant_id');
+
+CREATE TRIGGER refuse_closed_tenant BEFORE UPDATE ON carteiro.tenants FOR EACH ROW WHEN (((old.closed_at IS NOT NULL) AND ((new.alias IS NOT NULL) OR (new.certificate IS NOT NULL) OR (new.notice_emails <> '{}'::text[])))) EXECUTE FUNCTION carteiro.refuse_closed_tenant('id');
+
 CREATE TRIGGER renew_version AFTER INSERT OR DELETE ON carteiro.applications FOR EACH ROW EXECUTE FUNCTION carteiro.tenant_changed('tenant_id');
 
 CREATE TRIGGER renew_version AFTER INSERT OR DELETE OR UPDATE ON carteiro.endpoints FOR EACH ROW EXECUTE FUNCTION carteiro.tenant_changed('tenant_id');
@@ -1371,6 +1517,8 @@ CREATE TRIGGER renew_version AFTER UPDATE OF held_since ON carteiro.origin FOR E
 CREATE TRIGGER renew_version AFTER INSERT OR DELETE ON carteiro.pauses FOR EACH ROW EXECUTE FUNCTION carteiro.pause_changed();
 
 CREATE TRIGGER renew_version AFTER UPDATE ON carteiro.tenants FOR EACH ROW EXECUTE FUNCTION carteiro.tenant_changed('id');
+
+CREATE TRIGGER turn_on_held_import BEFORE INSERT OR UPDATE OF lacks, held_by_import ON carteiro.endpoints FOR EACH ROW WHEN ((new.held_by_import OR (new.lacks <> '{}'::text[]))) EXECUTE FUNCTION carteiro.turn_on_held_import();
 
 CREATE TRIGGER turn_on_shaping BEFORE INSERT OR UPDATE OF channels, filter, template, header_names ON carteiro.endpoints FOR EACH ROW EXECUTE FUNCTION carteiro.turn_on_shaping();
 
@@ -1419,6 +1567,9 @@ ALTER TABLE ONLY carteiro.mailboxes
 
 ALTER TABLE ONLY carteiro.notices
     ADD CONSTRAINT notices_tenant_id_fkey FOREIGN KEY (tenant_id) REFERENCES carteiro.tenants(id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY carteiro.owed_notices
+    ADD CONSTRAINT owed_notices_tenant_id_fkey FOREIGN KEY (tenant_id) REFERENCES carteiro.tenants(id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY carteiro.paces
     ADD CONSTRAINT paces_endpoint_id_fkey FOREIGN KEY (endpoint_id) REFERENCES carteiro.endpoints(id) ON DELETE CASCADE;

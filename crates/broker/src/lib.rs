@@ -3,10 +3,10 @@
 //! `carteiro-store` and `carteiro-core`.
 
 mod message;
-mod unsent;
 mod postgres;
 mod rabbitmq;
 mod topology;
+mod unsent;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -20,9 +20,9 @@ pub use rabbitmq::{Error, Server};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use crate::unsent::Unsent;
 use crate::rabbitmq::RabbitMq;
 use crate::topology::Tier;
+use crate::unsent::Unsent;
 
 /// A wake-up that is due sooner than this is handed to the worker, which keeps its own timer for it.
 pub const SOON: Duration = Duration::from_secs(5);

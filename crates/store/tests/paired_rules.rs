@@ -49,7 +49,8 @@ fn words<'a>(all: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
 #[tokio::test]
 async fn a_pattern_covers_the_same_types() {
     let schema = Schema::migrated().await;
-    let types = ["a", "A", "a.", "a.b", "a.b.c", "ab.c", "a/b", "a_b", "a%b", "ação.paga", "a.*", "all", "carteiro.test"];
+    let types =
+        ["a", "A", "a.", "a.b", "a.b.c", "ab.c", "a/b", "a_b", "a%b", "ação.paga", "a.*", "all", "carteiro.test"];
     let patterns = ["a.*", "a.b.*", "a/*", "a_*", "a%*", "A.*", "ação.*", "carteiro.*"];
     for pattern in patterns.into_iter().chain(types).map(Some).chain([None]) {
         for name in types {
@@ -72,7 +73,9 @@ async fn a_webhook_has_the_same_lock() {
 #[tokio::test]
 async fn a_time_has_the_same_place_in_our_ids_and_in_svixs() {
     let schema = Schema::migrated().await;
-    for time in ["2026-01-01T00:00:00Z", "2026-06-30T23:59:59.999999Z", "2038-01-19T03:14:08.0005Z", "2099-12-31T12:00:00.123Z"] {
+    for time in
+        ["2026-01-01T00:00:00Z", "2026-06-30T23:59:59.999999Z", "2038-01-19T03:14:08.0005Z", "2099-12-31T12:00:00.123Z"]
+    {
         let time: DateTime<Utc> = time.parse().unwrap();
         let first_id: i64 = schema.value("carteiro.first_id_at($1)", &[&time]).await;
         assert_eq!(first_id, time.timestamp_millis() << 20, "{time}");
@@ -84,7 +87,9 @@ async fn a_time_has_the_same_place_in_our_ids_and_in_svixs() {
 #[tokio::test]
 async fn the_same_custom_headers_replace_ours() {
     let schema = Schema::migrated().await;
-    for name in ["content-type", "Content-Type", "USER-AGENT", "user-agent-2", "accept", "authorization", "content_type"] {
+    for name in
+        ["content-type", "Content-Type", "USER-AGENT", "user-agent-2", "accept", "authorization", "content_type"]
+    {
         let in_sql: bool = schema.value("carteiro.replaces_own_header(ARRAY[$1])", &[&name]).await;
         assert_eq!(in_sql, CustomHeaders::replaces_ours(name), "{name}");
     }
@@ -97,7 +102,10 @@ async fn the_tables_take_the_same_words_and_limits() {
     let roles = words(Role::ALL.iter().map(|role| role.as_str()));
     assert_eq!(schema.words_of("only_a_tenants_role_has_a_tenant").await, roles);
     let reasons = FailureReason::ALL.iter().map(|reason| reason.as_str());
-    assert_eq!(schema.words_of("only_a_failed_webhook_has_a_reason").await, words(reasons.chain(["unfinished", "sent"])));
+    assert_eq!(
+        schema.words_of("only_a_failed_webhook_has_a_reason").await,
+        words(reasons.chain(["unfinished", "sent"]))
+    );
     let most = format!("(max_in_flight <= {})", limits::MAX_IN_FLIGHT);
     assert!(schema.constraint("endpoints_max_in_flight_check").await.contains(&most));
 }

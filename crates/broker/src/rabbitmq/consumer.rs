@@ -9,7 +9,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::RabbitMq;
-use super::server::{Error, TIMEOUT, RECONNECT_PAUSE};
+use super::server::{Error, RECONNECT_PAUSE, TIMEOUT};
 use crate::message;
 use crate::topology::Tier;
 

@@ -9,9 +9,9 @@ use lapin::{BasicProperties, Channel, Confirmation};
 use tokio::time::{sleep, sleep_until, timeout};
 
 use super::RabbitMq;
-use super::server::{Error, TIMEOUT, RECONNECT_PAUSE};
-use crate::unsent::Unsent;
+use super::server::{Error, RECONNECT_PAUSE, TIMEOUT};
 use crate::topology::Tier;
+use crate::unsent::Unsent;
 use crate::{GATHER, Shared, message};
 
 const CHECK_CONNECTION: Duration = Duration::from_millis(500);

@@ -57,7 +57,9 @@ async fn open(settings: &Settings) -> anyhow::Result<Store> {
 
 async fn begin(store: &Store, consent: &Consent) -> anyhow::Result<()> {
     if consent.is_needed() && store.restore().held_since().await?.is_none() {
-        Consent::ask("Is database_url the copy? Its deliveries stop, its dashboard sessions end, and it gives up the archive.")?;
+        Consent::ask(
+            "Is database_url the copy? Its deliveries stop, its dashboard sessions end, and it gives up the archive.",
+        )?;
     }
     store.restore().begin_hold().await?;
     wait_for_replicas().await;

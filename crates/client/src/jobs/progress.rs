@@ -76,7 +76,8 @@ impl Job {
 pub async fn watch(api: &Api, key: Uuid, expected: u64) -> Result<Option<(Job, Answer)>> {
     let interrupted = interruption::catch()?;
     terminal::note(format_args!("Waiting for job {key}. Ctrl-C leaves it running."));
-    let advice = format!("follow it with `carteiro jobs watch {key}`. `carteiro jobs stop {key}` ends any job but a redaction");
+    let advice =
+        format!("follow it with `carteiro jobs watch {key}`. `carteiro jobs stop {key}` ends any job but a redaction");
     tokio::select! {
         ended = follow(api, key, expected) => ended.map(Some).with_context(|| format!("cannot follow job {key}")),
         () = interrupted => {
