@@ -6,12 +6,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use carteiro_core::{NewEvent, Shares, TenantRef, WebhookKey};
+use carteiro_core::{NewEvent, Share, Shares, TenantRef, WebhookKey};
 use carteiro_store::{Draft, Error, Group, Recorded};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
+use crate::own_copies::OwnCopies;
 use crate::publish::Recorder;
-use crate::{ANSWER_WITHIN, PublishError, Published};
+use crate::{ANSWER_WITHIN, NO_TIME_FOR_FILTERS, PublishError, Published};
 
 /// An event counts as this much at least, so that a group has about as many as one of single events.
 const EVENT_BYTES: usize = 8 << 10;
@@ -25,9 +26,15 @@ const WIDE_WAIT: Duration = Duration::from_secs(60);
 /// `None` if it has too many webhooks for a group.
 type Outcome = Result<Option<Vec<Published>>, PublishError>;
 
+/// A caller's events, whose filters have run.
+pub(crate) struct Batch {
+    events: Vec<NewEvent>,
+    own: OwnCopies,
+}
+
 pub(crate) struct Batches {
     recorder: Recorder,
-    group: Group<Vec<NewEvent>, Outcome>,
+    group: Group<Batch, Outcome>,
     /// Wide batches take turns by the tenant of their first event.
     wide: Shares<Option<TenantRef>>,
 }
@@ -39,26 +46,51 @@ impl Batches {
         Self { recorder, group, wide: Shares::new(1, 1) }
     }
 
-    pub async fn record(&self, events: Vec<NewEvent>) -> Result<Vec<Published>, PublishError> {
-        let bytes: usize = events.iter().map(|new| new.event.data.as_str().len()).sum();
-        let (time_limit, events) = (ANSWER_WITHIN + TIME_FOR_A_MIB * (bytes >> 20) as u32, Arc::new(events));
-        let in_a_group = self.group.submit(events.clone(), bytes.max(events.len() * EVENT_BYTES));
-        if let Some(published) = timeout(time_limit, in_a_group).await.map_err(Error::from)??? {
-            return Ok(published);
+    pub async fn filter(&self, mut events: Vec<NewEvent>, mut own: OwnCopies) -> Result<Arc<Batch>, Error> {
+        let filtered = timeout(ANSWER_WITHIN, self.recorder.run_filters(&mut events, &mut own));
+        filtered.await.map_err(|_| NO_TIME_FOR_FILTERS)??;
+        Ok(Arc::new(Batch { events, own }))
+    }
+
+    /// A batch that meets a stale copy comes back here, so that no group waits while it is read and filtered again.
+    pub async fn record(&self, mut batch: Arc<Batch>) -> Result<Vec<Published>, PublishError> {
+        let bytes: usize = batch.events.iter().map(|new| new.event.data.as_str().len()).sum();
+        let deadline = Instant::now() + ANSWER_WITHIN + TIME_FOR_A_MIB * (bytes >> 20) as u32;
+        let mut wide_turn = None;
+        loop {
+            let outcome = if wide_turn.is_some() {
+                record_whole(&self.recorder, std::slice::from_ref(&batch), usize::MAX).await
+            } else {
+                self.record_in_a_group(&batch, bytes, deadline).await
+            };
+            match outcome {
+                Ok(Some(published)) => return Ok(published),
+                Ok(None) => wide_turn = Some(self.take_wide_turn(&batch).await?),
+                Err(PublishError::Store(Error::Stale)) => {
+                    batch = self.filter(batch.events.clone(), batch.own.for_retry()).await?;
+                }
+                Err(error) => return Err(error),
+            }
         }
-        let turn = self.wide.take_within(events.first().map(|new| new.tenant.clone()), 1, WIDE_WAIT).await;
-        let _turn = turn.map_err(|_| Error::Exhausted("wide_batches"))?;
-        let published = record_whole(&self.recorder, &Vec::from_iter(&*events), usize::MAX).await?;
-        Ok(published.ok_or(Error::Unexpected("a batch with too many webhooks to count"))?)
+    }
+
+    async fn record_in_a_group(&self, batch: &Arc<Batch>, bytes: usize, deadline: Instant) -> Outcome {
+        let submitted = self.group.submit(batch.clone(), bytes.max(batch.events.len() * EVENT_BYTES));
+        let answer_of_group = timeout_at(deadline, submitted).await.map_err(Error::from)?;
+        answer_of_group?
+    }
+
+    async fn take_wide_turn(&self, batch: &Batch) -> Result<Share<Option<TenantRef>>, Error> {
+        let tenant = batch.events.first().map(|new| new.tenant.clone());
+        self.wide.take_within(tenant, 1, WIDE_WAIT).await.map_err(|_| Error::Exhausted("wide_batches"))
     }
 }
 
-async fn record_together(recorder: Recorder, batches: Vec<Arc<Vec<NewEvent>>>) -> Result<Vec<Outcome>, Error> {
-    let events: Vec<_> = batches.iter().flat_map(|batch| batch.iter()).collect();
-    match record_whole(&recorder, &events, WIDE).await {
+async fn record_together(recorder: Recorder, batches: Vec<Arc<Batch>>) -> Result<Vec<Outcome>, Error> {
+    match record_whole(&recorder, &batches, WIDE).await {
         Ok(Some(published)) => {
             let mut published = published.into_iter();
-            Ok(batches.iter().map(|batch| Ok(Some(published.by_ref().take(batch.len()).collect()))).collect())
+            Ok(batches.iter().map(|batch| Ok(Some(published.by_ref().take(batch.events.len()).collect()))).collect())
         }
         Err(PublishError::Store(error)) => Err(error),
         alone if batches.len() == 1 => Ok(vec![alone]),
@@ -67,22 +99,22 @@ async fn record_together(recorder: Recorder, batches: Vec<Arc<Vec<NewEvent>>>) -
     }
 }
 
-async fn record_whole(recorder: &Recorder, events: &[&NewEvent], most_webhooks: usize) -> Outcome {
-    loop {
-        let drafts = draft_all(recorder, events).await?;
-        if drafts.iter().map(|draft| draft.route.subscribers.len()).sum::<usize>() > most_webhooks {
-            return Ok(None);
-        }
-        match record_all(recorder, &drafts).await {
-            Err(PublishError::Store(Error::Stale)) => {}
-            recorded => return recorded.map(Some),
-        }
+async fn record_whole(recorder: &Recorder, batches: &[Arc<Batch>], most_webhooks: usize) -> Outcome {
+    let drafts = draft_all(recorder, batches).await?;
+    if drafts.iter().map(|draft| draft.route.subscribers.len()).sum::<usize>() > most_webhooks {
+        return Ok(None);
     }
+    record_all(recorder, &drafts).await.map(Some)
 }
 
-async fn draft_all<'a>(recorder: &Recorder, events: &[&'a NewEvent]) -> Result<Vec<Draft<'a>>, PublishError> {
+async fn draft_all<'a>(recorder: &Recorder, batches: &'a [Arc<Batch>]) -> Result<Vec<Draft<'a>>, PublishError> {
+    let mut events = Vec::new();
+    for batch in batches {
+        events.extend(batch.events.iter().map(|new| (new, &batch.own)));
+    }
+    let routes = recorder.route(&events).await?;
     let mut drafts = Vec::with_capacity(events.len());
-    for (index, (new, route)) in events.iter().zip(recorder.route(events).await?).enumerate() {
+    for (index, ((new, _), route)) in events.into_iter().zip(routes).enumerate() {
         let route = route.map_err(|reason| PublishError::Refused { index, reason })?;
         drafts.push(Draft::new(new, route, WebhookKey::random));
     }

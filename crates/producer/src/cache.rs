@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 const GENERATION: Duration = Duration::from_secs(60);
 /// A generation also ends when its copies take this much.
 const GENERATION_BYTES: usize = 4 << 20;
-/// A larger copy has memory of its own, and pushes no other out. If that memory is full, it is not kept.
+/// A larger copy has memory of its own, and pushes no other out. If that memory is full, only its name is kept.
 const LARGE_BYTES: usize = 256 << 10;
 const FOR_ALL_LARGE: usize = 64 << 20;
 const FOR_ONE_LARGE: usize = 32 << 20;
@@ -34,10 +34,9 @@ struct Copies {
 }
 
 struct Large {
-    /// `None` once it is known to be stale.
-    copy: Option<Arc<TenantCopy>>,
+    /// With its memory. `None` if it did not fit, or is known to be stale.
+    copy: Option<(Arc<TenantCopy>, Share)>,
     used_at: Instant,
-    _memory: Share,
 }
 
 impl Copies {
@@ -77,12 +76,12 @@ impl TenantCache {
             copies.keep_small(name, copy.clone());
             return Some(copy);
         }
-        let large = copies.large.get_mut(name).filter(|large| large.copy.is_some())?;
+        let large = copies.large.get_mut(name)?;
         large.used_at = Instant::now();
-        large.copy.clone()
+        large.copy.as_ref().map(|(copy, _memory)| copy.clone())
     }
 
-    /// Whether its last copy was, even if that is stale.
+    /// Whether its last copy was, even if that is no longer kept.
     pub fn is_large(&self, name: &TenantRef) -> bool {
         self.copies.lock().large.contains_key(name)
     }
@@ -95,8 +94,9 @@ impl TenantCache {
             copies.large.remove(name);
             if copy.bytes <= LARGE_BYTES {
                 copies.keep_small(name.clone(), copy.clone());
-            } else if let Ok(memory) = self.memory_for_large.try_take(copy.subscriptions.tenant, copy.bytes) {
-                let large = Large { copy: Some(copy.clone()), used_at: Instant::now(), _memory: memory };
+            } else {
+                let memory = self.memory_for_large.try_take(copy.subscriptions.tenant, copy.bytes).ok();
+                let large = Large { copy: memory.map(|memory| (copy.clone(), memory)), used_at: Instant::now() };
                 copies.large.insert(name.clone(), large);
             }
         }

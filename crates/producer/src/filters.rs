@@ -1,11 +1,10 @@
 //! Running filters. Events of all tenants are routed together, so each publisher first runs its own tenant's filters,
 //! and routing finds the verdicts ready.
 
-use std::sync::Arc;
-
-use carteiro_core::{DataFilter, Document, NewEvent, Saved, TenantRef, Verdict};
+use carteiro_core::{DataFilter, Document, NewEvent, Saved, Verdict};
 use carteiro_store::{Error, TenantCopy};
 
+use crate::own_copies::OwnCopies;
 use crate::publish::Recorder;
 
 /// Costs are in bytes of data walked. This much takes under a millisecond.
@@ -16,21 +15,14 @@ const TURN: usize = 1 << 20;
 const PARSING: usize = 8;
 
 impl Recorder {
-    /// It asks Postgres nothing, but for a large event or a large tenant that is not in memory, which routing would read
-    /// anyway.
-    pub async fn run_filters(&self, events: &mut [NewEvent]) -> Result<(), Error> {
+    /// It asks Postgres nothing, but for a large event or a large tenant, and only where routing would have to. What it
+    /// reads goes into `own`.
+    pub async fn run_filters(&self, events: &mut [NewEvent], own: &mut OwnCopies) -> Result<(), Error> {
+        // One read only: routing reads the other small tenants of a batch all at once.
         let mut may_read = events.iter().map(|new| new.event.data.as_str().len()).sum::<usize>() > LIGHT;
         let mut since_yield = 0;
         for new in events {
-            let tenant = match self.cache.get(&new.tenant) {
-                None if self.cache.is_large(&new.tenant) => self.read_large_tenant(&new.tenant).await?,
-                None if may_read => {
-                    // One read only: routing reads the other tenants of a batch all at once.
-                    may_read = false;
-                    self.read_tenants([&new.tenant]).await?.remove(&new.tenant)
-                }
-                known => known,
-            };
+            let tenant = self.find_tenant(new, own, &mut may_read).await?;
             if let Some(tenant) =
                 tenant.filter(|tenant| tenant.subscriptions.endpoints.iter().any(|one| one.filter.is_some()))
             {
@@ -42,15 +34,6 @@ impl Recorder {
             }
         }
         Ok(())
-    }
-
-    /// Once for all its publishers, and outside the group, where other tenants' events would wait for it.
-    async fn read_large_tenant(&self, name: &TenantRef) -> Result<Option<Arc<TenantCopy>>, Error> {
-        let _turn = self.large_reads.take(name.clone(), 1).await;
-        match self.cache.get(name) {
-            None => Ok(self.read_tenants([name]).await?.remove(name)),
-            read_meanwhile => Ok(read_meanwhile),
-        }
     }
 
     /// Gives the cost.

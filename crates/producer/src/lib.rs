@@ -5,6 +5,7 @@ mod batches;
 mod cache;
 mod filters;
 mod outbox_gauges;
+mod own_copies;
 mod publish;
 mod relay;
 
@@ -22,7 +23,8 @@ use prometheus::{Registry, register_int_counter_with_registry};
 use tracing::{Instrument, Span};
 
 use crate::batches::Batches;
-use crate::publish::{Accepted, Recorder};
+use crate::own_copies::OwnCopies;
+use crate::publish::{Accepted, Member, Recorder};
 
 /// A publisher hears of an outage within 5 s.
 const ANSWER_WITHIN: Duration = Duration::from_millis(4500);
@@ -61,7 +63,7 @@ pub struct Producer(Arc<Shared>);
 
 struct Shared {
     recorder: Recorder,
-    group: Group<(NewEvent, Mode), Result<Accepted, PublishError>>,
+    group: Group<Member, Result<Accepted, PublishError>>,
     batches: Batches,
 }
 
@@ -79,7 +81,7 @@ impl Producer {
         let large_reads = Arc::new(Shares::new(LARGE_READS_AT_ONCE, 1));
         let recorder = Recorder { store, sender, cache: Arc::default(), large_reads, events };
         let for_groups = recorder.clone();
-        let group = Group::start(move |group: Vec<Arc<(NewEvent, Mode)>>| {
+        let group = Group::start(move |group: Vec<Arc<Member>>| {
             let recorder = for_groups.clone();
             async move { recorder.record_group(&group).await }
         });
@@ -98,9 +100,8 @@ impl Producer {
         let (shared, commit) = (self.0.clone(), commit_span());
         self.detached(async move {
             let _memory = memory;
-            let filtered = tokio::time::timeout(ANSWER_WITHIN, shared.recorder.run_filters(&mut events));
-            filtered.await.map_err(|_| NO_TIME_FOR_FILTERS)??;
-            shared.batches.record(events).instrument(commit).await
+            let batch = shared.batches.filter(events, OwnCopies::for_first_try()).await?;
+            shared.batches.record(batch).instrument(commit).await
         })
         .await
     }

@@ -1,7 +1,7 @@
 //! One publish, from top to bottom:
 //!
 //! 1. **Filter.** The publisher's own task runs its tenant's filters, and then joins a group of concurrent publishes.
-//! 2. **Route.** Each event's endpoints are found in the cache of tenants.
+//! 2. **Route.** Each event's endpoints are found in a copy of its tenant: the publisher's own, or the cache's.
 //! 3. **Reserve.** A webhook that can be attempted at once gets its slot and its lock.
 //! 4. **Record.** One statement commits the whole group.
 //! 5. **Accept.** The workers are woken for each webhook that has no reservation.
@@ -19,19 +19,27 @@ use tokio::time::{Instant, timeout_at};
 use tracing::{Instrument, Span};
 
 use crate::cache::TenantCache;
+use crate::own_copies::OwnCopies;
 use crate::{ANSWER_WITHIN, Mode, NO_TIME_FOR_FILTERS, Producer, PublishError, Published, commit_span};
 
+/// An event whose filters have run, as it joins a group.
+pub(crate) struct Member {
+    new: NewEvent,
+    mode: Mode,
+    own: OwnCopies,
+}
+
 impl Producer {
-    /// Once the event is committed, the answer is never an error. Dropping the future cancels nothing. `memory`
-    /// is held until the commit.
+    /// After a timeout or a lost connection, the event may have been committed all the same. No fault of a first attempt is
+    /// an error. Dropping the future cancels nothing. `memory` is held until the commit.
     pub async fn publish(&self, mut new: NewEvent, mode: Mode, memory: Permit) -> Result<Published, PublishError> {
         new.traceparent = trace::traceparent(&Span::current());
         let (producer, commit) = (self.clone(), commit_span());
         self.detached(async move {
             let deadline = Instant::now() + ANSWER_WITHIN;
-            let filtered = timeout_at(deadline, producer.0.recorder.run_filters(std::slice::from_mut(&mut new)));
-            filtered.await.map_err(|_| NO_TIME_FOR_FILTERS)??;
-            let recorded = timeout_at(deadline, producer.record(new, mode).instrument(commit));
+            let filtered = timeout_at(deadline, producer.filter(new, mode, OwnCopies::for_first_try()));
+            let member = filtered.await.map_err(|_| NO_TIME_FOR_FILTERS)??;
+            let recorded = timeout_at(deadline, producer.record(member).instrument(commit));
             let Accepted { mut published, first_attempts } = recorded.await.map_err(Error::from)??;
             // From here on the slots bound the memory, and a slow receiver must not hold up other publishers.
             drop(memory);
@@ -41,17 +49,20 @@ impl Producer {
         .await
     }
 
-    /// Hands a filtered event to [`Recorder::record_group`]. A stale route is forgotten there, so the next try reads it
-    /// afresh.
-    pub(crate) async fn record(&self, mut new: NewEvent, mode: Mode) -> Result<Accepted, PublishError> {
+    pub(crate) async fn filter(&self, mut new: NewEvent, mode: Mode, mut own: OwnCopies) -> Result<Arc<Member>, Error> {
+        self.0.recorder.run_filters(std::slice::from_mut(&mut new), &mut own).await?;
+        Ok(Arc::new(Member { new, mode, own }))
+    }
+
+    /// Hands it to [`Recorder::record_group`]. A stale route is forgotten there, so the next try reads it afresh.
+    pub(crate) async fn record(&self, mut member: Arc<Member>) -> Result<Accepted, PublishError> {
         loop {
-            let bytes = new.event.data.as_str().len();
-            let member = Arc::new((new, mode));
+            let bytes = member.new.event.data.as_str().len();
             match self.0.group.submit(member.clone(), bytes).await? {
-                Err(PublishError::Store(Error::Stale)) => new = member.0.clone(),
+                Err(PublishError::Store(Error::Stale)) => {}
                 accepted => return accepted,
             }
-            self.0.recorder.run_filters(std::slice::from_mut(&mut new)).await?;
+            member = self.filter(member.new.clone(), member.mode, member.own.for_retry()).await?;
         }
     }
 }
@@ -75,13 +86,11 @@ pub(crate) struct Accepted {
 
 impl Recorder {
     /// One commit for all, in which each event stands or falls alone.
-    pub async fn record_group(
-        &self,
-        group: &[Arc<(NewEvent, Mode)>],
-    ) -> Result<Vec<Result<Accepted, PublishError>>, Error> {
-        let routes = self.route(&Vec::from_iter(group.iter().map(|member| &member.0))).await?;
+    pub async fn record_group(&self, group: &[Arc<Member>]) -> Result<Vec<Result<Accepted, PublishError>>, Error> {
+        let routes = self.route(&Vec::from_iter(group.iter().map(|member| (&member.new, &member.own)))).await?;
         let rejections: Vec<_> = routes.iter().map(|route| route.as_ref().err().copied()).collect();
-        let routed = group.iter().zip(routes).filter_map(|(member, route)| Some((&member.0, member.1, route.ok()?)));
+        let routed =
+            group.iter().zip(routes).filter_map(|(member, route)| Some((&member.new, member.mode, route.ok()?)));
 
         let (drafts, reservations) = self.reserve(routed.collect()).await;
 
@@ -101,19 +110,19 @@ impl Recorder {
         Ok(rejections.into_iter().map(answer).collect())
     }
 
-    /// The route of each event: from the cache where it can be, and otherwise as the endpoints stand now. No event is
-    /// refused on the word of the cache.
-    pub async fn route(&self, events: &[&NewEvent]) -> Result<Vec<Result<Route, Rejection>>, Error> {
+    /// The route of each event: from its publisher's own copy or the cache where it can be, and otherwise as the endpoints
+    /// stand now. No event is refused on the word of the cache.
+    pub async fn route(&self, events: &[(&NewEvent, &OwnCopies)]) -> Result<Vec<Result<Route, Rejection>>, Error> {
         let now = Instant::now();
-        let from_cache = |new: &&NewEvent| {
+        let from_cache = |new: &NewEvent| {
             let tenant = self.cache.get(&new.tenant)?;
-            Some(Route { version: Some(tenant.version), ..tenant.route(new, now).ok()? })
+            Some(Ok(Route { version: Some(tenant.version), ..tenant.route(new, now).ok()? }))
         };
-        let cached: Vec<_> = events.iter().map(from_cache).collect();
-        let missing = events.iter().zip(&cached).filter(|(_, route)| route.is_none()).map(|(new, _)| &new.tenant);
+        let known: Vec<_> = events.iter().map(|(new, own)| own.route(new, now).or_else(|| from_cache(new))).collect();
+        let missing = events.iter().zip(&known).filter(|(_, route)| route.is_none()).map(|((new, _), _)| &new.tenant);
         let tenants = self.read_tenants(Vec::from_iter(missing)).await?;
         let afresh = |new: &NewEvent| tenants.get(&new.tenant).ok_or(Rejection::UnknownTenant)?.route(new, now);
-        Ok(events.iter().zip(cached).map(|(new, route)| route.map_or_else(|| afresh(new), Ok)).collect())
+        Ok(events.iter().zip(known).map(|((new, _), route)| route.unwrap_or_else(|| afresh(new))).collect())
     }
 
     /// Reads them from Postgres, and keeps them in the cache.

@@ -10,6 +10,7 @@ use futures_util::future::join_all;
 use serde_json::value::RawValue;
 use tokio_util::sync::CancellationToken;
 
+use crate::own_copies::OwnCopies;
 use crate::{Mode, Producer, PublishError};
 
 const IDLE_PAUSE: Duration = Duration::from_millis(200);
@@ -100,9 +101,9 @@ impl Producer {
         verdicts
     }
 
-    async fn relay_event(&self, mut new: NewEvent) -> Verdict {
-        self.0.recorder.run_filters(std::slice::from_mut(&mut new)).await?;
-        match self.record(new, Mode::Async).await {
+    async fn relay_event(&self, new: NewEvent) -> Verdict {
+        let member = self.filter(new, Mode::Async, OwnCopies::for_first_try()).await?;
+        match self.record(member).await {
             Ok(_) => Ok(Ok(())),
             Err(PublishError::Refused { reason, .. }) => Ok(Err(reason.to_string())),
             Err(PublishError::Store(error)) if error.is_about_the_data() => Ok(Err(error.to_string())),

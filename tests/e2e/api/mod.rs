@@ -5,6 +5,7 @@ mod bad_input;
 mod batches;
 mod history;
 mod idempotency;
+mod large_tenants;
 mod limits;
 mod long_lists;
 mod management;

@@ -47,14 +47,20 @@ pub struct Subscription {
 impl Subscriptions {
     /// The endpoints that get a webhook for the event.
     pub fn route<'a>(&'a self, new: &'a NewEvent) -> Result<Vec<&'a Subscription>, Rejection> {
+        self.admit(new)?;
+        let mut document = None;
+        Ok(self.candidates(new).filter(|endpoint| endpoint.passes(new, &mut document)).collect())
+    }
+
+    /// Whether the tenant takes the event at all.
+    pub fn admit(&self, new: &NewEvent) -> Result<(), Rejection> {
         if self.is_closed {
             return Err(Rejection::ClosedTenant);
         }
         if new.client_id.is_some_and(|client_id| !self.applications.contains(&client_id)) {
             return Err(Rejection::UnknownApplication);
         }
-        let mut document = None;
-        Ok(self.candidates(new).filter(|endpoint| endpoint.passes(new, &mut document)).collect())
+        Ok(())
     }
 
     /// The endpoints that want the event, unless their filters say otherwise.

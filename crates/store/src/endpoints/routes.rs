@@ -23,6 +23,8 @@ const OVERHEAD_BYTES: usize = 600;
 pub struct TenantCopy {
     pub subscriptions: Subscriptions,
     pub version: Uuid,
+    /// It holds every change that was made before this.
+    pub read_at: Instant,
     /// About how much memory it takes.
     pub bytes: usize,
     /// An endpoint that cannot be decoded has none. It gets its webhooks all the same.
@@ -111,6 +113,7 @@ impl subjects::Endpoints<'_> {
             ("alias", &column(names, |name| name.as_alias())),
             ("no_version", &Uuid::nil()),
         ];
+        let read_at = Instant::now();
         let tenants: Vec<TenantRow> = TENANTS.all(db, named).await?;
         let mut rows_by_tenant: HashMap<TenantId, Vec<Row>> = HashMap::new();
         for row in targets::rows(db, &[], &column(&tenants, |tenant| tenant.id)).await? {
@@ -128,8 +131,8 @@ impl subjects::Endpoints<'_> {
             }
             endpoints.sort_unstable_by_key(|endpoint| endpoint.id);
             let subscriptions = Subscriptions { tenant, tenant_key, is_closed, applications, endpoints };
-            copies
-                .insert(names[n as usize - 1].clone(), Arc::new(TenantCopy { subscriptions, version, bytes, targets }));
+            let copy = TenantCopy { subscriptions, version, read_at, bytes, targets };
+            copies.insert(names[n as usize - 1].clone(), Arc::new(copy));
         }
         Ok(copies)
     }
