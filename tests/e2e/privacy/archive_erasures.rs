@@ -159,6 +159,9 @@ async fn a_cold_file_is_named_and_keeps_no_other_file_from_being_redacted() {
     assert!(said.code != Some(0) && said.stderr.contains(&cold), "{said:?}");
     let job = api.get("/v1/jobs").await.expect(200)["data"][0].text("job_key").to_owned();
     let wait = wait_until_stuck(api, &job).await;
+    let (sql, left_alone) =
+        (archive.stack.sql().await, "SELECT FROM carteiro.jobs WHERE taken_until < now() - interval '2 seconds'");
+    until("workers to leave the job alone", async || sql.execute(left_alone, &[]).await.unwrap() == 1).await;
     assert_eq!(json!([wait["unreached_count"], wait["unreached_files"]]), json!([1, [cold]]));
     assert!(wait.text("cause").contains("InvalidObjectState"), "{wait}");
     let page = Visitor::by_key(api).await.http.get(&format!("/dashboard/jobs/{job}")).await;
