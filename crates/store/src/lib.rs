@@ -4,6 +4,7 @@
 pub mod archive;
 pub mod features;
 pub mod feed;
+mod fixed_locks;
 pub mod history;
 pub mod jobs;
 mod keyring;

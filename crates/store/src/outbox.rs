@@ -7,14 +7,13 @@ use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 
+use crate::fixed_locks::fixed_lock;
 use crate::{Database, Error, TIMEOUT, column};
 use carteiro_postgres::Dedicated;
 use carteiro_postgres::{FromRow, row};
 
 /// The columns take nearly anything, since a refusal here would fail the platform's own transaction.
-const INSTALL: &str = "
-    BEGIN;
-    SELECT pg_advisory_xact_lock(hashtext('carteiro'), 3);
+const INSTALL: &str = concat!("BEGIN; SELECT pg_advisory_xact_lock(", fixed_lock!(installing_the_outbox), ");
     CREATE TABLE IF NOT EXISTS carteiro_outbox (
         id             bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
         tenant_key     text NOT NULL,
@@ -38,7 +37,7 @@ const INSTALL: &str = "
             ALTER TABLE carteiro_outbox ADD COLUMN IF NOT EXISTS channels text[], ADD COLUMN IF NOT EXISTS ordering_key text;
         END IF;
     END $$;
-    COMMIT";
+    COMMIT");
 
 /// Up to 500 rows, and about 8 MiB. Data past the limit is not even fetched. In a table that lacks one of
 /// the newer columns, its name falls to the null around it.

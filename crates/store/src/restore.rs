@@ -3,6 +3,7 @@
 use carteiro_core::{EndpointId, EndpointKey, JobKey};
 use chrono::{DateTime, Utc};
 
+use crate::queue::COUNT_BY_ENDPOINT;
 use crate::{Error, subjects};
 use carteiro_postgres::{FromRow, row};
 
@@ -93,12 +94,14 @@ impl subjects::Restore<'_> {
 
     /// The largest backlog first.
     pub async fn affected_endpoints(self) -> Result<Vec<AffectedEndpoint>, Error> {
-        let sql = "SELECT endpoint_key, coalesce(t.alias, t.tenant_key::text) AS tenant, url, ordered,
+        let sql = format!(
+            "SELECT endpoint_key, coalesce(t.alias, t.tenant_key::text) AS tenant, url, ordered,
                           disabled_at IS NOT NULL AS disabled, coalesce(q.unfinished, 0) AS unfinished
                    FROM carteiro.endpoints p JOIN carteiro.tenants t ON t.id = p.tenant_id
-                   LEFT JOIN (SELECT abs(endpoint_id) AS id, count(*) AS unfinished FROM carteiro.queue GROUP BY 1) q ON q.id = p.id
+                   LEFT JOIN ({COUNT_BY_ENDPOINT}) q ON q.id = p.id
                    WHERE deleted_at IS NULL AND (ordered OR q.id IS NOT NULL)
-                   ORDER BY 6 DESC, p.id";
-        self.for_batches().query(sql, &[]).await?.iter().map(AffectedEndpoint::from_row).collect()
+                   ORDER BY 6 DESC, p.id"
+        );
+        self.for_batches().query(&sql, &[]).await?.iter().map(AffectedEndpoint::from_row).collect()
     }
 }

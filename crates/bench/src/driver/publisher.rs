@@ -119,7 +119,9 @@ impl Publisher {
         for &mode in modes.iter().cycle().take(duration.div_duration_f64(period) as usize).take_while(|_| wanted()) {
             ticks.tick().await;
             if tasks.len() >= MOST_OUTSTANDING {
-                tasks.join_next().await.context("an outstanding publish")???;
+                let joined = tasks.join_next().await.context("an outstanding publish")?;
+                let published = joined.context("a publisher's task")?;
+                published?;
             }
             let this = self.clone();
             tasks.spawn(async move { this.publish(mode).await });

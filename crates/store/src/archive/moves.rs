@@ -8,7 +8,7 @@ use uuid::Uuid;
 use super::Revision;
 use crate::history::delete_events;
 use crate::retention::old_events::old_events;
-use crate::retention::unfinished::{keep_unfinished, lock_finished};
+use crate::retention::unfinished::{Locking, leave_out_unfinished, lock_finished};
 use crate::{Error, OldEvent, RetentionSetting, subjects};
 
 /// The [`Revision`] of some events now, to compare with the one that was read. An attempt that is under way counts as a change, since its result would be lost.
@@ -60,7 +60,7 @@ impl subjects::Archive<'_> {
                 SELECT id FROM carteiro.events WHERE id = ANY ($1) AND redact_at IS NULL
                   AND NOT EXISTS (SELECT FROM carteiro.tenants WHERE tenant_key = $2 AND erasing) ORDER BY id)";
             let mut ids: Vec<i64> = tx.query_one(lasting, &[&ids, &tenant]).await?.try_get(0)?;
-            keep_unfinished(&tx, &mut ids, "").await?;
+            leave_out_unfinished(&tx, &mut ids, Locking::None).await?;
             Ok(ids)
         };
         self.archive.run(look).await

@@ -14,3 +14,7 @@ pub(crate) mod resends;
 pub(crate) mod result_statement;
 pub(crate) mod results;
 pub(crate) mod writes;
+
+/// A query that gives each endpoint's `id` and how many webhooks it has `unfinished`, parked or not. It reads the whole queue.
+pub(crate) const COUNT_BY_ENDPOINT: &str =
+    "SELECT abs(endpoint_id) AS id, count(*) AS unfinished FROM carteiro.queue GROUP BY 1";

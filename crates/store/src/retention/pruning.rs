@@ -6,7 +6,8 @@ use std::time::Duration;
 use deadpool_postgres::Transaction;
 
 use super::old_events::{OldEvent, RetentionOf, old_events_under};
-use super::unfinished::{keep_unfinished, lock_finished};
+use super::unfinished::{Locking, leave_out_unfinished, lock_finished};
+use crate::fixed_locks::fixed_lock;
 use crate::history::delete_events;
 use crate::{Error, RetentionSetting, column, subjects};
 
@@ -24,8 +25,11 @@ pub struct Pruned {
 }
 
 /// One worker at a time, and none while there is an archive.
-const MAY_PRUNE: &str =
-    "SELECT NOT EXISTS (SELECT FROM carteiro.archive) AND pg_try_advisory_xact_lock(hashtext('carteiro'), 2)";
+const MAY_PRUNE: &str = concat!(
+    "SELECT NOT EXISTS (SELECT FROM carteiro.archive) AND pg_try_advisory_xact_lock(",
+    fixed_lock!(pruning),
+    ")"
+);
 
 const OLD_EVENTS: &str = "
     WITH bound AS MATERIALIZED (
@@ -105,7 +109,7 @@ impl subjects::Retention<'_> {
 
 async fn delete_finished(tx: Transaction<'_>, mut old: Vec<i64>) -> Result<Pruned, Error> {
     // A row lock is a write, so those that stay are passed over without one.
-    keep_unfinished(&tx, &mut old, "").await?;
+    leave_out_unfinished(&tx, &mut old, Locking::None).await?;
     if old.is_empty() {
         return Ok(Pruned { events: 0, expired: 0, next: None });
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use carteiro_postgres::{Connection, Named, Sql, row};
 use deadpool_postgres::GenericClient;
 
-use super::unfinished::keep_unfinished;
+use super::unfinished::{Locking, leave_out_unfinished};
 use crate::{Error, subjects};
 
 /// No more events than this are looked at, to tell what a retention would take.
@@ -179,7 +179,7 @@ impl subjects::Retention<'_> {
             let tx = db.transaction().await?;
             let rows = OLD_EVENTS.rows(&tx, &[("seconds", &age.as_secs_f64()), ("most", &(COUNTED as i64))]).await?;
             let mut old = rows.iter().map(|row| row.try_get("id")).collect::<Result<Vec<i64>, _>>()?;
-            let unsent = keep_unfinished(&tx, &mut old, "").await?;
+            let unsent = leave_out_unfinished(&tx, &mut old, Locking::None).await?;
             Ok(Taken { events: old.len(), unsent, is_capped: rows.len() == COUNTED })
         };
         // These connections use only indexes, and may take their time.

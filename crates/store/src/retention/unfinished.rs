@@ -8,8 +8,19 @@ use deadpool_postgres::Transaction;
 use crate::Error;
 use crate::history::lock_events;
 
+/// Whether the events' webhooks are locked as they are read. A row lock is a write.
+#[derive(Clone, Copy)]
+pub(crate) enum Locking {
+    None,
+    ForUpdate,
+}
+
 /// A webhook is `held` if only its disabled endpoint keeps it from being finished, and no pause.
-fn unfinished(locking: &str) -> String {
+fn unfinished(locking: Locking) -> String {
+    let locking = match locking {
+        Locking::None => "",
+        Locking::ForUpdate => "ORDER BY id + 0 FOR UPDATE",
+    };
     format!(
         "WITH own AS MATERIALIZED (
              SELECT id, event, tenant_id, endpoint_id, event_type, state FROM carteiro.webhooks WHERE event = ANY ($1) {locking})
@@ -30,7 +41,11 @@ row! {
 
 /// Takes the events that are still on their way, or that wait in a held feed, out of `old`, and counts the held
 /// webhooks of the rest.
-pub(crate) async fn keep_unfinished(tx: &Transaction<'_>, old: &mut Vec<i64>, locking: &str) -> Result<usize, Error> {
+pub(crate) async fn leave_out_unfinished(
+    tx: &Transaction<'_>,
+    old: &mut Vec<i64>,
+    locking: Locking,
+) -> Result<usize, Error> {
     crate::feed::keep_waiting(tx, old).await?;
     let rows = tx.query(&tx.prepare_cached(&unfinished(locking)).await?, &[old]).await?;
     let webhooks = rows.iter().map(Unfinished::from_row).collect::<Result<Vec<_>, _>>()?;
@@ -42,5 +57,5 @@ pub(crate) async fn keep_unfinished(tx: &Transaction<'_>, old: &mut Vec<i64>, lo
 /// The same, and then nothing can change them, revive a webhook or add one.
 pub(crate) async fn lock_finished(tx: &Transaction<'_>, old: &mut Vec<i64>) -> Result<usize, Error> {
     lock_events(tx, old).await?;
-    keep_unfinished(tx, old, "ORDER BY id + 0 FOR UPDATE").await
+    leave_out_unfinished(tx, old, Locking::ForUpdate).await
 }
