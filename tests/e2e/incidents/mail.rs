@@ -246,6 +246,24 @@ async fn a_busy_address_keeps_the_mail_from_nobody_gets_its_own_later_and_is_giv
 }
 
 #[tokio::test]
+async fn an_address_whose_connection_is_turned_away_gets_its_mail_later() {
+    let authority = Authority::generate();
+    let (relay, settings) = MailServer::strict(&authority).await;
+    let busy = relay.folder.path().join("busy").join("c@example.com");
+    for file in [&busy, &relay.folder.path().join("crowded")] {
+        std::fs::write(file, "").unwrap();
+    }
+    let addresses = ["a@example.com", "b@example.com", "c@example.com"];
+    let _scene = failing(&settings, &[], &addresses).await;
+
+    relay.wait_for(|messages| !messages.is_empty()).await;
+    std::fs::remove_file(busy).unwrap();
+
+    let messages = relay.wait_for(|messages| messages.len() == addresses.len()).await;
+    assert!(addresses.iter().all(|address| messages.iter().any(|it| it["X-RcptTo"] == *address)), "{messages:?}");
+}
+
+#[tokio::test]
 async fn a_notice_that_nobody_takes_waits_longer_each_time_and_is_given_up_in_the_end() {
     let (port, authority) = (ClosedPort::reserve(), Authority::generate());
     let scene = scene("smtp", port.address(), &authority, json!({}), json!({"notice_emails": ["a@example.com"]})).await;

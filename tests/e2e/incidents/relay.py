@@ -1,10 +1,11 @@
 """A strict mail relay: relay.py FOLDER. The folder has its `cert` and `key`, and gets its `port` and its `mail`.
 
 Like Google's, it refuses a greeting that is no name. It demands STARTTLS and then a password. It answers 450 to each
-address that has a file in `busy`.
+address that has a file in `busy`. If there is a file `crowded`, it turns the second sign-in away with a 554.
 """
 
 import asyncio
+import itertools
 import pathlib
 import ssl
 import sys
@@ -13,6 +14,7 @@ from aiosmtpd.handlers import Mailbox
 from aiosmtpd.smtp import SMTP, AuthResult
 
 folder = pathlib.Path(sys.argv[1])
+sign_ins = itertools.count(1)
 
 
 class Relay(Mailbox):
@@ -35,6 +37,8 @@ class Relay(Mailbox):
 
 
 def authenticate(server, session, envelope, mechanism, given):
+    if next(sign_ins) == 2 and (folder / "crowded").exists():
+        return AuthResult(success=False, handled=False, message="554 5.7.0 Too many connections")
     return AuthResult(success=(given.login, given.password) == (b"mail@platform.example", b"p@ss/word"), handled=False)
 
 

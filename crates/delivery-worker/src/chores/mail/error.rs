@@ -16,6 +16,9 @@ pub enum MailError {
     Smtp(#[from] lettre::transport::smtp::Error),
     #[error("the mail server cannot take an address that is not ASCII: {0}")]
     NotAscii(lettre::transport::smtp::Error),
+    /// One of a letter's several connections, as under a limit on those. Even a 5xx then says nothing of the address.
+    #[error(transparent)]
+    TurnedAway(Box<MailError>),
     #[error("the mail server did not answer in time")]
     TimedOut(#[from] tokio::time::error::Elapsed),
 }

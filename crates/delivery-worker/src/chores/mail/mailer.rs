@@ -92,7 +92,7 @@ impl Mailer {
     }
 
     async fn send_alone(&self, address: &Address, text: &Text) -> Result<(), MailError> {
-        let connection = self.server.connect().await?;
+        let connection = self.server.connect().await.map_err(|error| MailError::TurnedAway(Box::new(error)))?;
         self.send_on(connection, std::slice::from_ref(address), text).await
     }
 
