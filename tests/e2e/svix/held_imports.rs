@@ -1,6 +1,6 @@
 //! An imported endpoint that cannot be served as before holds its messages until it is mended.
 
-use carteiro_testkit::{Fields, column, until};
+use carteiro_testkit::{Authority, Fields, column, until};
 use chrono::{TimeDelta, Utc};
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -92,6 +92,7 @@ async fn each_thing_that_cannot_be_copied_is_named_and_only_an_operator_can_do_w
     let all = ["oauth2", "client_certificate", "url", "ca_pem", "headers.Authorization", "headers.X-Nome"];
     assert_eq!(lacks(&scene).await, json!(all));
     publish_held(&scene).await;
+    scene.api.patch(&scene.main_under_v1().await, json!({"disabled": false})).await.expect_error(409, "lacks");
 
     change_main(&svix, "url", scene.receiver.url().into());
     scene.svix.patch(&format!("{MAIN}/headers"), json!({"headers": {"authorization": "Basic a"}})).await.expect(204);
@@ -124,6 +125,28 @@ async fn a_hold_follows_what_changes_in_svix_and_an_endpoint_that_is_disabled_th
     change_main(&svix, "oauth-config", json!({"enabled": true, "config": {"clientId": "a"}}));
     import(&scene, &svix, &[]).await.expect(1);
     publish_held(&scene).await;
+}
+
+#[tokio::test]
+async fn what_svix_refuses_to_show_again_ends_no_hold_and_clears_no_ca() {
+    let (scene, authority) = (Scene::empty().await, Authority::generate());
+    let roots = std::fs::read_to_string(authority.file()).unwrap();
+    let fields = json!({
+        "transformation": transformation(), "oauth-config": {"enabled": true}, "mtls": {}, "ca": {"cert": roots},
+    });
+    let svix = svix_with(&scene, fields).await;
+    import(&scene, &svix, &[]).await.expect(1);
+    publish_held(&scene).await;
+
+    for part in ["transformation", "oauth-config", "mtls", "ca"] {
+        change_main(&svix, part, 403.into());
+    }
+    import(&scene, &svix, &[]).await.expect(1);
+
+    let ours = scene.api.get(&scene.main_under_v1().await).await.expect(200);
+    assert_eq!(ours["lacks"], json!(["template", "oauth2", "client_certificate"]));
+    assert!(ours["disabled"] == true && ours["ca_pem"].is_string(), "{ours}");
+    assert_eq!(scene.receiver.count(), 0);
 }
 
 #[tokio::test]

@@ -7,6 +7,7 @@ use crate::{Caller, Error, Fault, Permission};
 
 /// The endpoint's hold after the change, or `None` if it had none and gets none. Enabling it ends the hold. While it lacks
 /// anything, only an operator may do that, and not through the Svix-style API, whose clients enable an endpoint by default.
+/// Nobody may while it lacks its URL, since its webhooks would use up their attempts on one that only stands in for it.
 pub(crate) fn hold_after(
     caller: &Caller,
     saved: &Endpoint,
@@ -19,7 +20,8 @@ pub(crate) fn hold_after(
     if change.disabled != Some(false) {
         return Ok(Some(ImportHold { lacks, is_held: saved.held_by_import }));
     }
-    let may_do_without = caller.may(Permission::Operate) && change.svix.is_none();
+    let may_do_without =
+        caller.may(Permission::Operate) && change.svix.is_none() && !lacks.iter().any(|it| it == lack::URL);
     if lacks.is_empty() || may_do_without { Ok(Some(ImportHold::default())) } else { Err(Fault::Incomplete.into()) }
 }
 

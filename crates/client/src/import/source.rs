@@ -84,14 +84,20 @@ impl Source {
         self.refused_parts.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// For a `part` of an endpoint that only some servers and plans have. Null if there is none, or if it is refused.
-    pub async fn get_if_offered(&self, part: &'static str, path: &[&str], query: &[(&str, &str)]) -> Result<Value> {
+    /// For a `part` of an endpoint that only some servers and plans have. Null if there is none, and `None` if Svix
+    /// refuses to say.
+    pub async fn get_if_offered(
+        &self,
+        part: &'static str,
+        path: &[&str],
+        query: &[(&str, &str)],
+    ) -> Result<Option<Value>> {
         match self.get(path, query).await {
             Err(error) if error.is::<Refused>() => {
                 self.refused_parts.lock().unwrap_or_else(PoisonError::into_inner).insert(part);
-                Ok(Value::Null)
+                Ok(None)
             }
-            found => Ok(found?.unwrap_or_default()),
+            found => Ok(Some(found?.unwrap_or_default())),
         }
     }
 

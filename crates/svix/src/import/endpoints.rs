@@ -125,14 +125,17 @@ async fn update(
         // An earlier run brought the secret that is being replaced.
         theirs["isRotating"] = false.into();
     }
-    let gaps = gaps::take_from(api, &mut theirs);
+    let mut gaps = gaps::take_from(api, &mut theirs);
+    gaps::keep_unanswered(&mut gaps, &theirs, last_import);
     let fields = comparable(ours);
-    let mut merge = Merge::new(FIELDS, &theirs, Some((fields.clone(), &ours.notes)), &mut report.remarks);
+    let is_ca_known = theirs.get("caPem").is_some();
+    let known: Vec<_> = FIELDS.iter().copied().filter(|name| is_ca_known || *name != "caPem").collect();
+    let mut merge = Merge::new(&known, &theirs, Some((fields.clone(), &ours.notes)), &mut report.remarks);
 
     // A gap that an earlier run found, and that is no longer among the lacks, was filled or waived in Carteiro.
     let has_own_url = endpoint.url != gaps::REFUSED_URL && !merge.change.contains_key("url");
     let is_open = |gap: &&Gap| {
-        let is_new = !last_import["gaps"].as_array().is_some_and(|found| found.contains(&json!(gap.lack)));
+        let is_new = !gaps::was_found(&gap.lack, last_import);
         endpoint.lacks.contains(&gap.lack) || (is_new && !gap.is_filled_in(endpoint, has_own_url, has_own_secret))
     };
     let lacks = lacks_of(gaps.iter().filter(is_open));

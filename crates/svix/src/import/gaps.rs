@@ -70,6 +70,20 @@ pub(super) fn take_from(api: &Api, theirs: &mut Value) -> Vec<Gap> {
     gaps
 }
 
+/// Adds the gaps of the `last_import` about which Svix has now refused to say. Such a refusal must not end a hold.
+pub(super) fn keep_unanswered(gaps: &mut Vec<Gap>, theirs: &Value, last_import: &Value) {
+    let features = FEATURES.iter().map(|(member, lack, _)| (*member, *lack));
+    for (member, lack) in features.chain([("caPem", lack::CA_PEM), ("isRotating", lack::SECRET)]) {
+        if theirs.get(member).is_none() && was_found(lack, last_import) && gaps.iter().all(|gap| gap.lack != lack) {
+            gaps.push(Gap::new(lack, format!("Svix refused to show whether it still needs its {lack}.")));
+        }
+    }
+}
+
+pub(super) fn was_found(lack: &str, last_import: &Value) -> bool {
+    last_import["gaps"].as_array().is_some_and(|found| found.contains(&json!(lack)))
+}
+
 fn take_headers(api: &Api, theirs: &mut Value) -> Vec<Gap> {
     let why = |headers| why_refused(api, EndpointPatch { headers: Some(Some(headers)), ..EndpointPatch::default() });
     let (mut usable, mut missing) = (BTreeMap::new(), BTreeMap::new());

@@ -27,7 +27,8 @@ const EVENT_TYPE_FIELDS: &[&str] = &["description", "archived", "deprecated", "s
 struct AppWithEndpoints {
     app: Value,
     /// Each also has its `secret`, its `headers`, the names of those that are `sensitive`, its `caPem`, and whether it
-    /// `hasTransformation`, `hasOauth`, `hasMtls` and `isRotating`.
+    /// `hasTransformation`, `hasOauth`, `hasMtls` and `isRotating`. Each of the last five is left out if Svix refused to
+    /// show it.
     endpoints: Vec<Value>,
 }
 
