@@ -8,7 +8,7 @@ BUILD_PROGRAMS = pkg-config libssl-dev
 
 # What the tests run besides Postgres and RabbitMQ, as PROGRAM or PROGRAM:PACKAGE.
 TEST_PROGRAMS = aiosmtpd:python3-aiosmtpd curl faketime jq node:nodejs openssl ps:procps pgbouncer python3 sqlite3 tinyproxy:tinyproxy-bin
-CLIENT_PROGRAMS = chromium-headless-shell chromedriver:chromium-driver npm pip3:python3-pip
+CLIENT_PROGRAMS = chromium-headless-shell chromedriver:chromium-driver nginx npm pip3:python3-pip
 
 # A test that needs the browser or an outside client has one of these in its name.
 CLIENT_TESTS = dashboard:: svix::clients:: reaching::oauth:: compatibility::signatures:: duckdb pluggys_own_sdk a_client_generated

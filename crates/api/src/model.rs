@@ -3,11 +3,13 @@
 pub use carteiro_store::Error as StoreError;
 pub use carteiro_store::Target;
 pub use carteiro_store::access::Guest;
-pub use carteiro_store::audit::AuditEntry;
+pub use carteiro_store::audit::{AuditEntry, ChangedFields};
 pub use carteiro_store::catalogue::{Certificate, EventType, EventTypeFields};
 pub use carteiro_store::endpoints::Endpoint;
 pub use carteiro_store::history::tally::{ANSWER_CLASSES_MS, Sums};
-pub use carteiro_store::history::{ArchivedRow, EndpointLabel, FormerUrl, Match, Pagination, Paging, Rate};
+pub use carteiro_store::history::{
+    ArchivedRow, EndpointLabel, FormerUrl, MOST_WAITING_COUNTED, Match, Pagination, Paging, Rate,
+};
 pub use carteiro_store::jobs::Job;
 pub use carteiro_store::pauses::Pause;
 pub use carteiro_store::svix::{

@@ -95,13 +95,37 @@ function submitOnce(event) {
 }
 
 /**
+ * A quick answer is drawn before the second click of a double click, which would then press the new page's button.
+ * @param {MouseEvent} event
+ */
+function ignoreSecondClick(event) {
+  const button = event.target instanceof Element ? event.target.closest("button") : null;
+  if (event.detail > 1 && button?.form?.method === "post") event.preventDefault();
+}
+
+/**
+ * On Back, a browser may show a form as it was when it was sent. Sending that again would undo later changes.
+ * @param {PageTransitionEvent} event
+ */
+function reloadSentForm({ persisted }) {
+  if (persisted && document.querySelector("form[aria-busy]")) location.reload();
+}
+
+/**
  * Keeps a filtered page's address short enough to paste.
  * @param {FormDataEvent} event
  */
 function dropEmptyFilters({ target, formData }) {
   if (!(target instanceof HTMLFormElement) || target.method !== "get") return;
   for (const [name, value] of [...formData]) if (value === "") formData.delete(name);
+  if (!formData.has("created_before")) formData.delete("to_the_second");
   if (!formData.has("created_after") && !formData.has("created_before")) formData.delete("zone");
+}
+
+function tickAllRows() {
+  for (const box of document.querySelectorAll(".row-tick input")) {
+    if (box instanceof HTMLInputElement) box.checked = true;
+  }
 }
 
 /** A replay acts on the dates that were counted, so it is not offered beside others. */
@@ -134,7 +158,7 @@ function startWithWholeDay({ target: field, key }) {
   if (!(field instanceof HTMLInputElement) || field.type !== "datetime-local" || !/^\d$/.test(key)) return;
   if (field.value || field.validity.badInput) return;
   const today = new Date().toLocaleDateString("sv"); // Swedish writes YYYY-MM-DD
-  field.value = `${today}T${field.name === "created_before" ? "23:59" : "00:00"}`;
+  field.value = `${today}T${field.name === "created_before" ? "23:59:59" : "00:00:00"}`;
 }
 
 reportZone();
@@ -158,13 +182,13 @@ document.getElementById("range")?.addEventListener("input", forgetCount);
 document.getElementById("recent-links")?.addEventListener("click", searchRecent);
 document.addEventListener("keydown", startWithWholeDay);
 document.addEventListener("submit", submitOnce);
+document.addEventListener("click", ignoreSecondClick);
 document.addEventListener("formdata", (event) => event instanceof FormDataEvent && dropEmptyFilters(event));
 document.addEventListener("click", ({ target }) => {
   const button = target instanceof Element ? target.closest("button") : null;
   if (button?.dataset.copy) copy(button);
   if (button?.id === "print") print();
+  if (button?.id === "tick-all") tickAllRows();
 });
-addEventListener("pageshow", () => {
-  for (const form of document.forms) form.ariaBusy = null;
-  rememberList();
-});
+addEventListener("pageshow", reloadSentForm);
+addEventListener("pageshow", rememberList);

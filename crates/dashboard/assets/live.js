@@ -62,7 +62,8 @@ function rowsBeingRead() {
 }
 
 /**
- * Redraws the regions marked `data-live`. Unless it is asked for, it never takes away what is being read.
+ * Redraws the regions marked `data-live`. Unless it is asked for, it never takes away what is being read or ticked.
+ * It never changes a page whose dialog is open or whose form is being sent, since those must act on what was shown.
  * @param {boolean} isAsked
  */
 async function refresh(isAsked) {
@@ -72,12 +73,18 @@ async function refresh(isAsked) {
   const read = rowsBeingRead();
   const anchor = read.find((row) => page.getElementById(row.id));
   const top = anchor?.getBoundingClientRect().top ?? 0;
-  const isHeldBack = !isAsked && ((read.length > 0 && !anchor) || wouldChangeSelection(page));
+  const isActing = document.querySelector(".dialog:popover-open, form[aria-busy]") !== null;
+  const isTicking = document.querySelector(".row-tick :checked") !== null;
+  const wouldDisturb = isTicking || (read.length > 0 && !anchor) || wouldChangeSelection(page);
+  const isHeldBack = isActing || (!isAsked && wouldDisturb);
   document.getElementById("held-back")?.toggleAttribute("hidden", !isHeldBack);
   if (isHeldBack) return;
   // The notice of an attempt would contradict a state that has changed since.
-  const [state, newState] = [document, page].map((root) => root.querySelector("[data-state]")?.textContent);
-  if (state !== newState) document.getElementById("notice")?.remove();
+  const [state, newState] = [document, page].map((root) =>
+    root.querySelector("[data-state]")?.getAttribute("data-state"),
+  );
+  const notice = document.getElementById("notice");
+  if (state !== newState || notice?.hasAttribute("data-transient")) notice?.remove();
   for (const region of document.querySelectorAll("[data-live]")) {
     const newer = page.getElementById(region.id);
     if (newer) update(region, newer);
@@ -114,7 +121,9 @@ async function peek(button) {
   if (!page) return link.click();
   document.getElementById("peek-title")?.replaceChildren(link.text);
   document.getElementById("peek-link")?.setAttribute("href", link.href);
-  const parts = ["#cut", "#body", ".request"].flatMap((part) => page.querySelector(part) ?? []);
+  // What a template made is shown in place of the body that it was made from.
+  const body = page.querySelector(".sent-box") ? [".sent-box"] : ["#payload-title", "#removed", "#cut", "#body"];
+  const parts = [...body, ".request-box"].flatMap((part) => page.querySelector(part) ?? []);
   document.getElementById("peek-content")?.replaceChildren(...parts);
   document.querySelector("dialog")?.showModal();
 }

@@ -25,6 +25,7 @@ pub use attempt::request::Start;
 pub use attempt::settlement::Attempted;
 pub use callers::catch_up::Wave;
 pub use callers::first::{FirstAttempt, Reservation};
+pub use callers::manual::Seen;
 pub use callers::queued::{Drained, Lane, Pause};
 use carteiro_broker::Broker;
 use carteiro_core::{EndpointId, SeriesPosition, Status, WakeUp};

@@ -12,6 +12,8 @@ pub enum Refusal {
     NotFound,
     #[error("an attempt is under way")]
     BeingSent,
+    #[error("the webhook is no longer as it was seen")]
+    Changed,
     #[error("the webhook is {0}")]
     Finished(Status),
     #[error("the endpoint is deleted")]

@@ -2,6 +2,7 @@ use carteiro_core::{EndpointId, PauseKey, TenantId, TenantKey};
 use carteiro_postgres::{Binds, Connection, FromRow, all, row};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
+use serde_json::json;
 
 use crate::audit::entries::NewAuditEntry;
 use crate::history::filter::has_type;
@@ -51,7 +52,7 @@ pub enum Lifting {
 const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(hashtext('carteiro'), 22)";
 
 const OVERLAPPED: &str = "
-    SELECT tenant_id, EXISTS (
+    SELECT tenant_id, h.event_type, h.reason, h.created_at, EXISTS (
         SELECT FROM carteiro.jobs j WHERE state = 'running' AND kind = 'cancellation'
           AND (j.tenant_id = h.tenant_id) IS NOT FALSE
           AND (carteiro.holds_type(h.event_type, j.event_type) OR carteiro.holds_type(j.event_type, h.event_type))) AS overlapped
@@ -136,6 +137,11 @@ impl subjects::Pauses<'_> {
             }
             let tenant: Option<TenantId> = pause.try_get("tenant_id")?;
             tx.execute("DELETE FROM carteiro.pauses WHERE pause_key = $1", &[&key]).await?;
+            // The pause is gone, so the entry must say what it was.
+            let mut audit = audit.clone();
+            audit.details["event_type"] = json!(pause.try_get::<_, Option<&str>>("event_type")?);
+            audit.details["since"] = json!(pause.try_get::<_, DateTime<Utc>>("created_at")?);
+            audit.details["reason_for_operators"] = json!(pause.try_get::<_, &str>("reason")?);
             audit.insert(&tx, tenant).await?;
             tx.commit().await?;
             Ok(Lifting::Lifted(db.query_one(WITH_WORK, &[&tenant]).await?.try_get(0)?))

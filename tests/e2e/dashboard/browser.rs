@@ -118,8 +118,8 @@ impl Browser {
         self.client.execute(script, vec![]).await.unwrap()
     }
 
-    pub async fn devtools(&self, command: &str, parameters: Value) {
-        self.ask_driver("goog/cdp/execute", json!({"cmd": command, "params": parameters})).await;
+    pub async fn devtools(&self, command: &str, parameters: Value) -> Value {
+        self.ask_driver("goog/cdp/execute", json!({"cmd": command, "params": parameters})).await["value"].take()
     }
 
     /// Script errors and refusals by the Content Security Policy, since the last call.

@@ -87,7 +87,7 @@ async fn an_outage_shows_on_the_overview_and_its_replay_is_counted_first() {
     browser.find("#created_before").await.send_keys("01012020").await.unwrap();
     assert!(!browser.find("#confirm-replay").await.is_displayed().await.unwrap(), "offered beside uncounted dates");
     browser.press("#count").await;
-    assert_eq!(browser.each("#created_before", "value").await, ["2020-01-01T23:59"]);
+    assert_eq!(browser.each("#created_before", "value").await, ["2020-01-01T23:59:59"]);
     assert_eq!(browser.text("#matched").await, "0");
     browser.choose("#created_before", "").await;
     browser.press("#count").await;

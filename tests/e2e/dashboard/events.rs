@@ -1,5 +1,5 @@
 use carteiro_testkit::{Api, Fields, Receiver, Scene, until};
-use chrono::{NaiveDateTime, TimeDelta};
+use chrono::{NaiveDateTime, TimeDelta, Timelike};
 use serde_json::{Value, json};
 
 use super::browser::Browser;
@@ -11,7 +11,8 @@ fn local(webhook: &Value, field: &str) -> NaiveDateTime {
 }
 
 fn as_field(time: NaiveDateTime) -> String {
-    time.format("%Y-%m-%dT%H:%M").to_string()
+    // As a browser writes it.
+    time.format(if time.second() == 0 { "%Y-%m-%dT%H:%M" } else { "%Y-%m-%dT%H:%M:%S" }).to_string()
 }
 
 #[tokio::test]
@@ -34,7 +35,7 @@ async fn each_filter_narrows_the_rows_and_stays_in_the_address() {
     assert!(cells[5].ends_with(&local(&item, "next_attempt_at").format("%T").to_string()), "{cells:?}");
     browser.shows("#zone-name", ZONE).await;
 
-    let (first, last, minute) = (local(&paid, "created_at"), local(&item, "created_at"), TimeDelta::minutes(1));
+    let (first, last, second) = (local(&paid, "created_at"), local(&item, "created_at"), TimeDelta::seconds(1));
     let filters: [(&str, &str, &[&str]); 10] = [
         ("status", "sent", &[paid_key]),
         ("event_type", "item/error", &[item_key]),
@@ -43,9 +44,9 @@ async fn each_filter_narrows_the_rows_and_stays_in_the_address() {
         ("item_id", "item-7", &[item_key]),
         ("q", "AÇAÍ 100%", &[paid_key]),
         ("created_after", &as_field(first), &[item_key, paid_key]),
-        ("created_after", &as_field(last + minute), &[]),
+        ("created_after", &as_field(last + second), &[]),
         ("created_before", &as_field(last), &[item_key, paid_key]),
-        ("created_before", &as_field(first - minute), &[]),
+        ("created_before", &as_field(first - second), &[]),
     ];
     for (name, value, expected) in filters {
         let field = format!("#{name}");

@@ -1,5 +1,6 @@
 //! The dashboard, in headless Chromium, and over plain HTTP where a test sends what no page would.
 
+mod as_shown;
 mod audit;
 mod browser;
 mod catalogue;
@@ -10,17 +11,24 @@ mod ending_sessions;
 mod endpoints;
 mod events;
 mod frames;
+mod health;
 mod holds;
 mod jobs;
+mod nginx;
 mod orientation;
 mod overview;
+mod page;
 mod proxy;
 mod quality;
 mod receipts;
+mod records;
+mod refused_forms;
 mod roles;
 mod searching;
+mod sentences;
 mod settings;
 mod shaping;
+mod signing;
 mod signing_in;
 pub mod visitor;
 mod webhook;

@@ -58,7 +58,7 @@ pub async fn inspect(browser: &Browser) {
 async fn every_page_is_accessible_and_fits_a_phone() {
     let long = "x".repeat(200);
     let receiver = Receiver::script([Reply::status(200), Reply::status(500).body(long.clone())]).await;
-    let endpoint = json!({"description": long, "event_types": ["all", long], "channels": ["a", long], "filter": {"b": {"$ne": long}}, "template": {"body": "{{ event_data }}", "path": long}});
+    let endpoint = json!({"description": format!("{long} {}", "word ".repeat(350)), "event_types": ["all", long], "channels": ["a", long], "filter": {"b": {"$ne": long}}, "template": {"body": "{{ event_data }}", "path": long}});
     let scene = Scene::with(&[("egress_addresses", "203.0.113.7,2001:db8::7")], endpoint, receiver).await;
     let entry = json!({"name": long, "description": long, "example": {"a": [1, long]}, "recommended_action": long});
     scene.api.post("/v1/event-types", entry).await.expect(201);
@@ -94,6 +94,10 @@ async fn every_page_is_accessible_and_fits_a_phone() {
         assert_eq!(browser.text("h1").await == "Página não encontrada", path == "/missing", "{path}");
         browser.run("for (const details of document.querySelectorAll('details')) details.open = true").await;
         inspect(&browser).await;
+        let tallest =
+            "return Math.max(...[...document.querySelectorAll('h1, .back, #description')].map(it => it.offsetHeight))";
+        let is_an_event_type = path.starts_with("/webhooks/");
+        assert!(is_an_event_type || browser.run(tallest).await.as_u64().unwrap() < 120, "a description fills {path}");
         let text = browser.text("main").await;
         let english = ["Client ", "Item ID", "Template", "Scope", "Internal Server", "operator_key", "event_types"];
         assert_eq!(english.into_iter().find(|word| text.contains(word)), None, "{path}");

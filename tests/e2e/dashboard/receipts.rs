@@ -1,3 +1,4 @@
+use base64::prelude::*;
 use carteiro_testkit::{Authority, Fields, Receiver, Reply, Scene};
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -27,11 +28,22 @@ async fn a_receipt_says_what_was_sent_to_whom_and_prints_without_the_menu() {
         browser.shows(".receipt", fact).await;
     }
 
+    let tls = &attempts[0]["tls"];
+    let line = format!("Its certificate's SHA-256 ({}){}", tls.text("version"), tls.text("certificate_sha256"));
+    assert_eq!(browser.each(".certificate", "textContent").await, [line]);
+
     browser.run("window.print = () => { window.isPrinted = true }").await;
     browser.click("#print").await;
     assert_eq!(browser.run("return window.isPrinted").await, true);
     browser.devtools("Emulation.setEmulatedMedia", json!({"media": "print"})).await;
     assert_eq!(browser.each(".side, #print, #summary", "checkVisibility()").await, ["false", "false", "true"]);
+
+    // Each sheet of a PDF lists its links in plain text.
+    let pdf = browser.devtools("Page.printToPDF", json!({"paperHeight": 3})).await;
+    let pdf = String::from_utf8_lossy(&BASE64_STANDARD.decode(pdf.text("data")).unwrap()).into_owned();
+    let sheets = pdf.matches("/MediaBox").count();
+    assert!(sheets > 2, "{sheets}");
+    assert!(pdf.matches(&format!("/webhooks/{key})")).count() >= sheets, "the key is on every sheet");
 }
 
 #[tokio::test]
@@ -45,8 +57,9 @@ async fn an_archived_webhook_is_found_within_its_tenant_and_keeps_its_receipt() 
     load_axe(&browser).await;
 
     browser.open(&format!("/dashboard/webhooks/{}", webhook.text("webhook_key"))).await;
-    browser.shows("main", "look for it under Archive").await;
-    browser.open("/dashboard?item_id=order-1042").await;
+    browser.shows("#archived", "has moved to the archive").await;
+    assert!(browser.has(".peer").await && !browser.has(".certificate").await, "plain HTTP has no certificate");
+    browser.open("/dashboard?item_id=order-1042&q=Ana&status=failed").await;
     browser.press("#to-archive").await;
     browser.shows("#archived", "Choose both dates").await;
     browser.choose("#created_after", "2020-01-01T00:00").await;
@@ -54,6 +67,7 @@ async fn an_archived_webhook_is_found_within_its_tenant_and_keeps_its_receipt() 
     browser.shows("#notice", "“To” is required").await;
     browser.choose("#created_before", "2199-01-01T00:00").await;
     browser.press("#apply").await;
+    browser.shows("#not-applied", "Free text “Ana”, Status “Failed”.").await;
     assert_eq!(browser.each("#archived tbody small", "textContent").await, ["order-1042"]);
     browser.press(".opens").await;
     browser.shows(".receipt", "from the archive").await;

@@ -39,7 +39,7 @@ async fn an_admin_writes_a_filter_and_a_template_beside_a_live_preview() {
     assert_eq!(json!([saved["channels"], saved["template"]]), json!([["sp", "rj"], template]));
     assert_eq!(scene.receiver.count(), 1);
     browser.press("#test").await;
-    browser.shows("#notice", "Template failed").await;
+    browser.shows("#notice", "Delivered").await;
     let webhook =
         scene.publish_with(json!({"event_data": {"amount": 2000, "payer": "Duda"}, "channels": ["rj"]})).await;
     browser.open(&format!("/dashboard/webhooks/{}", webhook.text("webhook_key"))).await;

@@ -3,6 +3,8 @@
 use carteiro_testkit::{Answer, Api};
 use reqwest::{Method, Url};
 
+use super::page::Page;
+
 pub struct Visitor {
     /// With the session's cookie, and no key.
     pub http: Api,
@@ -36,6 +38,36 @@ impl Visitor {
     /// With the session's own token.
     pub async fn post(&self, path: &str, fields: &[(&str, &str)]) -> Answer {
         post_form(&self.http, path, &[fields, &[("csrf", &self.csrf)]].concat()).await
+    }
+
+    /// `path` is what follows `/dashboard`.
+    pub async fn open(&self, path: &str) -> Page {
+        self.follow(self.http.get(&format!("/dashboard{path}")).await).await
+    }
+
+    /// Presses the button of a form that has only an `action`.
+    pub async fn press(&self, path: &str, action: &str) -> Page {
+        self.follow(self.post(&format!("/dashboard{path}"), &[("action", action)]).await).await
+    }
+
+    /// Sends the last form of a page, with these values in place of its own.
+    pub async fn submit(&self, path: &str, page: &Page, typed: &[(&str, &str)]) -> Page {
+        let form = page.form();
+        let untouched = form.iter().filter(|(name, _)| typed.iter().all(|(changed, _)| changed != name));
+        let fields: Vec<_> = untouched.map(|(name, value)| (name.as_str(), value.as_str())).collect();
+        self.follow(self.post(&format!("/dashboard{path}"), &[fields.as_slice(), typed].concat()).await).await
+    }
+
+    /// The page that an answer is, or leads to with the cookies that it sets.
+    pub async fn follow(&self, mut answer: Answer) -> Page {
+        if let Some(location) = answer.header("location") {
+            let cookies = answer.headers.get_all("set-cookie").iter();
+            let cookies = cookies.map(|cookie| cookie.to_str().unwrap().split(';').next().unwrap());
+            let request = self.http.request(Method::GET, location);
+            let request = cookies.fold(request, |request, cookie| request.header("cookie", cookie));
+            answer = Answer::read(request.send().await.unwrap()).await.unwrap();
+        }
+        Page { status: answer.status, html: answer.text }
     }
 
     pub async fn is_signed_in(&self) -> bool {

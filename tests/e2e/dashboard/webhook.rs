@@ -7,8 +7,10 @@ use super::visitor::Visitor;
 #[tokio::test]
 async fn redeliver_works_in_any_status_and_says_what_came_of_it() {
     let scene = Scene::start(Receiver::start(Reply::status(503).body("down for repairs")).await).await;
-    let key = scene.publish().await;
+    // The wait for a browser must not use up the minute before the first retry.
     let browser = Browser::signed_in(&scene, "admin").await;
+    let key = scene.publish().await;
+    browser.open("/dashboard").await;
     browser.press(".opens").await;
     assert_eq!(browser.address().await, format!("/dashboard/webhooks/{key}"));
     browser.shows("#next-step", "Next retry").await;
@@ -32,6 +34,8 @@ async fn redeliver_works_in_any_status_and_says_what_came_of_it() {
         browser.shows("#notice", "already being sent by another process").await;
         gate.open();
     });
+    browser.refresh_until("#attempts", "#3").await;
+    assert!(!browser.has("#notice").await, "the attempt is over");
 
     scene.receiver.answer(200);
     for _from_failed_and_then_from_sent in 0..2 {
@@ -43,7 +47,7 @@ async fn redeliver_works_in_any_status_and_says_what_came_of_it() {
     assert_eq!((browser.each(".attempt", "id").await.len(), scene.receiver.count()), (5, 5));
     scene.receiver.answer(500);
     browser.press("#redeliver").await;
-    browser.shows("#notice.bad", "Only an earlier attempt reached the receiver").await;
+    browser.shows("#notice.bad", "The receiver accepted another attempt, so the status stays").await;
     browser.shows("#next-step", "The latest redelivery failed").await;
     browser.open("/dashboard/audit").await;
     browser.shows("tbody tr", "helpdesk").await;
@@ -144,9 +148,9 @@ async fn tls_and_dns_failures_come_with_advice_in_both_languages() {
     let unresolved = scene.publish().await;
     let member = Visitor::by_link(&scene.api, &scene.tenant, "member").await;
     for (key, language, title, advice) in [
-        (&untrusted, "en", "TLS failed", "certificate"),
+        (&untrusted, "en", "TLS failed", "its name, its dates and its chain"),
         (&untrusted, "pt-BR", "Falha de TLS", "Confira o certificado do receptor"),
-        (&unresolved, "en", "Host not found", "Check its DNS records"),
+        (&unresolved, "en", "Host not found", "and its DNS records"),
         (&unresolved, "pt-BR", "Host não encontrado", "os registros de DNS"),
     ] {
         let page = member.http.get(&format!("/dashboard/webhooks/{key}?lang={language}")).await.text;

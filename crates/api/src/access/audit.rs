@@ -1,11 +1,11 @@
-use carteiro_core::TenantRef;
-use carteiro_store::audit::{AuditEntry, AuditFilter};
+use carteiro_core::{TenantId, TenantRef};
+use carteiro_store::audit::{AuditEntry, AuditFilter, ChangedFields};
 use carteiro_store::history::{Page, Paging};
 use uuid::fmt::Hyphenated;
 
 use crate::actions::scan_error;
 use crate::history::filters::{created_range, given, text};
-use crate::{Api, Caller, Error, Permission};
+use crate::{Api, Caller, Error, Fault, Permission};
 
 /// An empty value is no filter.
 #[derive(Debug, Clone, Default)]
@@ -25,18 +25,63 @@ impl Api {
         filters: &AuditFilters,
         paging: Paging,
     ) -> Result<Page<AuditEntry>, Error> {
+        let filter = self.audit_filter(caller, filters).await?;
+        self.audit_entries(caller, &filter, paging).await
+    }
+
+    /// The same, with each filter read as the dashboard shows its field.
+    pub async fn search_audit_trail(
+        &self,
+        caller: &Caller,
+        filters: &AuditFilters,
+        paging: Paging,
+    ) -> Result<Page<AuditEntry>, Error> {
+        let filter = AuditFilter { as_shown: true, ..self.audit_filter(caller, filters).await? };
+        self.audit_entries(caller, &filter, paging).await
+    }
+
+    /// The names of the fields of one of a tenant's objects that were changed after the entry `since`.
+    pub async fn changed_fields(
+        &self,
+        caller: &Caller,
+        tenant: TenantId,
+        target: &str,
+        since: Option<i64>,
+    ) -> Result<ChangedFields, Error> {
+        caller.require(Permission::Read)?;
+        if !caller.reaches(tenant) {
+            return Err(Fault::OtherTenant.into());
+        }
+        Ok(self.store().audit().changed_fields(tenant, target, since).await?)
+    }
+
+    async fn audit_entries(
+        &self,
+        caller: &Caller,
+        filter: &AuditFilter,
+        paging: Paging,
+    ) -> Result<Page<AuditEntry>, Error> {
+        let mut page = self.store().audit().list(filter, paging).await.map_err(scan_error)?;
+        for entry in page.data.iter_mut().filter(|_| caller.tenant_id().is_none()) {
+            if let Some(reason) = entry.reason_for_operators.take() {
+                entry.details["reason"] = reason.into();
+            }
+        }
+        Ok(caller.masked(page))
+    }
+
+    async fn audit_filter(&self, caller: &Caller, filters: &AuditFilters) -> Result<AuditFilter, Error> {
         caller.require(Permission::Audit)?;
         let (from, until) = created_range(&filters.created_after, &filters.created_before)?;
-        let filter = AuditFilter {
+        Ok(AuditFilter {
             action: text("action", given(&filters.action))?,
             targets: self.targets_named(caller, text("target", given(&filters.target))?).await?,
             tenant: self.list_scope(caller, filters.tenant_key.as_deref()).await?,
-
             actor: text("actor", given(&filters.actor))?,
             from,
             until,
-        };
-        Ok(caller.masked(self.store().audit().list(&filter, paging).await.map_err(scan_error)?))
+            as_shown: false,
+        })
     }
 
     /// The target itself, and the key of the tenant that has it as its alias.

@@ -199,6 +199,9 @@ catalogue! {
          lacks names, and then enable it."
         "Falta a este endpoint importado algo que ele tinha no Svix, então nada é enviado a ele. Informe o que o campo \
          lacks indica, e depois ative-o."
+    WebhookChanged CONFLICT "CRT0040960"
+        "The webhook has changed since it was read. No attempt was made."
+        "O webhook mudou desde que foi lido. Nenhuma tentativa foi feita."
     Withdrawn CONFLICT "CRT0040931"
         "The event was withdrawn, so it is never sent again."
         "O evento foi retirado, então não é mais enviado."

@@ -57,7 +57,7 @@ pub(crate) fn operations() -> Vec<Operation> {
                     "limit",
                     "100 by default. A larger one than 1,000 is taken as that. A page also ends at 4 MiB.",
                 ),
-                Kind::Seconds.named("wait", "How long to hold an empty answer open, up to 30."),
+                Kind::WholeNumber.named("wait", "How long to hold an empty answer open, up to 30."),
             ])
             .gives::<FeedPage>(200, "The next events.")
             .fails(&[Fault::CursorTooOld, Fault::Busy]),

@@ -3,6 +3,7 @@
 pub(crate) mod actions;
 pub(crate) mod event_routes;
 pub(crate) mod filters;
+pub(crate) mod prospects;
 pub(crate) mod sending;
 pub(crate) mod time;
 pub(crate) mod views;

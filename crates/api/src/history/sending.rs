@@ -1,7 +1,7 @@
 //! Attempts that a person asks for, and cancelling. Each ends, and is audited, even if the caller hangs up.
 
-use carteiro_core::{Attempt, TenantId, Webhook, WebhookId};
-use carteiro_sender::Refusal;
+use carteiro_core::{Attempt, Stage, TenantId, Webhook, WebhookId};
+use carteiro_sender::{Refusal, Seen};
 use carteiro_store::audit::NewAuditEntry;
 use serde_json::json;
 
@@ -22,12 +22,12 @@ impl Api {
     }
 
     /// Attempts a webhook now, whatever its status.
-    pub async fn redeliver(&self, caller: &Caller, key: &str) -> Result<Attempt, Error> {
+    pub async fn redeliver(&self, caller: &Caller, key: &str, seen: Seen) -> Result<Attempt, Error> {
         caller.require(Permission::Resend)?;
         let (webhook, sender) = (self.stored_webhook(caller, key).await?, self.0.sender.clone());
         let (tenant, audit) = (webhook.tenant_id, caller.did("webhook.redeliver", webhook.webhook_key, json!({})));
         let attempt =
-            async move { sender.redeliver(WebhookId(webhook.id), webhook.webhook_key).await.map_err(refused) };
+            async move { sender.redeliver(WebhookId(webhook.id), webhook.webhook_key, seen).await.map_err(refused) };
         Ok(caller.masked(self.audited_attempt(tenant, audit, attempt).await?))
     }
 
@@ -61,6 +61,9 @@ impl Api {
             audit.details["attempt"] = attempt.number.into();
             audit.details["outcome"] = json!(attempt.outcome);
             audit.details["http_status"] = attempt.http_status.into();
+            if attempt.stage != Stage::Request {
+                audit.details["stage"] = json!(attempt.stage);
+            }
             api.audit_done(tenant, &audit).await;
             Ok(attempt)
         })
@@ -79,6 +82,7 @@ impl Api {
 pub(crate) fn refused(refusal: Refusal) -> Error {
     match refusal {
         Refusal::NotFound => Fault::WebhookNotFound.into(),
+        Refusal::Changed => Fault::WebhookChanged.into(),
         Refusal::BeingSent => Fault::BeingSent.into(),
         Refusal::Finished(status) => Fault::NotResendable.with(&[&status]),
         Refusal::EndpointDeleted => Fault::EndpointDeleted.into(),

@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 
-use carteiro_core::{Attempt, EndpointKey, TenantKey, Webhook, WebhookId};
+use carteiro_core::{Attempt, EndpointKey, Stage, TenantKey, Webhook, WebhookId, WebhookKey};
 use carteiro_store::catalogue::EventType;
+use carteiro_store::endpoints::Endpoint;
 use carteiro_store::history::tally::Sums;
-use carteiro_store::history::{EndpointLabel, FormerUrl, Match, Page, Paging, Rate, Stored};
+use carteiro_store::history::{EndpointLabel, Filter, FormerUrl, Match, Page, Paging, Rate, Stored};
 use chrono::{DateTime, Utc};
 
 use crate::actions::scan_error;
-use crate::{Api, Caller, Error, Fault, Filters, Permission};
+use crate::{Api, Caller, Error, Filters, Permission};
 
 impl Api {
     /// Sums of attempts, by minute for the last two hours at least, and by hour before.
@@ -23,7 +24,7 @@ impl Api {
         Ok(self.store().tallies().sums(self.list_scope(caller, tenant_key).await?, since).await?)
     }
 
-    /// Of these endpoints, or of all: those that were attempted since then or are failing now, the worst first.
+    /// Of these endpoints, or of all: those that were attempted since then, are failing or are disabled, the worst first.
     pub async fn rates(
         &self,
         caller: &Caller,
@@ -51,21 +52,58 @@ impl Api {
         Ok((page, self.store().webhooks().matches(&ids, text).await.map_err(scan_error)?))
     }
 
-    /// How many attempts its schedule still allows. `None` once it is finished.
-    pub async fn attempts_left(&self, caller: &Caller, key: &str) -> Result<Option<usize>, Error> {
-        let webhook = self.stored_webhook(caller, key).await?;
-        if webhook.next_attempt_at.is_none() {
-            return Ok(None);
+    /// All that a search finds, newest first, or `None` if that is more than `most`. `keys` narrow it.
+    pub async fn all_found(
+        &self,
+        caller: &Caller,
+        filters: &Filters,
+        keys: Option<Vec<WebhookKey>>,
+        most: usize,
+    ) -> Result<Option<Vec<Webhook>>, Error> {
+        caller.require(Permission::Read)?;
+        let filter = Filter { webhook_keys: keys, ..self.filter(caller, filters).await? };
+        let (mut found, mut paging) = (Vec::new(), Paging::FIRST);
+        while found.len() < most {
+            let page = self.store().webhooks().search(&filter, paging).await.map_err(scan_error)?;
+            found.extend(page.data.into_iter().map(|stored| stored.value));
+            let Some(cursor) = page.pagination.next_cursor else { return Ok(Some(found)) };
+            paging = Paging::Cursor { after: Some(cursor), size: Paging::LARGEST };
         }
-        let rules = &self.named_profile(&webhook.profile).await?.rules;
-        Ok(Some(rules.schedule(&webhook.event_type).attempts_left(self.store().webhooks().step_of(&webhook).await?)))
+        Ok(None)
     }
 
-    /// When each of an endpoint's old secrets stops signing, the oldest first.
-    pub async fn secret_overlaps(&self, caller: &Caller, key: &str) -> Result<Vec<DateTime<Utc>>, Error> {
-        let endpoint = self.endpoint(caller, key).await?;
-        let target = self.store().endpoints().target(endpoint.id).await?.ok_or(Fault::EndpointNotFound)?;
-        Ok(target.credentials.as_ref().map(|it| it.secrets.overlaps(target.now())).unwrap_or_default())
+    /// The stage of each of these webhooks whose latest attempt made no request.
+    pub async fn stopped_before_request(
+        &self,
+        caller: &Caller,
+        keys: &[WebhookKey],
+    ) -> Result<HashMap<WebhookKey, Stage>, Error> {
+        caller.require(Permission::Read)?;
+        Ok(self.store().attempts().stopped_before_request(caller.tenant_id(), keys).await?)
+    }
+
+    /// Those whose latest attempt failed, at the receiver or in the template.
+    pub async fn failing_endpoints(
+        &self,
+        caller: &Caller,
+        tenant_key: Option<&str>,
+        paging: Paging,
+    ) -> Result<Page<Endpoint>, Error> {
+        caller.require(Permission::Read)?;
+        let tenant = self.list_scope(caller, tenant_key).await?;
+        Ok(caller.masked(self.store().endpoints().list_failing(tenant, paging).await.map_err(scan_error)?))
+    }
+
+    /// How many webhooks wait for an earlier one of their ordering key.
+    pub async fn waiting_in_order(
+        &self,
+        caller: &Caller,
+        tenant_key: Option<&str>,
+        endpoint: Option<EndpointKey>,
+    ) -> Result<i64, Error> {
+        caller.require(Permission::Read)?;
+        let tenant = self.list_scope(caller, tenant_key).await?;
+        self.store().endpoints().count_behind(tenant, endpoint).await.map_err(scan_error)
     }
 
     /// The changes of URL since then, oldest first, of those endpoints that the caller can reach.

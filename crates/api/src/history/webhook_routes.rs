@@ -4,14 +4,14 @@ use http::{Method, StatusCode};
 
 use crate::Fault::{
     BeingSent, Busy, EndpointDeleted, EndpointLimited, Incomplete, NotCancellable, NotResendable, Paused, Restored,
-    Undecryptable, WebhookNotFound, Withdrawn,
+    Undecryptable, WebhookChanged, WebhookNotFound, Withdrawn,
 };
 use crate::Permission::{Administer, Read};
 use crate::http_layer::call::{Answer, Call, ok};
 use crate::http_layer::operation::Operation;
 use crate::http_layer::query::{EVENT_FILTERS, Kind};
 use crate::http_layer::streaming;
-use crate::{Caller, Filters};
+use crate::{Caller, Error, Filters, Seen};
 
 pub(crate) fn operations() -> Vec<Operation> {
     vec![
@@ -58,11 +58,18 @@ pub(crate) fn operations() -> Vec<Operation> {
             .summary("Attempt a webhook now, in any status")
             .description(
                 "An unfinished webhook is resent. For a finished one, a success makes it `sent`; a failure is counted, \
-                 keeps its status and schedules nothing.",
+                 keeps its status and schedules nothing. With any of the parameters, the attempt is made only if the \
+                 webhook still has that value.",
             )
+            .parameters(&[
+                Kind::Text.named("if_status", "The `status` that the caller saw."),
+                Kind::WholeNumber.named("if_number_of_attempts", "The `number_of_attempts` that the caller saw."),
+                Kind::WholeNumber.named("if_total_attempts", "The `total_attempts` that the caller saw."),
+            ])
             .gives::<Attempt>(200, "The attempt.")
             .fails(&[
                 WebhookNotFound,
+                WebhookChanged,
                 BeingSent,
                 EndpointDeleted,
                 Undecryptable,
@@ -104,7 +111,17 @@ async fn resend(caller: Caller, call: Call) -> Answer {
 }
 
 async fn redeliver(caller: Caller, call: Call) -> Answer {
-    about_webhook(&call.key, ok(call.api.redeliver(&caller, &call.key).await?)?)
+    let count = |name: &str| {
+        let wrong = |_| Error::invalid(name, "must be a whole number", "deve ser um número inteiro");
+        call.query.get(name).map(|text| text.trim().parse::<i32>().map_err(wrong)).transpose()
+    };
+    let unknown = |_| Error::invalid("if_status", "must be one status", "deve ser um único status");
+    let seen = Seen {
+        status: call.query.get("if_status").map(|text| text.trim().parse().map_err(unknown)).transpose()?,
+        number_of_attempts: count("if_number_of_attempts")?,
+        total_attempts: count("if_total_attempts")?,
+    };
+    about_webhook(&call.key, ok(call.api.redeliver(&caller, &call.key, seen).await?)?)
 }
 
 async fn cancel(caller: Caller, call: Call) -> Answer {

@@ -20,7 +20,7 @@ pub(crate) enum Kind {
     Uuid,
     Count,
     /// From 0.
-    Seconds,
+    WholeNumber,
     Boolean,
     Header,
     /// A header that is ignored if it cannot be understood.

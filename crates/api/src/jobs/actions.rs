@@ -1,9 +1,9 @@
 //! Starting, following and stopping jobs.
 
-use carteiro_core::{JobKey, JobKind, JobState};
+use carteiro_core::{JobKey, JobKind, JobState, WakeUp};
 use carteiro_store::audit::NewAuditEntry;
 use carteiro_store::history::{Page, Paging};
-use carteiro_store::jobs::{Job, Task};
+use carteiro_store::jobs::{Batch, Job, Task};
 use serde_json::{Value, json};
 
 use super::bulk::{BulkInput, Started};
@@ -55,7 +55,9 @@ impl Api {
     ) -> Result<Page<Job>, Error> {
         caller.require(Permission::Read)?;
         let tenant = self.list_scope(caller, tenant_key).await?;
-        self.store().jobs().list(tenant, state, caller.tenant_id().is_none(), paging).await.map_err(scan_error)
+        let page =
+            self.store().jobs().list(tenant, state, caller.tenant_id().is_none(), paging).await.map_err(scan_error)?;
+        Ok(Page { data: page.data.into_iter().map(|job| caller.as_it_may_read(job)).collect(), ..page })
     }
 
     pub async fn job(&self, caller: &Caller, key: &str) -> Result<Job, Error> {
@@ -64,22 +66,53 @@ impl Api {
         let sees = |job: &Job| {
             caller.tenant_id().is_none_or(|own| job.tenant_id == Some(own) && job.kind != JobKind::Redaction)
         };
-        Ok(found.filter(sees).ok_or(Fault::JobNotFound)?)
+        Ok(caller.as_it_may_read(found.filter(sees).ok_or(Fault::JobNotFound)?))
     }
 
-    /// What it has done stays done.
-    pub async fn stop_job(&self, caller: &Caller, key: &str) -> Result<Job, Error> {
+    /// What it has done stays done, but it may `take_back` the webhooks that it has queued and not yet attempted.
+    pub async fn stop_job(&self, caller: &Caller, key: &str, take_back: bool) -> Result<Job, Error> {
         caller.require(Permission::Replay)?;
         let job = self.job(caller, key).await?;
-        caller.require(match job.kind {
+        caller.check_may_stop(&job)?;
+        let mut audit = caller.did("job.stop", job.job_key, json!({"kind": job.kind}));
+        match job.unattempted {
+            None if take_back => {
+                return Err(Error::invalid(
+                    "take_back",
+                    "is only for a replay or a backfill",
+                    "vale só para um reenvio em lote ou um envio de eventos anteriores",
+                ));
+            }
+            Some(unattempted) if take_back && (unattempted > 0 || job.state == JobState::Running) => {
+                audit.details["take_back"] = true.into();
+                let api = self.clone();
+                self.detached(async move {
+                    let sender = &api.0.sender;
+                    let wake =
+                        |batch: Batch| batch.endpoints.into_iter().for_each(|id| sender.wake(WakeUp::for_all(id)));
+                    Ok(api.store().jobs().stop_and_take_back(job.job_key, &audit, wake).await?)
+                })
+                .await?;
+            }
+            _ => self.store().jobs().stop(job.job_key, &audit).await?,
+        }
+        self.job(caller, key).await
+    }
+}
+
+impl Caller {
+    /// It takes a role that could have started the job.
+    pub fn check_may_stop(&self, job: &Job) -> Result<(), Error> {
+        self.require(match job.kind {
             _ if job.operators_only => Permission::Operate,
             JobKind::Replay => Permission::Replay,
             _ => Permission::Administer,
         })?;
-        if job.kind == JobKind::Redaction {
-            return Err(Fault::NotStoppable.into());
-        }
-        self.store().jobs().stop(job.job_key, &caller.did("job.stop", job.job_key, json!({"kind": job.kind}))).await?;
-        self.job(caller, key).await
+        if job.kind == JobKind::Redaction { Err(Fault::NotStoppable.into()) } else { Ok(()) }
+    }
+
+    /// A job's author and reason come from the audit trail, and are for those who may read that.
+    fn as_it_may_read(&self, job: Job) -> Job {
+        if self.may(Permission::Audit) { job } else { Job { created_by: None, reason: None, ..job } }
     }
 }

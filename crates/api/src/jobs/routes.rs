@@ -130,7 +130,12 @@ pub(crate) fn operations() -> Vec<Operation> {
         Operation::new(Method::POST, "/v1/jobs/{job_key}/stop", "stopJob", Replay, stop)
             .summary("Stop a job")
             .description("What it has done stays done. It takes a role that could have started the job.")
-            .gives::<Job>(200, "The job. One that had ended is unchanged.")
+            .parameters(&[Kind::Boolean.named(
+                "take_back",
+                "For a replay or a backfill, even one that is `done`: its `unattempted` webhooks wait for the retry that \
+                 they had before, or else leave the queue. A later replay can send them.",
+            )])
+            .gives::<Job>(200, "The job. One that had ended, with nothing to take back, is unchanged.")
             .fails(&[JobNotFound, NotStoppable]),
     ]
 }
@@ -171,5 +176,5 @@ async fn get(caller: Caller, call: Call) -> Answer {
 }
 
 async fn stop(caller: Caller, call: Call) -> Answer {
-    ok(call.api.stop_job(&caller, &call.key).await?)
+    ok(call.api.stop_job(&caller, &call.key, call.query.boolean("take_back")?.unwrap_or_default()).await?)
 }

@@ -77,7 +77,7 @@ fn schema_of(kind: Kind) -> Value {
         Kind::RequiredText | Kind::Header => json!({"type": "string", "minLength": 1}),
         Kind::Uuid => json!({"type": "string", "format": "uuid"}),
         Kind::Count => json!({"type": "integer", "minimum": 1}),
-        Kind::Seconds => json!({"type": "integer", "minimum": 0}),
+        Kind::WholeNumber => json!({"type": "integer", "minimum": 0}),
         Kind::Boolean => json!({"type": "boolean"}),
     }
 }

@@ -46,8 +46,7 @@ impl Api {
         check_prose("reason", reason)?;
         let pattern = event_type::parse_filter("event_type", new.event_type.as_deref())?;
         let (tenant, key) = (self.scope(caller, new.tenant_key.as_deref()).await?, PauseKey::random());
-        // A tenant's admin reads its audit trail, so the reason goes only in an entry that belongs to no tenant.
-        let details = json!({"event_type": pattern, "reason": tenant.is_none().then_some(reason)});
+        let details = json!({"event_type": pattern, "reason": null, "reason_for_operators": reason});
         let audit = caller.did("pause.create", key, details);
         let created =
             self.store().pauses().create(key, (tenant, pattern.as_deref()), reason, MOST_PAUSES, &audit).await?;

@@ -23,6 +23,9 @@ const NAMES: [&str; 11] = [
     "sequence",
 ];
 
+/// Sent by a form with dates. A browser leaves out seconds of zero, whereas in a link `10:22` means the whole minute.
+const TO_THE_SECOND: &str = "to_the_second";
+
 #[derive(Clone)]
 pub(crate) struct PageFilters {
     /// With the dates on the viewer's own clock.
@@ -38,7 +41,9 @@ impl PageFilters {
             v.query.only(&NAMES).with("zone", v.clock.zone).with("tenant_key", v.scope().text("tenant_key"));
         fields = fields.with("status", statuses(&v.query));
         let [from, to] = [("created_after", End::First), ("created_before", End::Last)].map(|(name, end)| {
-            let time = parse_field(v.query.text(name), zone, end)?;
+            let text = v.query.text(name);
+            let lacks_seconds = v.query.get(TO_THE_SECOND).is_some() && text.matches(':').count() == 1;
+            let time = parse_field(&if lacks_seconds { format!("{text}:00") } else { text.to_owned() }, zone, end)?;
             fields = fields.clone().with(name, v.clock.field(&time));
             Some(time)
         });
@@ -86,6 +91,24 @@ impl PageFilters {
         ["q", "ordering_key", "sequence"].into_iter().all(|name| self.fields.get(name).is_none())
     }
 
+    /// An event is withdrawn for all its endpoints, so a status or an endpoint would show only a part of what goes.
+    pub fn chooses_whole_events(&self) -> bool {
+        ["status", "endpoint_key", "sequence"].into_iter().all(|name| self.fields.get(name).is_none())
+    }
+
+    /// Whether it can find a webhook that is not finished.
+    pub fn admits_unfinished(&self) -> bool {
+        self.text("status").split(',').any(|status| !["sent", "failed"].contains(&status))
+    }
+
+    /// The label and the value of each filter but the dates and those named.
+    pub fn in_words(&self, v: &Viewer, except: &[&str]) -> Vec<(String, String)> {
+        let in_words = |(name, value): (&str, &str)| {
+            (v.label(name).to_owned(), if name == "status" { v.statuses(value) } else { value.to_owned() })
+        };
+        self.undated().filter(|(name, _)| !except.contains(name)).map(in_words).collect()
+    }
+
     /// All but the dates.
     pub fn undated(&self) -> impl Iterator<Item = (&str, &str)> {
         self.fields.filled().filter(|(name, _)| NAMES.contains(name) && !name.starts_with("created_"))
@@ -100,26 +123,26 @@ impl PageFilters {
 
     /// Whether the range goes on past this second. One whose end cannot be read is left for the API to refuse.
     pub fn is_open_at(&self, second: DateTime<Utc>) -> bool {
-        self.to.map_or(self.fields.get("created_before").is_none(), |to| to + TimeDelta::minutes(1) > second)
+        self.to.map_or(self.fields.get("created_before").is_none(), |to| to >= second)
     }
 
     pub fn range_in_words(&self, v: &Viewer) -> String {
-        let minute = |time: DateTime<Utc>| format!("{}, {}", v.clock.day(&time), v.clock.format(&time, "%H:%M"));
-        let from = self.from.map_or(v.t("the start of the history", "o início do histórico").to_owned(), minute);
-        let to = self.to.map_or(v.t("now", "agora").to_owned(), minute);
+        let moment = |time: DateTime<Utc>| v.clock.moment(&time);
+        let from = self.from.map_or(v.t("the start of the history", "o início do histórico").to_owned(), moment);
+        let to = self.to.map_or(v.t("now", "agora").to_owned(), moment);
         v.language.pick(format!("From {from} until {to}."), format!("Desde {from} até {to}."))
     }
 
     pub fn for_api(&self) -> Filters {
         let get = |name| self.fields.get(name).map(str::to_owned);
-        let minute = |time: DateTime<Utc>| time.format("%Y-%m-%dT%H:%MZ").to_string();
+        let written = |time: DateTime<Utc>| time.to_rfc3339();
         Filters {
             tenant_key: get("tenant_key"),
             status: get("status"),
             event_type: get("event_type"),
             // The API reads the other spellings of a time, or says what is wrong with one.
-            created_after: self.from.map(minute).or(get("created_after")),
-            created_before: self.to.map(minute).or(get("created_before")),
+            created_after: self.from.map(written).or(get("created_after")),
+            created_before: self.to.map(written).or(get("created_before")),
             endpoint_key: get("endpoint_key"),
             event_id: get("event_id"),
             client_id: get("client_id"),

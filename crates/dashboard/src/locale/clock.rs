@@ -1,6 +1,6 @@
 //! Times as the viewer reads and types them.
 
-use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone, Timelike, Utc};
+use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, SubsecRound, TimeDelta, TimeZone, Utc};
 use chrono_tz::Tz;
 
 use crate::locale::language::Language;
@@ -9,7 +9,7 @@ const MONTHS: [&str; 12] = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Au
 const MESES: [&str; 12] = ["jan", "fev", "mar", "abr", "mai", "jun", "jul", "ago", "set", "out", "nov", "dez"];
 
 /// How a `datetime-local` field writes its value.
-const FIELD: &str = "%Y-%m-%dT%H:%M";
+const FIELD: &str = "%Y-%m-%dT%H:%M:%S";
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Clock {
@@ -18,7 +18,7 @@ pub(crate) struct Clock {
     pub language: Language,
 }
 
-/// Which end of a range a typed time is. Each includes the whole minute or day that it names.
+/// Which end of a range a typed time is. Each includes the whole second, minute or day that it names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum End {
     First,
@@ -72,22 +72,23 @@ impl Clock {
     }
 }
 
-/// The minute that a date field's value names in `zone`.
+/// The first or the last second of what a date field's value names in `zone`.
 pub(crate) fn parse_field(text: &str, zone: Tz, end: End) -> Option<DateTime<Utc>> {
-    let time_of_day = if end == End::First { NaiveTime::MIN } else { NaiveTime::from_hms_opt(23, 59, 0)? };
-    // An address copied from the API may have seconds, and a zone of its own.
+    // An address copied from the API may have a zone of its own, whose `+` arrives as a space.
     let text = if text.contains('T') { text.to_owned() } else { text.replacen(' ', "T", 1) }.replace(' ', "+");
-    let zoned = ["%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M%#z"].map(|form| DateTime::parse_from_str(&text, form).ok());
-    let (text, zone) = match zoned.into_iter().flatten().next() {
-        Some(time) => (time.to_utc().format(FIELD).to_string(), Tz::UTC),
-        None => (text, zone),
-    };
-    let local = NaiveDateTime::parse_from_str(&text, FIELD)
-        .or_else(|_| text.parse::<NaiveDateTime>())
-        .or_else(|_| text.parse::<NaiveDate>().map(|date| date.and_time(time_of_day)))
-        .ok()
-        .and_then(|local| local.with_second(0)?.with_nanosecond(0))
-        .filter(|local| (1000..9999).contains(&local.year()))?;
+    let at_its_end =
+        |length: TimeDelta| if end == End::Last { length - TimeDelta::seconds(1) } else { TimeDelta::zero() };
+    let forms = [("%Y-%m-%dT%H:%M:%S%.f", TimeDelta::seconds(1)), ("%Y-%m-%dT%H:%M", TimeDelta::minutes(1))];
+    let with_time = forms.into_iter().find_map(|(form, length)| {
+        let zoned = DateTime::parse_from_str(&text, &format!("{form}%#z")).map(|time| (time.naive_utc(), Tz::UTC));
+        let (start, zone) =
+            zoned.or_else(|_| NaiveDateTime::parse_from_str(&text, form).map(|time| (time, zone))).ok()?;
+        Some((start, length, zone))
+    });
+    let whole_day = || Some((text.parse::<NaiveDate>().ok()?.and_hms_opt(0, 0, 0)?, TimeDelta::days(1), zone));
+    let (start, length, zone) =
+        with_time.or_else(whole_day).filter(|(start, ..)| (1000..9999).contains(&start.year()))?;
+    let local = start.trunc_subsecs(0) + at_its_end(length);
     // Where clocks go back, the range takes both passes through the hour. Where they skip it, it stops at the skip.
     (0..=24 * 60).map(TimeDelta::minutes).find_map(|skipped| match end {
         End::First => zone.from_local_datetime(&(local + skipped)).earliest().map(|time| time.to_utc()),
@@ -102,26 +103,28 @@ mod tests {
     use super::*;
 
     fn range(text: &str, zone: Tz) -> [String; 2] {
-        [End::First, End::Last].map(|end| parse_field(text, zone, end).unwrap().format("%d %H:%M").to_string())
+        [End::First, End::Last].map(|end| parse_field(text, zone, end).unwrap().format("%d %T").to_string())
     }
 
     #[test]
     fn a_date_alone_is_the_viewers_whole_day() {
-        assert_eq!(range("2026-05-05", Sao_Paulo), ["05 03:00", "06 02:59"]);
+        assert_eq!(range("2026-05-05", Sao_Paulo), ["05 03:00:00", "06 02:59:59"]);
     }
 
     #[test]
     fn a_time_is_on_the_viewers_clock_unless_it_names_its_own() {
-        for text in ["2026-05-05 10:22:01", "2026-05-05T13:22:01.5Z", "2026-05-05T13:22Z", "2026-05-05T14:22:01 01:00"]
-        {
-            assert_eq!(range(text, Sao_Paulo), ["05 13:22"; 2], "{text}");
+        for text in ["2026-05-05 10:22:01", "2026-05-05T13:22:01.5Z", "2026-05-05T14:22:01 01:00"] {
+            assert_eq!(range(text, Sao_Paulo), ["05 13:22:01"; 2], "{text}");
+        }
+        for text in ["2026-05-05T10:22", "2026-05-05T13:22Z"] {
+            assert_eq!(range(text, Sao_Paulo), ["05 13:22:00", "05 13:22:59"], "{text}");
         }
     }
 
     #[test]
     fn a_change_of_clocks_loses_no_minute_of_a_range() {
-        assert_eq!(range("2026-11-01T01:30", New_York), ["01 05:30", "01 06:30"]);
-        assert_eq!(range("2026-03-08T02:30", New_York), ["08 07:00", "08 06:59"]);
+        assert_eq!(range("2026-11-01T01:30", New_York), ["01 05:30:00", "01 06:30:59"]);
+        assert_eq!(range("2026-03-08T02:30", New_York), ["08 07:00:00", "08 06:59:59"]);
     }
 
     #[test]

@@ -18,10 +18,7 @@ use std::sync::Arc;
 use axum::Extension;
 use axum::response::{IntoResponse, Redirect, Response};
 use carteiro_api::Permission;
-use chrono::TimeDelta;
 
-use crate::request::cookies;
-use crate::request::fields::Fields;
 use crate::request::viewer::Viewer;
 use crate::request::visit::Visit;
 use crate::response::problem::Problem;
@@ -39,11 +36,9 @@ fn redirect(address: &str) -> PageResult {
     Ok(Redirect::to(address).into_response())
 }
 
-/// Tells the next page what was done. It goes in a cookie, so that no address can announce what did not happen.
 fn redirect_with_flash(v: &Visit, address: &str, name: &str, value: impl ToString) -> PageResult {
-    let flash = Fields::default().with("at", address.split('?').next().unwrap_or_default()).with(name, value);
     let mut response = redirect(address)?;
-    v.jar.set(&mut response, cookies::FLASH, &flash.encoded(), TimeDelta::minutes(1));
+    v.set_flash(&mut response, address, name, value);
     Ok(response)
 }
 

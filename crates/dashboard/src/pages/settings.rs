@@ -5,7 +5,8 @@ use axum::Extension;
 use carteiro_api::Permission;
 use carteiro_api::model::{Certificate, Paging, Tenant};
 
-use crate::forms::edit::Edit;
+use crate::forms::edit::Edited;
+use crate::forms::emails;
 use crate::pages::{PageResult, SignedIn, redirect_with_flash, refused, render, require};
 use crate::request::fields::Fields;
 use crate::request::viewer::Viewer;
@@ -35,16 +36,17 @@ pub(crate) async fn show(Extension(v): SignedIn) -> PageResult {
             certificates: v.api.certificates(v.caller(), Paging::FIRST).await?.data,
         }));
     };
-    Ok(render(SettingsPage { v: &v, tenant, values: &Edit::open(as_fields(tenant)), notice: Notice::of_redirect(&v) }))
+    let values = &Edited::tenant(tenant, as_fields(tenant)).open(&v).await?;
+    Ok(render(SettingsPage { v: &v, tenant, values, notice: Notice::of_redirect(&v) }))
 }
 
 pub(crate) async fn save(Extension(v): SignedIn) -> PageResult {
     require(&v, Permission::Own)?;
     let tenant = v.tenant.as_ref().ok_or(Problem::NoSuchPage)?;
-    let edit = Edit::of(&as_fields(tenant), &v.form);
+    let edit = Edited::tenant(tenant, as_fields(tenant)).submitted(&v).await?;
     let save = async {
         let (form, key) = (edit.unless_in_conflict()?, tenant.tenant_key.to_string());
-        let emails = addresses(form.text("notice_emails"));
+        let emails = emails::parse(form.text("notice_emails"));
         Ok::<_, Problem>(v.api.update_contact(v.caller(), &key, emails, form.text("language").to_owned()).await?)
     };
     match save.await {
@@ -58,14 +60,6 @@ pub(crate) async fn save(Extension(v): SignedIn) -> PageResult {
 
 fn as_fields(tenant: &Tenant) -> Fields {
     Fields::default().with("notice_emails", tenant.notice_emails.join("\n")).with("language", &tenant.language)
-}
-
-/// A mail program copies an address as `Name <address>`.
-fn addresses(text: &str) -> Vec<String> {
-    let bare = text
-        .split([',', ';', '\n'])
-        .map(|entry| entry.rsplit('<').next().unwrap_or(entry).trim().trim_end_matches('>'));
-    bare.flat_map(str::split_whitespace).map(str::to_owned).collect()
 }
 
 impl SettingsPage<'_> {

@@ -10,7 +10,7 @@ use carteiro_api::{Error, Fault, Session, link_address};
 use crate::pages::{PageResult, SignedIn, redirect, redirect_with_flash, render};
 use crate::request::cookies;
 use crate::request::frame;
-use crate::request::visit::Visit;
+use crate::request::visit::{LOST_FORM, Visit};
 use crate::response::notice::Notice;
 
 type Anyone = Extension<Arc<Visit>>;
@@ -95,6 +95,9 @@ async fn enter(v: &Visit, session: &Session) -> PageResult {
     let page = if v.is_embedded() { frame::first_page(&session.identity, page) } else { page.to_owned() };
     let mut response = redirect(&v.at(&page))?;
     v.jar.set(&mut response, cookies::SESSION, &session.token, Session::LIFETIME);
+    if v.has_lost_a_form() {
+        v.set_flash(&mut response, &v.at(&page), LOST_FORM, "on");
+    }
     if !v.session_token.is_empty() && v.session_token != session.token {
         v.api.sign_out(&v.session_token).await?;
     }

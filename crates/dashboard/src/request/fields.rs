@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use carteiro_core::Invalid;
+use serde_json::value::RawValue;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Fields(Vec<(String, String)>);
@@ -34,20 +35,37 @@ impl Fields {
         self.filled().filter(|(known, _)| *known == name).map(|(_, value)| value).collect()
     }
 
-    /// One a line, as `Name: value`. A refusal gives the line's number, since its text may be a secret.
+    /// One a line, as `Name: value`.
     pub fn headers(&self, name: &str) -> Result<BTreeMap<String, String>, Invalid> {
-        let mut headers = BTreeMap::new();
+        self.pairs(name, ':')
+    }
+
+    /// A name and a value on each line. A refusal gives the line's number, since its text may be a secret.
+    pub fn pairs(&self, name: &str, separator: char) -> Result<BTreeMap<String, String>, Invalid> {
+        let mut pairs = BTreeMap::new();
         for (number, line) in (1..).zip(self.text(name).lines()).filter(|(_, line)| !line.trim().is_empty()) {
-            let header = line.split_once(':').map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()));
-            if header.is_none_or(|(name, value)| headers.insert(name, value).is_some()) {
+            let pair =
+                line.split_once(separator).map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()));
+            if pair.is_none_or(|(name, value)| name.contains(' ') || pairs.insert(name, value).is_some()) {
                 return Err(Invalid::new(
                     name,
-                    format!("must have a different Name: value on each line (line {number})"),
-                    format!("deve ter um Nome: valor diferente em cada linha (linha {number})"),
+                    format!("must have a different name, “{separator}” and a value on each line (line {number})"),
+                    format!("deve ter um nome diferente, “{separator}” e um valor em cada linha (linha {number})"),
                 ));
             }
         }
-        Ok(headers)
+        Ok(pairs)
+    }
+
+    pub fn json(&self, name: &str) -> Result<Box<RawValue>, Invalid> {
+        serde_json::from_str(&self.lines(name)).map_err(|error| {
+            let (line, column) = (error.line(), error.column());
+            Invalid::new(
+                name,
+                format!("is not valid JSON (line {line}, column {column})"),
+                format!("não é um JSON válido (linha {line}, coluna {column})"),
+            )
+        })
     }
 
     pub fn number(&self, name: &str) -> Result<Option<i64>, Invalid> {

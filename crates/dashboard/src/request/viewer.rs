@@ -34,7 +34,7 @@ impl Viewer {
     }
 
     pub fn own_role(&self) -> &'static str {
-        if self.caller().is_support() { self.t("Support", "Suporte") } else { self.role(&self.caller().role()) }
+        self.role_of_key(self.caller().role(), self.caller().is_support())
     }
 
     pub fn is_operator(&self) -> bool {

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use axum::http::HeaderMap;
 use axum::http::request::Parts;
+use axum::response::Response;
 use carteiro_api::{Api, link_address};
-use chrono::Utc;
+use chrono::{TimeDelta, Utc};
 use chrono_tz::Tz;
 
 use crate::locale::clock::Clock;
@@ -17,6 +18,7 @@ use crate::site::Site;
 
 pub(crate) const FORM_BYTES: usize = 256 << 10;
 pub(crate) const FORM_SECONDS: u64 = 30;
+pub(crate) const LOST_FORM: &str = "lost_form";
 
 /// What is the same for every visit.
 pub(crate) struct Dashboard {
@@ -76,6 +78,18 @@ impl Visit {
     /// A text, in the viewer's language.
     pub fn t<'a>(&self, english: &'a str, portuguese: &'a str) -> &'a str {
         self.language.pick(english, portuguese)
+    }
+
+    /// Tells the page at `address` what was done. It goes in a cookie, so that no link can announce what did not happen.
+    pub fn set_flash(&self, response: &mut Response, address: &str, name: &str, value: impl ToString) {
+        let flash =
+            Fields::default().with("at", address.split(['?', '#']).next().unwrap_or_default()).with(name, value);
+        self.jar.set(response, cookies::FLASH, &flash.encoded(), TimeDelta::minutes(1));
+    }
+
+    /// A form was sent after its session had ended. The page for signing in says so, and passes it on to the next.
+    pub fn has_lost_a_form(&self) -> bool {
+        self.flash.get(LOST_FORM).or(self.form.get(LOST_FORM)).is_some()
     }
 
     pub fn is_embedded(&self) -> bool {

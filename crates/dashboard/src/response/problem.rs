@@ -19,6 +19,8 @@ pub(crate) enum Problem {
     FormPastLimits,
     /// With what a colleague has saved in the fields that this form also changes.
     Conflict(Fields),
+    /// With the boxes that a refusal emptied, and that are still empty.
+    NotRetyped(Vec<String>),
 }
 
 #[derive(Template)]
@@ -43,6 +45,7 @@ impl Problem {
             Self::Forged => StatusCode::FORBIDDEN,
             Self::FormPastLimits => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Conflict(_) => StatusCode::CONFLICT,
+            Self::NotRetyped(_) => StatusCode::BAD_REQUEST,
         }
     }
 
@@ -66,13 +69,20 @@ impl Problem {
             ),
             Self::Conflict(theirs) => {
                 let title = v.t(
-                    "Nothing was saved: someone else changed the same field while you were editing.",
-                    "Nada foi salvo: outra pessoa alterou o mesmo campo enquanto você editava.",
+                    "Nothing was saved: the same field was changed after this form was opened.",
+                    "Nada foi salvo: o mesmo campo foi alterado depois que este formulário foi aberto.",
                 );
-                let is_now = v.t("is now", "agora é");
-                let now = |name| format!("{} {is_now} “{:.300}”. ", v.label(name), theirs.text(name));
+                let now = |name| match theirs.get(name) {
+                    Some(value) => format!("{} {} “{value:.300}”. ", v.label(name), v.t("is now", "agora é")),
+                    None => format!("{}: {}. ", v.label(name), v.t("changed", "alterado")),
+                };
                 let advice = v.t("Save again to replace it with yours.", "Salve de novo para trocar pelo seu.");
                 Notice::bad(title, &(theirs.names().map(now).collect::<String>() + advice))
+            }
+            Self::NotRetyped(names) => {
+                let title = v.t("Nothing was saved. Type these again:", "Nada foi salvo. Digite de novo:");
+                let labels: Vec<_> = names.iter().map(|name| format!("“{}”", v.label(name))).collect();
+                Notice { field: names.first().cloned(), ..Notice::bad(format!("{title} {}.", labels.join(", ")), "") }
             }
         }
     }

@@ -18,7 +18,7 @@ use tokio::time::timeout;
 use crate::request::cookies;
 use crate::request::fields::Fields;
 use crate::request::viewer::Viewer;
-use crate::request::visit::{Dashboard, FORM_BYTES, FORM_SECONDS, Visit, header_text};
+use crate::request::visit::{Dashboard, FORM_BYTES, FORM_SECONDS, LOST_FORM, Visit, header_text};
 use crate::response::problem::Problem;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
@@ -130,5 +130,10 @@ fn to_sign_in(visit: &Visit) -> Response {
     let next = address.strip_prefix(visit.api.public_path());
     let next = next.filter(|address| !visit.is_embedded() && !["/dashboard", "/dashboard/sign-out"].contains(address));
     let sign_in = format!("{}/sign-in", visit.root());
-    Redirect::to(&Fields::default().with("next", next.unwrap_or_default()).at(&sign_in)).into_response()
+    let mut response =
+        Redirect::to(&Fields::default().with("next", next.unwrap_or_default()).at(&sign_in)).into_response();
+    if visit.is_post && visit.path != visit.at("/sign-out") {
+        visit.set_flash(&mut response, &sign_in, LOST_FORM, "on");
+    }
+    response
 }

@@ -5,12 +5,26 @@ use carteiro_core::{Attempt, Outcome, Stage};
 use crate::request::visit::Visit;
 
 impl Visit {
-    /// Why an attempt failed, and what to look at. Its own `error` is the more exact, but is only in English.
-    pub fn explanation<'a>(&self, attempt: &'a Attempt) -> Option<&'a str> {
-        self.language.pick(attempt.error.as_deref(), None).or(self.advice(attempt))
+    /// The attempt's own `error`, which is only in English, where it says more than its outcome and the advice do.
+    pub fn exact_error<'a>(&self, attempt: &'a Attempt) -> Option<&'a str> {
+        let is_plain = match attempt.outcome {
+            Outcome::Timeout => true,
+            Outcome::HttpStatus => attempt.http_status.is_some_and(|status| status >= 400),
+            _ => false,
+        };
+        attempt.error.as_deref().filter(|_| attempt.stage != Stage::Request || !is_plain)
     }
 
-    fn advice(&self, attempt: &Attempt) -> Option<&'static str> {
+    /// The label of an attempt's `response_excerpt`.
+    pub fn answer_title(&self, attempt: &Attempt) -> &'static str {
+        if attempt.stage == Stage::Token {
+            self.t("The token server's response", "Resposta do servidor de tokens")
+        } else {
+            self.t("The receiver's response, up to its first 4 KiB", "Resposta do receptor, até os primeiros 4 KiB")
+        }
+    }
+
+    pub fn advice(&self, attempt: &Attempt) -> Option<&'static str> {
         let (english, portuguese) = match (attempt.outcome, attempt.http_status.unwrap_or_default()) {
             (Outcome::Success, _) => return None,
             _ if attempt.was_refused_by_proxy() => (
@@ -22,8 +36,8 @@ impl Visit {
                 "Nada foi enviado. Teste o modelo do endpoint com este evento, na prévia.",
             ),
             _ if attempt.stage == Stage::Token => (
-                "Nothing was sent. Check the endpoint's token URL, client ID and client secret.",
-                "Nada foi enviado. Confira a URL do token, o ID e o segredo do cliente no endpoint.",
+                "The token server gave no token, so nothing was sent. Check the endpoint's token URL and OAuth credentials.",
+                "O servidor de tokens não deu um token, então nada foi enviado. Confira a URL do token e as credenciais OAuth do endpoint.",
             ),
             (Outcome::HttpStatus, 300..=399) => (
                 "Redirects are never followed. Give the endpoint the final URL.",

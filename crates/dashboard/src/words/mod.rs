@@ -1,5 +1,6 @@
 //! What the pages call things, in both languages.
 
 mod advice;
+pub(crate) mod details;
 pub(crate) mod labels;
 pub(crate) mod states;

@@ -1,8 +1,9 @@
 //! The domain's words, as a person reads them.
 
-use carteiro_api::model::{Endpoint, Rate};
-use carteiro_core::{Attempt, FailureReason, HeldBy, Outcome, Role, Stage, Status, Trigger};
-use chrono::{DateTime, Utc};
+use std::borrow::Borrow;
+
+use carteiro_api::model::{MOST_WAITING_COUNTED, Rate};
+use carteiro_core::{Attempt, ClientAuth, FailureReason, HeldBy, JobKind, Outcome, Role, Stage, Status, Trigger};
 
 use crate::request::visit::Visit;
 
@@ -35,15 +36,29 @@ impl Visit {
         list.split(',').map(word).collect::<Vec<_>>().join(self.t(" or ", " ou "))
     }
 
-    pub fn health(&self, endpoint: &Endpoint) -> Badge {
-        self.health_of(endpoint.disabled, endpoint.failing_since)
+    pub fn health(&self, rate: Option<&Rate>) -> Badge {
+        match rate {
+            Some(Rate { disabled: true, .. }) => Badge::new("warn", "pause", self.t("Disabled", "Desativado")),
+            Some(Rate { template_fails: true, .. }) => {
+                Badge::new("bad", "alert", self.t("Template fails", "Modelo falhando"))
+            }
+            Some(Rate { failing_since: Some(_), .. }) => Badge::new("bad", "alert", self.t("Failing", "Falhando")),
+            _ => Badge::new("good", "check", self.t("Active", "Ativo")),
+        }
     }
 
-    pub fn health_of(&self, disabled: bool, failing_since: Option<DateTime<Utc>>) -> Badge {
-        match (disabled, failing_since) {
-            (true, _) => Badge::new("warn", "pause", self.t("Disabled", "Desativado")),
-            (false, Some(_)) => Badge::new("bad", "alert", self.t("Failing", "Falhando")),
-            (false, None) => Badge::new("good", "check", self.t("Active", "Ativo")),
+    /// A count of waiting webhooks, which stops at a limit.
+    pub fn waiting(&self, count: impl Borrow<i64>) -> String {
+        let count = *count.borrow();
+        format!("{}{}", self.language.number(count), if count >= MOST_WAITING_COUNTED { "+" } else { "" })
+    }
+
+    /// Why an attempt made no request.
+    pub fn stage(&self, stage: &Stage) -> &'static str {
+        match stage {
+            Stage::Request => "",
+            Stage::Token => self.t("No OAuth token", "Sem token OAuth"),
+            Stage::Template => self.t("Template failed", "Falha no modelo"),
         }
     }
 
@@ -66,8 +81,27 @@ impl Visit {
         }
     }
 
+    /// The reverse of [`Self::actor`], from either language.
+    pub fn actor_as_stored(&self, shown: &str) -> String {
+        let lower = shown.to_lowercase().replace('’', "'");
+        match lower.strip_prefix("chave ").filter(|id| id.len() == 36) {
+            Some(id) => format!("key {id}"),
+            None if ["the operator's key", "chave do operador"].contains(&lower.as_str()) => "operator_key".to_owned(),
+            None => shown.to_owned(),
+        }
+    }
+
     pub fn pattern<'a>(&self, pattern: &'a str) -> &'a str {
         if pattern == carteiro_core::event_type::ALL { self.t(pattern, "todos") } else { pattern }
+    }
+
+    pub fn client_auth(&self, auth: &ClientAuth) -> &'static str {
+        match auth {
+            ClientAuth::Basic => "HTTP Basic",
+            ClientAuth::BasicRaw => self.t("HTTP Basic, not percent-encoded", "HTTP Basic, sem codificação de URL"),
+            ClientAuth::Body => self.t("The secret in the body", "O segredo no corpo"),
+            ClientAuth::Certificate => self.t("The certificate, with no secret", "O certificado, sem segredo"),
+        }
     }
 
     pub fn failure_reason(&self, reason: &FailureReason) -> &'static str {
@@ -97,6 +131,15 @@ impl Visit {
         }
     }
 
+    pub fn job_kind(&self, kind: JobKind) -> &'static str {
+        match kind {
+            JobKind::Replay => self.t("Replay", "Reenvio em lote"),
+            JobKind::Backfill => self.t("Sending past events", "Envio de eventos anteriores"),
+            JobKind::Cancellation => self.t("Cancellation", "Cancelamento"),
+            JobKind::Redaction => self.t("Redaction", "Remoção de dados"),
+        }
+    }
+
     pub fn cause(&self, attempt: &Attempt) -> &'static str {
         if attempt.catch_up { self.t("catching up", "recuperação") } else { self.trigger(&attempt.trigger) }
     }
@@ -111,11 +154,16 @@ impl Visit {
         }
     }
 
+    /// A support key is an operator's, but may do far less.
+    pub fn role_of_key(&self, role: Role, is_support: bool) -> &'static str {
+        if is_support { self.t("Support", "Suporte") } else { self.role(&role) }
+    }
+
     pub fn outcome(&self, attempt: &Attempt) -> Badge {
         let failure = |english, portuguese| Badge::new("bad", "cross", self.t(english, portuguese));
         match attempt.outcome {
-            _ if attempt.stage == Stage::Template => failure("Template failed", "Falha no modelo"),
-            _ if attempt.stage == Stage::Token => failure("No OAuth token", "Sem token OAuth"),
+            _ if attempt.was_refused_by_proxy() => failure("Refused by the proxy", "Recusado pelo proxy"),
+            _ if attempt.stage != Stage::Request => Badge::new("bad", "cross", self.stage(&attempt.stage)),
             Outcome::Success => Badge::new("good", "check", self.status_line(attempt)),
             Outcome::HttpStatus => Badge::new("bad", "cross", self.status_line(attempt)),
             Outcome::Timeout => failure("Timed out", "Tempo esgotado"),

@@ -20,15 +20,32 @@ const POLL: Duration = Duration::from_millis(20);
 /// A lock outlives its attempt by a moment, and a worker may lock a webhook only to find that it must wait.
 const WAIT_FOR_LOCK: Duration = Duration::from_millis(100);
 
+/// What a person saw of a webhook. It is checked under the webhook's lock, and what is left out is not checked.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Seen {
+    pub status: Option<Status>,
+    pub number_of_attempts: Option<i32>,
+    pub total_attempts: Option<i32>,
+}
+
+impl Seen {
+    fn check(self, delivery: &Delivery) -> Result<(), Refusal> {
+        let is_unchanged = self.status.is_none_or(|status| status == delivery.status)
+            && self.number_of_attempts.is_none_or(|count| count == delivery.progress.failed_attempts)
+            && self.total_attempts.is_none_or(|count| count == delivery.total_attempts);
+        if is_unchanged { Ok(()) } else { Err(Refusal::Changed) }
+    }
+}
+
 impl Sender {
     /// Attempts an unfinished webhook now.
     pub async fn resend(&self, id: WebhookId, key: WebhookKey) -> Result<Attempt, Refusal> {
-        self.detached(|sender| async move { sender.attempt_now(id, key, Intent::Resend).await }).await
+        self.detached(|sender| async move { sender.attempt_now(id, key, Intent::Resend, Seen::default()).await }).await
     }
 
-    /// Attempts a webhook now, in any status.
-    pub async fn redeliver(&self, id: WebhookId, key: WebhookKey) -> Result<Attempt, Refusal> {
-        self.detached(|sender| async move { sender.attempt_now(id, key, Intent::Redeliver).await }).await
+    /// Attempts a webhook now, in any status, if it is still as it was seen.
+    pub async fn redeliver(&self, id: WebhookId, key: WebhookKey, seen: Seen) -> Result<Attempt, Refusal> {
+        self.detached(|sender| async move { sender.attempt_now(id, key, Intent::Redeliver, seen).await }).await
     }
 
     pub async fn cancel(&self, id: WebhookId, key: WebhookKey) -> Result<(), Refusal> {
@@ -80,8 +97,15 @@ impl Sender {
         self.spawn(Requester::current().scope(work(self.clone()))).await.map_err(|_| Error::Busy)?
     }
 
-    pub(crate) async fn attempt_now(&self, id: WebhookId, key: WebhookKey, intent: Intent) -> Result<Attempt, Refusal> {
+    pub(crate) async fn attempt_now(
+        &self,
+        id: WebhookId,
+        key: WebhookKey,
+        intent: Intent,
+        seen: Seen,
+    ) -> Result<Attempt, Refusal> {
         let (lock, delivery) = (self.lock(key).await?, self.read(id).await?);
+        seen.check(&delivery)?;
         let (target, bytes) = (delivery.target.clone(), delivery.event.data.as_str().len());
         match self.attempt_manually(Locked { delivery, lock, slot: None, pass: None }, intent).await {
             Err(Refusal::Limited) => {}
@@ -90,6 +114,7 @@ impl Sender {
         // The wait holds neither the lock nor the body: a crowd of callers must not fill the lock table or the memory.
         let (slot, pass) = self.wait_for_limits(&target, bytes).await?;
         let (lock, delivery) = (self.lock(key).await?, self.read(id).await?);
+        seen.check(&delivery)?;
         self.attempt_manually(Locked { delivery, lock, slot: Some(slot), pass: Some(pass) }, intent).await
     }
 

@@ -5,6 +5,7 @@ use carteiro_core::{Attempt, Decision, Intent, Outcome, WebhookId};
 use carteiro_store::audit::NewAuditEntry;
 use carteiro_store::{Error, Resend, Standing};
 
+use super::manual::Seen;
 use crate::admission::locked::Locked;
 use crate::obstacle::Obstacle;
 use crate::refusal::refusal;
@@ -64,7 +65,7 @@ impl Sender {
     async fn attempt_resend(&self, resend: Resend, at_the_limit: AtTheLimit) -> Result<Attempt, Refusal> {
         let (id, key) = (resend.webhook_id, self.0.store.resends().owed(resend).await?.ok_or(Refusal::NotFound)?);
         match at_the_limit {
-            AtTheLimit::Wait => self.attempt_now(id, key, Intent::Redeliver).await,
+            AtTheLimit::Wait => self.attempt_now(id, key, Intent::Redeliver, Seen::default()).await,
             AtTheLimit::LeaveToWorkers => {
                 let (lock, delivery) = (self.lock(key).await?, self.read(id).await?);
                 self.attempt_manually(Locked { delivery, lock, slot: None, pass: None }, Intent::Redeliver).await

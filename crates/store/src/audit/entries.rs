@@ -32,7 +32,8 @@ pub struct NewAuditEntry {
     pub actor: Actor,
     pub action: &'static str,
     pub target: Option<String>,
-    /// An object. Never a payload or a secret. Its members `changes` and `on_behalf_of` become fields of the entry.
+    /// An object. Never a payload or a secret. Its members `changes`, `on_behalf_of` and `reason_for_operators`
+    /// become fields of the entry.
     pub details: Value,
     /// The request's `Idempotency-Key`, which is spent once this entry is committed.
     pub idempotency_key: Option<Fingerprint>,
@@ -46,6 +47,8 @@ pub struct AuditEntry {
     #[serde(flatten)]
     #[schema(inline)]
     pub actor: Actor,
+    /// The actor's key is a support key.
+    pub support: bool,
     /// The kind of object and what was done, as in `endpoint.update` or `webhook.resend`.
     pub action: String,
     /// The object's key or name.
@@ -57,6 +60,16 @@ pub struct AuditEntry {
     pub changes: Value,
     /// The request's `Carteiro-Actor` header: the caller's own claim, which Carteiro does not check.
     pub on_behalf_of: Option<String>,
+    /// Of a pause. It is added to the `details` for those who may read it.
+    #[serde(skip)]
+    pub reason_for_operators: Option<String>,
+}
+
+/// What has been done to one object since an earlier look at the audit trail.
+pub struct ChangedFields {
+    /// For the next look.
+    pub newest_entry: i64,
+    pub fields: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -70,14 +83,55 @@ pub struct AuditFilter {
     pub from: Option<DateTime<Utc>>,
     /// Not included.
     pub until: Option<DateTime<Utc>>,
+    /// The action, the targets and the actor are read as the dashboard shows them.
+    pub as_shown: bool,
+}
+
+impl AuditFilter {
+    fn as_stored(&self, binds: &mut Binds) -> [Option<String>; 3] {
+        [
+            binds.equal("a.action", self.action.clone()),
+            (!self.targets.is_empty()).then(|| format!("a.target = ANY ({})", binds.add(self.targets.clone()))),
+            binds.given(&self.actor).map(|name| format!("starts_with({name}, a.actor) AND {SHOWN_ACTOR} = {name}")),
+        ]
+    }
+
+    /// Disabling and enabling are actions of their own. An endpoint is also known by its URLs and its description, and a
+    /// tenant by its name. An actor is also whoever it acted for, and its key.
+    fn as_on_the_page(&self, binds: &mut Binds) -> [Option<String>; 3] {
+        let switched_off =
+            r#"CASE WHEN a.details -> 'fields' = '["disabled"]' THEN (a.details ->> 'disabled')::boolean END"#;
+        let action = format!(
+            "CASE {switched_off} WHEN true THEN 'endpoint.disable' WHEN false THEN 'endpoint.enable' ELSE a.action END"
+        );
+        let of_tenant = |column: &str| self.tenant.map_or("true".to_owned(), |TenantId(id)| format!("{column} = {id}"));
+        let (own_rows, own_tenant) = (of_tenant("tenant_id"), of_tenant("id"));
+        let targets = (!self.targets.is_empty()).then(|| {
+            let names = format!("{}::text[]", binds.add(self.targets.clone()));
+            format!(
+                "coalesce(a.target, a.details ->> 'endpoint_key') = ANY ({names} || ARRAY(
+                     SELECT endpoint_key::text FROM carteiro.endpoints
+                     WHERE {own_rows} AND (url = ANY ({names}) OR description = ANY ({names}))
+                     UNION SELECT target FROM carteiro.audit WHERE {own_rows} AND changes -> 'url' ->> 'from' = ANY ({names})
+                     UNION SELECT tenant_key::text FROM carteiro.tenants WHERE {own_tenant} AND name = ANY ({names})))"
+            )
+        });
+        let actor = binds.given(&self.actor);
+        let actor =
+            actor.map(|name| format!("lower({name}) IN (lower({SHOWN_ACTOR}), lower(a.on_behalf_of), a.key_id::text)"));
+        [binds.equal(&action, self.action.clone()), targets, actor]
+    }
 }
 
 impl NewAuditEntry {
     /// Nothing is written about a tenant that has just been erased.
     pub(crate) async fn insert(&self, db: &impl GenericClient, tenant: Option<TenantId>) -> Result<(), Error> {
         let sql = "INSERT INTO carteiro.audit
-                       (tenant_id, actor, role, key_id, action, target, details, changes, on_behalf_of, actor_type)
-                   SELECT $1, $2, $3, $4, $5, $6, $7::jsonb - 'changes' - 'on_behalf_of', $7 -> 'changes', $7 ->> 'on_behalf_of', $8
+                       (tenant_id, actor, role, key_id, action, target, details, changes, on_behalf_of, actor_type,
+                        reason_for_operators, support)
+                   SELECT $1, $2, $3, $4::uuid, $5, $6, $7::jsonb - 'changes' - 'on_behalf_of' - 'reason_for_operators',
+                          $7 -> 'changes', $7 ->> 'on_behalf_of', $8, $7 ->> 'reason_for_operators',
+                          (SELECT support FROM carteiro.keys WHERE key_id = $4)
                    WHERE $1::int IS NULL OR EXISTS (SELECT FROM carteiro.tenants WHERE id = $1 FOR KEY SHARE)";
         let Self { actor, action, target, details, idempotency_key } = self;
         let statement = db.prepare_cached(sql).await?;
@@ -96,16 +150,34 @@ impl subjects::Audit<'_> {
         self.management.run(|db| async move { entry.insert(&*db, tenant).await }).await
     }
 
+    /// Among the tenant's latest thousand entries. With no `since`, it gives only the newest entry.
+    pub async fn changed_fields(
+        self,
+        tenant: TenantId,
+        target: &str,
+        since: Option<i64>,
+    ) -> Result<ChangedFields, Error> {
+        let sql = "WITH latest AS (
+                       SELECT id, target, changes FROM carteiro.audit WHERE tenant_id = ANY (ARRAY[$1::int])
+                       ORDER BY tenant_id DESC, id DESC LIMIT CASE WHEN $3::bigint IS NULL THEN 1 ELSE 1000 END)
+                   SELECT coalesce((SELECT max(id) FROM latest), 0) AS newest,
+                          ARRAY(SELECT jsonb_object_keys(changes) FROM latest WHERE target = $2 AND id > $3::bigint) AS fields";
+        let row = self.management.query_opt(sql, &[&tenant, &target, &since]).await?;
+        let row = row.ok_or(Error::Unexpected("no answer"))?;
+        Ok(ChangedFields { newest_entry: row.try_get("newest")?, fields: row.try_get("fields")? })
+    }
+
     pub async fn list(self, filter: &AuditFilter, paging: Paging) -> Result<Page<AuditEntry>, Error> {
         let mut binds = Binds::default();
-        let condition = all([
-            binds.equal("a.action", filter.action.clone()),
-            (!filter.targets.is_empty()).then(|| format!("a.target = ANY ({})", binds.add(filter.targets.clone()))),
-            binds.given(&filter.actor).map(|name| format!("starts_with({name}, a.actor) AND {SHOWN_ACTOR} = {name}")),
+        let named = if filter.as_shown { filter.as_on_the_page(&mut binds) } else { filter.as_stored(&mut binds) };
+        let condition = all(named.into_iter().chain([
             binds.given(&filter.from).map(|from| format!("a.created_at >= {from}")),
             binds.given(&filter.until).map(|until| format!("a.created_at < {until}")),
-        ]);
-        let columns = &format!("a.*, {SHOWN_ACTOR}, (SELECT tenant_key FROM carteiro.tenants WHERE id = a.tenant_id)");
+        ]));
+        let columns = &format!(
+            "a.*, {SHOWN_ACTOR}, (SELECT tenant_key FROM carteiro.tenants WHERE id = a.tenant_id),
+             coalesce(a.support, (SELECT support FROM carteiro.keys WHERE key_id = a.key_id), false) AS by_support"
+        );
         paging
             .list_of_tenant(
                 &self.history,
@@ -128,11 +200,13 @@ fn read(row: &Row) -> Result<AuditEntry, Error> {
             role: row.try_get("role")?,
             key_id: row.try_get("key_id")?,
         },
+        support: row.try_get("by_support")?,
         action: row.try_get("action")?,
         target: row.try_get("target")?,
         details: row.try_get("details")?,
         changes: row.try_get::<_, Option<Value>>("changes")?.unwrap_or_else(|| json!({})),
         on_behalf_of: row.try_get("on_behalf_of")?,
+        reason_for_operators: row.try_get("reason_for_operators")?,
     })
 }
 

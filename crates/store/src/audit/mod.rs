@@ -3,4 +3,4 @@
 pub(crate) mod changes;
 pub(crate) mod entries;
 
-pub use entries::{Actor, AuditEntry, AuditFilter, NewAuditEntry};
+pub use entries::{Actor, AuditEntry, AuditFilter, ChangedFields, NewAuditEntry};

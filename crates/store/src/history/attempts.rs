@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use carteiro_core::{Attempt, Stage, Webhook, WebhookId};
+use carteiro_core::{Attempt, Stage, TenantId, Webhook, WebhookId, WebhookKey};
 use carteiro_postgres::Binds;
 use tokio_postgres::Row;
 
@@ -10,11 +10,11 @@ use super::paging::Listing;
 use super::{Page, Paging, Stored, header_lines, peer};
 use crate::{Error, column, subjects};
 
-const COLUMNS: &str = "number, trigger, started_at, duration_ms, url, outcome, http_status, error, request_headers, response_excerpt, stage, peer,
+pub(super) const COLUMNS: &str = "number, trigger, started_at, duration_ms, url, outcome, http_status, error, request_headers, response_excerpt, stage, peer,
                        catch_up";
 
 /// Leaves `request_body` out.
-fn read(row: &Row) -> Result<Attempt, Error> {
+pub(super) fn read(row: &Row) -> Result<Attempt, Error> {
     let (peer_address, tls) = row.try_get::<_, Option<&[u8]>>("peer")?.map(peer::read).unwrap_or_default();
     Ok(Attempt {
         number: row.try_get("number")?,
@@ -79,6 +79,19 @@ impl subjects::Attempts<'_> {
              WHERE webhook_id = $1 ORDER BY number DESC LIMIT $2"
         );
         self.management.query(&sql, &[&webhook, &most, &bytes]).await?.iter().map(read_with_body).collect()
+    }
+
+    /// The stage of each webhook whose latest attempt made no request. They are `tenant`'s, or anybody's if it is `None`.
+    pub async fn stopped_before_request(
+        self,
+        tenant: Option<TenantId>,
+        keys: &[WebhookKey],
+    ) -> Result<HashMap<WebhookKey, Stage>, Error> {
+        let sql = "SELECT w.webhook_key, a.stage FROM carteiro.webhooks w,
+                       LATERAL (SELECT stage FROM carteiro.attempts WHERE webhook_id = w.id ORDER BY number DESC LIMIT 1) a
+                   WHERE w.webhook_key = ANY ($2) AND ($1::int IS NULL OR w.tenant_id = $1) AND a.stage IS NOT NULL";
+        let read = |row: &Row| Ok((row.try_get("webhook_key")?, row.try_get("stage")?));
+        self.management.query(sql, &[&tenant, &keys]).await?.iter().map(read).collect()
     }
 
     /// Oldest first, each whole. Past 1,000 attempts or 16 MiB of bodies, the oldest are left out, except the last that was

@@ -17,6 +17,7 @@ mod search;
 mod selection;
 mod spelling;
 pub mod tally;
+mod trouble;
 mod webhooks;
 
 use std::ops::Deref;
@@ -37,6 +38,7 @@ pub use search::Match;
 pub(crate) use search::{containing, in_webhook};
 pub(crate) use selection::Selection;
 pub(crate) use spelling::Reading;
+pub use trouble::MOST_WAITING_COUNTED;
 
 use carteiro_core::TenantId;
 

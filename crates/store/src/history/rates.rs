@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 
-use carteiro_core::{Attempt, EndpointId, EndpointKey, Outcome, TenantId};
+use carteiro_core::{Attempt, EndpointId, EndpointKey, Outcome, Stage, TenantId};
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 
+use super::trouble::{count_waiting, template_fails};
+use crate::queue::writes::waits_for;
 use crate::{Error, column, subjects};
-use carteiro_postgres::{Named, Sql, row};
+use carteiro_postgres::{FromRow, Named, Sql, row};
 
 const SPAN_SECONDS: i64 = 5 * 60;
 
@@ -18,9 +20,14 @@ row! {
         pub endpoint_key: EndpointKey,
         pub successes: i64,
         pub failures: i64,
-        /// The mean, of the attempts that got an HTTP status.
+        /// The mean, of the attempts that the receiver answered.
         pub answer_ms: Option<i32>,
         pub failing_since: Option<DateTime<Utc>>,
+        /// Its latest attempt failed in its template.
+        pub template_fails: bool,
+        pub disabled: bool,
+        /// The webhooks that wait while it is disabled.
+        pub held: i64,
     }
 }
 
@@ -41,11 +48,12 @@ pub(crate) struct EndpointTally(Mutex<HashMap<Place, Counts>>);
 
 impl EndpointTally {
     pub(super) fn add(&self, tenant: TenantId, endpoint: EndpointId, attempt: &Attempt) {
+        let was_answered = attempt.http_status.is_some() && attempt.stage == Stage::Request;
         let counts = Counts {
             successes: (attempt.outcome == Outcome::Success).into(),
             failures: attempt.outcome.is_failure().into(),
-            answers: attempt.http_status.is_some().into(),
-            answers_ms: attempt.http_status.map_or(0, |_| attempt.duration_ms.into()),
+            answers: was_answered.into(),
+            answers_ms: if was_answered { attempt.duration_ms.into() } else { 0 },
         };
         self.absorb((tenant, endpoint, attempt.started_at.timestamp() / SPAN_SECONDS * SPAN_SECONDS), counts);
     }
@@ -94,24 +102,38 @@ static FOLD: Sql = Sql::new(concat!(
     add_to_existing!()
 ));
 
-static WORST: Sql = Sql::new(
-    "SELECT endpoint_key, failing_since, coalesce(successes, 0) AS successes, coalesce(failures, 0) AS failures, answer_ms
-     FROM carteiro.endpoints p
-     LEFT JOIN (
-         SELECT endpoint_id, sum(successes)::bigint AS successes, sum(failures)::bigint AS failures,
-                (sum(answers_ms) / nullif(sum(answers), 0))::int AS answer_ms
-         FROM carteiro.endpoint_tallies
-         WHERE span = ANY ('{5 minutes, 1 hour, 1 day}') AND starts_at > @since::timestamptz - interval '1 day'
-           AND starts_at + span > @since AND (@tenant::int IS NULL OR tenant_id = @tenant)
-           AND (@keys::uuid[] IS NULL OR (tenant_id, endpoint_id) IN (
-                SELECT tenant_id, id FROM carteiro.endpoints WHERE endpoint_key = ANY (@keys)))
-         GROUP BY endpoint_id) sums ON endpoint_id = p.id
-     WHERE deleted_at IS NULL AND (@tenant IS NULL OR tenant_id = @tenant) AND (@keys IS NULL OR endpoint_key = ANY (@keys))
-       AND (successes + failures > 0 OR failing_since IS NOT NULL)
-     ORDER BY successes::float / nullif(successes + failures, 0) NULLS FIRST, sums.failures DESC NULLS LAST,
-              answer_ms DESC, p.id
-     LIMIT @most",
-);
+/// Endpoints are ranked by their share of trouble, as if each had also had this many successes. So one failure in one attempt
+/// does not outrank 180 in 200.
+const ASSUMED_SUCCESSES: i64 = 10;
+
+/// Takes the start of the period, a tenant, some keys and a limit.
+fn worst() -> String {
+    let (held, template_fails) = (count_waiting(&waits_for("p.id")), template_fails());
+    format!(
+        "SELECT * FROM (
+             SELECT p.id, endpoint_key, failing_since, disabled_at IS NOT NULL AS disabled, answer_ms,
+                    coalesce(successes, 0) AS successes, coalesce(failures, 0) AS failures,
+                    CASE WHEN disabled_at IS NULL THEN 0 ELSE {held} END AS held,
+                    CASE WHEN $3::uuid[] IS NOT NULL OR failures > 0 THEN {template_fails} ELSE false END AS template_fails
+             FROM carteiro.endpoints p
+             LEFT JOIN (
+                 SELECT endpoint_id, sum(successes)::bigint AS successes, sum(failures)::bigint AS failures,
+                        (sum(answers_ms) / nullif(sum(answers), 0))::int AS answer_ms
+                 FROM carteiro.endpoint_tallies
+                 WHERE span = ANY ('{{5 minutes, 1 hour, 1 day}}') AND starts_at > $1::timestamptz - interval '1 day'
+                   AND starts_at + span > $1 AND ($2::int IS NULL OR tenant_id = $2)
+                   AND ($3::uuid[] IS NULL OR (tenant_id, endpoint_id) IN (
+                        SELECT tenant_id, id FROM carteiro.endpoints WHERE endpoint_key = ANY ($3)))
+                 GROUP BY endpoint_id) sums ON sums.endpoint_id = p.id
+             WHERE deleted_at IS NULL AND ($2::int IS NULL OR tenant_id = $2) AND ($3::uuid[] IS NULL OR endpoint_key = ANY ($3))
+             OFFSET 0) rates
+         WHERE successes + failures > 0 OR failing_since IS NOT NULL OR disabled OR template_fails
+         ORDER BY (failures + held + (disabled OR failing_since IS NOT NULL)::int)::float
+                      / (successes + failures + held + {ASSUMED_SUCCESSES}) DESC,
+                  answer_ms DESC, id
+         LIMIT $4"
+    )
+}
 
 impl subjects::Tallies<'_> {
     /// As [`Store::flush_tally`], for the endpoints' sums. Gives the number of rows.
@@ -134,7 +156,7 @@ impl subjects::Tallies<'_> {
         written.inspect_err(keep).map(|_| rows.len())
     }
 
-    /// Of the endpoints that were attempted since then or are failing now, the worst first. A sum counts whole if any of
+    /// Of the endpoints that were attempted since then, are failing or are disabled, the worst first. A sum counts whole if any of
     /// its span is in the period.
     pub async fn rates(
         self,
@@ -143,8 +165,7 @@ impl subjects::Tallies<'_> {
         since: DateTime<Utc>,
         most: i64,
     ) -> Result<Vec<Rate>, Error> {
-        let named: Named<'_> = &[("tenant", &tenant), ("keys", &keys), ("since", &since), ("most", &most)];
-        self.history.run(|db| async move { WORST.all(&*db, named).await }).await
+        self.history.query(&worst(), &[&since, &tenant, &keys, &most]).await?.iter().map(Rate::from_row).collect()
     }
 
     pub(super) async fn fold_endpoint_tallies(self) -> Result<(), Error> {

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use carteiro_core::{Attempt, Outcome, TenantId};
+use carteiro_core::{Attempt, Outcome, Stage, TenantId};
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 
@@ -18,7 +18,7 @@ pub const ANSWER_CLASSES_MS: [i32; 14] = [5, 10, 25, 50, 100, 250, 500, 1000, 20
 pub struct Sums {
     pub successes: i64,
     pub failures: i64,
-    /// The attempts that got an HTTP status, by how long that took.
+    /// The attempts that the receiver answered, by how long that took.
     pub answers: [i64; ANSWER_CLASSES_MS.len()],
 }
 
@@ -26,7 +26,8 @@ impl Sums {
     fn of(attempt: &Attempt) -> Self {
         let mut answers = [0; ANSWER_CLASSES_MS.len()];
         let class = ANSWER_CLASSES_MS.partition_point(|&slowest| slowest < attempt.duration_ms);
-        answers[class.min(ANSWER_CLASSES_MS.len() - 1)] = attempt.http_status.is_some().into();
+        answers[class.min(ANSWER_CLASSES_MS.len() - 1)] =
+            (attempt.http_status.is_some() && attempt.stage == Stage::Request).into();
         Self {
             successes: (attempt.outcome == Outcome::Success).into(),
             failures: attempt.outcome.is_failure().into(),

@@ -1,12 +1,13 @@
 use std::collections::HashMap;
 
-use carteiro_core::{TenantId, Webhook, WebhookId, WebhookKey};
+use carteiro_core::{EndpointId, TenantId, Webhook, WebhookId, WebhookKey};
 use carteiro_postgres::Binds;
 use serde_json::value::RawValue;
 use tokio_postgres::Row;
 
 use super::columns::{STATUS, WEBHOOK_COLUMNS, WEBHOOK_JOINS};
 use super::selection::Selection;
+use super::trouble::count_waiting;
 use super::{Filter, Page, Paging, Reading, Stored, columns as rows};
 use crate::{Error, subjects};
 
@@ -63,10 +64,12 @@ impl subjects::Webhooks<'_> {
         self.management.query_opt(&sql, &[&webhook]).await?.as_ref().map(read).transpose()
     }
 
-    /// How many of its profile's gaps it has used up.
-    pub async fn step_of(self, webhook: &Stored<Webhook>) -> Result<i16, Error> {
-        let row = self.management.query_opt("SELECT step FROM carteiro.webhooks WHERE id = $1", &[&webhook.id]).await?;
-        Ok(row.map(|row| row.try_get("step")).transpose()?.unwrap_or_default())
+    /// Its endpoint, how many of its profile's gaps it has used up, and how many later ones of its series wait for it.
+    pub async fn standing(self, webhook: WebhookId) -> Result<Option<(EndpointId, i16, i64)>, Error> {
+        let behind = count_waiting("w.state = 'unfinished' AND q.series = w.series AND q.sequence > w.sequence");
+        let sql = format!("SELECT endpoint_id, step, {behind} AS behind FROM carteiro.webhooks w WHERE id = $1");
+        let Some(row) = self.management.query_opt(&sql, &[&webhook]).await? else { return Ok(None) };
+        Ok(Some((row.try_get("endpoint_id")?, row.try_get("step")?, row.try_get("behind")?)))
     }
 
     /// By the events' ids.

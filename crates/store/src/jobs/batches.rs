@@ -29,8 +29,9 @@ static ADVANCE: Sql = Sql::new(
          WHERE id = @id AND state = 'running' AND done_to = @from
          RETURNING id),
      part AS (
-         INSERT INTO carteiro.job_parts (job_id, done_to, webhook_ids, unfinished)
-         SELECT id, @to, @queued::bigint[], cardinality(@queued) FROM advanced WHERE cardinality(@queued) > 0)
+         INSERT INTO carteiro.job_parts (job_id, done_to, webhook_ids, was_due, unfinished)
+         SELECT id, @to, @queued::bigint[], @was_due::timestamptz[], cardinality(@queued)
+         FROM advanced WHERE cardinality(@queued) > 0)
      TABLE advanced",
 );
 
@@ -127,6 +128,7 @@ async fn commit(
             ("to", &part.to),
             ("processed", &(batch.processed as i64)),
             ("queued", &batch.queued),
+            ("was_due", &batch.was_due),
             ("deferred", &batch.deferred),
         ];
         if !ADVANCE.rows(&tx, named).await?.is_empty() {

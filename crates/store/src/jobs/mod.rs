@@ -7,17 +7,20 @@ mod cancellation;
 mod chunks;
 mod conditions;
 mod matches;
+mod origin;
 mod outcomes;
 mod payload_expiry;
 mod redaction;
 mod replay;
 mod rows;
 mod runner;
+mod take_back;
 mod turns;
 
 use std::collections::HashSet;
 
 use carteiro_core::{EndpointId, JobKind};
+use chrono::{DateTime, Utc};
 pub(crate) use conditions::IS_EXPIRED;
 pub use outcomes::Outcomes;
 pub use rows::Job;
@@ -97,6 +100,8 @@ pub struct Batch {
     pub cancelled: u64,
     pub(crate) processed: usize,
     queued: Vec<i64>,
+    /// For each of those that a replay queued, its due time before.
+    was_due: Vec<Option<DateTime<Utc>>>,
     /// To be cancelled, but in an attempt.
     deferred: Vec<i64>,
 }

@@ -30,7 +30,8 @@ pub(crate) async fn reset(
     let sql = format!(
         "WITH replayable AS MATERIALIZED (
              SELECT w.id, w.endpoint_id, w.series, w.sequence, carteiro.lock_key(w.webhook_key) AS lock_key,
-                    (SELECT octet_length(data) FROM carteiro.events WHERE id = w.event) AS size
+                    (SELECT octet_length(data) FROM carteiro.events WHERE id = w.event) AS size,
+                    (SELECT due_at FROM carteiro.queue WHERE webhook_id = w.id) AS was_due
              FROM carteiro.webhooks w
              WHERE w.id = ANY ($1) AND {} ORDER BY w.id),
          idle AS MATERIALIZED (SELECT * FROM replayable WHERE pg_try_advisory_xact_lock(lock_key)),
@@ -44,7 +45,11 @@ pub(crate) async fn reset(
     );
     lock_webhooks(tx, ids).await?;
     let rows = tx.query(&tx.prepare_cached(&sql).await?, &[&ids, &once]).await?;
+    let was_due = rows.iter().map(|row| row.try_get("was_due")).collect::<Result<_, _>>()?;
     let rows = rows.iter().map(Reset::from_row).collect::<Result<Vec<_>, _>>()?;
     let endpoints = rows.iter().map(|row| row.endpoint_id).collect();
-    Ok((Batch { endpoints, processed: rows.len(), queued: column(&rows, |row| row.id), ..Batch::default() }, rows))
+    Ok((
+        Batch { endpoints, processed: rows.len(), queued: column(&rows, |row| row.id), was_due, ..Batch::default() },
+        rows,
+    ))
 }

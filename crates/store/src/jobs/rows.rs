@@ -4,9 +4,11 @@ use carteiro_core::{JobKey, JobKind, JobState, Role, TenantId, TenantKey};
 use carteiro_postgres::{Binds, Connection, Params, all};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
+use serde_json::Value;
 use tokio_postgres::Row;
 use tokio_postgres::types::Json;
 
+use super::origin::{self, Origin};
 use super::{Outcomes, Task, outcomes};
 use crate::archive::ArchiveWait;
 use crate::audit::entries::NewAuditEntry;
@@ -26,6 +28,15 @@ pub struct Job {
     /// Null for all tenants.
     pub tenant_key: Option<TenantKey>,
     pub kind: JobKind,
+    /// It is a `cancellation` that withdraws whole events.
+    pub withdraw: bool,
+    /// What it chose by, with the names of its request. An `item_id` or a `q` reads `***`.
+    #[schema(value_type = Object)]
+    pub filter: Value,
+    /// Null for a member, as `created_by` is.
+    pub reason: Option<String>,
+    /// The `actor` of its audit entry.
+    pub created_by: Option<String>,
     pub state: JobState,
     /// Webhooks, or events for a withdrawal or a redaction. It grows while a large job is being counted.
     pub matched: i64,
@@ -35,6 +46,9 @@ pub struct Job {
     /// What has become of the webhooks that a replay or a backfill queued.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcomes: Option<Outcomes>,
+    /// How many of the unfinished ones it has not attempted yet, and can take back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unattempted: Option<i64>,
     /// Only while a redaction cannot be finished in the archive. It stays `running` meanwhile.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiting_for_archive: Option<ArchiveWait>,
@@ -42,28 +56,38 @@ pub struct Job {
 
 fn columns() -> String {
     format!(
-        "tenant_id, operators_only, job_key, kind, state, matched, processed, created_at, {} AS outcomes,
+        "tenant_id, operators_only, job_key, kind, state, matched, processed, created_at, {} AS outcomes, {} AS origin,
          CASE WHEN kind = 'redaction' AND state = 'running'
               THEN carteiro.archive_wait(ARRAY(SELECT id FROM carteiro.archive_erasures WHERE job_id = j.id)) END AS archive_wait,
          (SELECT tenant_key FROM carteiro.tenants WHERE id = j.tenant_id)",
-        outcomes::OF_JOB
+        outcomes::OF_JOB,
+        origin::OF_JOB
     )
 }
 
 fn read(row: &Row) -> Result<Job, Error> {
     let kind = row.try_get("kind")?;
+    let origin = row.try_get::<_, Option<Json<Origin>>>("origin")?;
+    let Origin { withdraw, filter, reason, created_by } = origin.map(|Json(origin)| origin).unwrap_or_default();
+    let queues_webhooks = matches!(kind, JobKind::Replay | JobKind::Backfill);
+    let (outcomes, unattempted) = queues_webhooks.then_some(Outcomes::of(row.try_get("outcomes")?)).unzip();
     Ok(Job {
         tenant_id: row.try_get("tenant_id")?,
         operators_only: row.try_get("operators_only")?,
         job_key: row.try_get("job_key")?,
         tenant_key: row.try_get("tenant_key")?,
         kind,
+        withdraw,
+        filter,
+        reason,
+        created_by,
         state: row.try_get("state")?,
         matched: row.try_get("matched")?,
         processed: row.try_get("processed")?,
         created_at: row.try_get("created_at")?,
         waiting_for_archive: row.try_get::<_, Option<Json<ArchiveWait>>>("archive_wait")?.map(|Json(wait)| wait),
-        outcomes: matches!(kind, JobKind::Replay | JobKind::Backfill).then_some(Outcomes::of(row.try_get("outcomes")?)),
+        outcomes,
+        unattempted,
     })
 }
 
@@ -83,6 +107,10 @@ impl subjects::Jobs<'_> {
         counted: Option<i64>,
         audit: &NewAuditEntry,
     ) -> Result<(), Error> {
+        if matches!(task, Task::Replay { .. }) {
+            // Earlier jobs must count their failures before this one queues them again.
+            self.recount_small_jobs(task.filter().tenant).await?;
+        }
         let json = serde_json::to_string(task).map_err(|_| Error::Unexpected("a task that is not JSON"))?;
         let (filter, by_operator) = (task.filter(), audit.actor.role == Role::Operator);
         let params: Params<'_> = &[
@@ -108,6 +136,7 @@ impl subjects::Jobs<'_> {
     }
 
     pub async fn find(self, key: JobKey) -> Result<Option<Job>, Error> {
+        self.recount_if_small(key).await?;
         let sql = format!("SELECT {} FROM carteiro.jobs j WHERE job_key = $1", columns());
         self.management.query_opt(&sql, &[&key]).await?.as_ref().map(read).transpose()
     }
@@ -120,6 +149,7 @@ impl subjects::Jobs<'_> {
         with_redactions: bool,
         paging: Paging,
     ) -> Result<Page<Job>, Error> {
+        self.recount_small_jobs(tenant).await?;
         let mut binds = Binds::default();
         let condition =
             all([binds.equal("state", state), (!with_redactions).then(|| "kind <> 'redaction'".to_owned())]);

@@ -35,6 +35,18 @@ macro_rules! delete_from_queue {
 }
 pub(crate) use delete_from_queue;
 
+/// Undoes a replay of webhooks that were waiting for a retry. `$webhooks` selects their id and their due time before it.
+macro_rules! return_to_schedule {
+    ($webhooks:literal) => {
+        concat!(
+            "UPDATE carteiro.queue SET due_at = greatest(earlier.due_at, (SELECT now())), replayed = false FROM (",
+            $webhooks,
+            ") AS earlier (id, due_at) WHERE webhook_id = ANY (ARRAY[earlier.id])"
+        )
+    };
+}
+pub(crate) use return_to_schedule;
+
 /// A condition on `queue` for an endpoint's rows, parked or not.
 pub(crate) fn waits_for(endpoint: &str) -> String {
     format!("endpoint_id IN ({endpoint}, -{endpoint})")

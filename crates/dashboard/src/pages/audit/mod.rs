@@ -1,3 +1,5 @@
+//! Who changed what.
+
 mod words;
 
 use std::collections::HashMap;
@@ -49,8 +51,9 @@ pub(crate) async fn show(Extension(v): SignedIn) -> PageResult {
 async fn find(v: &Viewer, filters: &PageFilters) -> Result<Found, Problem> {
     let Filters { created_after, created_before, .. } = filters.for_api();
     let [action, target, actor] = ["action", "target", "actor"].map(|name| v.query.get(name).map(str::to_owned));
+    let actor = actor.map(|shown| v.actor_as_stored(&shown));
     let search = AuditFilters { tenant_key: v.tenant_key(), action, target, actor, created_after, created_before };
-    let page = v.api.audit_trail(v.caller(), &search, Pages::wanted(v)?).await?;
+    let page = v.api.search_audit_trail(v.caller(), &search, Pages::wanted(v)?).await?;
     let endpoint_keys: Vec<_> = page.data.iter().filter_map(|entry| object(entry)?.parse().ok()).collect();
     let tenant_keys: Vec<_> = page.data.iter().filter_map(|entry| entry.tenant_key).collect();
     let oldest = page.data.iter().map(|entry| entry.created_at).min().unwrap_or(v.clock.now);
@@ -81,7 +84,12 @@ impl AuditPage<'_> {
     }
 
     fn job(&self, entry: &AuditEntry) -> Option<String> {
-        Some(self.v.link(&format!("/jobs/{}", entry.details["job_key"].as_str()?)))
+        let stopped = entry.target.as_deref().filter(|_| entry.action == "job.stop");
+        Some(self.v.link(&format!("/jobs/{}", stopped.or(entry.details["job_key"].as_str())?)))
+    }
+
+    fn role(&self, entry: &AuditEntry) -> &'static str {
+        self.v.role_of_key(entry.actor.role, entry.support)
     }
 
     fn tenant(&self, entry: &AuditEntry) -> Option<&String> {

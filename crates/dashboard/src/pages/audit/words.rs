@@ -1,10 +1,11 @@
 //! An audit entry, as a person reads it.
 
 use carteiro_api::model::AuditEntry;
-use carteiro_core::{ActorType, Role};
+use carteiro_core::{ActorType, event_type};
 use serde_json::{Value, json};
 
 use crate::request::visit::Visit;
+use crate::words::details::{label, plainly, translated};
 
 /// An action that is not here shows as the API names it.
 pub(super) const ACTIONS: &[(&str, &str, &str)] = &[
@@ -14,6 +15,8 @@ pub(super) const ACTIONS: &[(&str, &str, &str)] = &[
     ("webhook.replay", "Replayed webhooks", "Reenviou webhooks em lote"),
     ("endpoint.create", "Added an endpoint", "Cadastrou um endpoint"),
     ("endpoint.update", "Changed an endpoint", "Alterou um endpoint"),
+    ("endpoint.disable", "Disabled an endpoint", "Desativou um endpoint"),
+    ("endpoint.enable", "Enabled an endpoint", "Ativou um endpoint"),
     ("endpoint.delete", "Deleted an endpoint", "Excluiu um endpoint"),
     ("endpoint.test", "Sent a test", "Enviou um teste"),
     ("endpoint.rotate_secret", "Rotated a secret", "Trocou um segredo"),
@@ -52,34 +55,16 @@ pub(super) const ACTIONS: &[(&str, &str, &str)] = &[
     ("portal_token.revoke", "Revoked portal tokens", "Revogou tokens do portal"),
 ];
 
-/// Likewise for the names and values of an entry's details, where they are no field of a form.
-const WORDS: &[(&str, &str, &str)] = &[
-    ("all_tenants", "All tenants", "Todos os tenants"),
-    ("attempt", "Attempt", "Tentativa"),
-    ("expires_at", "Expires", "Expira em"),
-    ("fields", "Fields", "Campos"),
-    ("http_status", "HTTP", "HTTP"),
-    ("matched", "Webhooks", "Webhooks"),
-    ("outcome", "Outcome", "Resultado"),
-    ("private", "Private", "Privado"),
-    ("role", "Role", "Papel"),
-    ("support", "Support", "Suporte"),
-    ("tenant_keys", "Tenants", "Tenants"),
-    ("webhook_keys", "Webhooks", "Webhooks"),
-    ("with", "With", "Com"),
-    ("key", "a key", "uma chave"),
-    ("link", "a link", "um link"),
-];
-
 /// Those that the row already shows, or links to.
-const OMITTED: [&str; 4] = ["endpoint_key", "job_key", "kind", "disabled"];
+const OMITTED: [&str; 3] = ["endpoint_key", "job_key", "disabled"];
 
 pub(super) fn action<'a>(v: &Visit, entry: &'a AuditEntry) -> &'a str {
-    match only_disabled(entry) {
-        Some(true) => v.t("Disabled an endpoint", "Desativou um endpoint"),
-        Some(false) => v.t("Enabled an endpoint", "Ativou um endpoint"),
-        None => translated(v, ACTIONS, &entry.action),
-    }
+    let name = match only_disabled(entry) {
+        Some(true) => "endpoint.disable",
+        Some(false) => "endpoint.enable",
+        None => &entry.action,
+    };
+    translated(v, ACTIONS, name)
 }
 
 /// A line for each field that changed, or else one for all the details.
@@ -94,7 +79,15 @@ pub(super) fn details(v: &Visit, entry: &AuditEntry) -> Vec<String> {
     let is_said = |(name, value): &(String, Value)| {
         !OMITTED.contains(&name.as_str()) && !value.is_null() && (name != "fields" || lines.is_empty())
     };
-    let said = members(&entry.details).into_iter().filter(is_said);
+    let mut details = members(&entry.details);
+    if entry.action.starts_with("pause.") && details.get("event_type").is_some_and(Value::is_null) {
+        details.insert("event_type".to_owned(), event_type::ALL.into());
+    }
+    if details.contains_key("stage") {
+        // No receiver gave that status.
+        details.remove("http_status");
+    }
+    let said = details.into_iter().filter(is_said);
     let said: Vec<_> =
         said.map(|(name, value)| format!("{}: {}", label(v, &name), plainly(v, &name, &value))).collect();
     lines.extend((!said.is_empty()).then(|| said.join(" · ")));
@@ -112,39 +105,7 @@ pub(super) fn credential(v: &Visit, entry: &AuditEntry) -> Option<String> {
     way.into_iter().chain(key).reduce(|way, key| format!("{way}, {key}"))
 }
 
-fn translated<'a>(v: &Visit, words: &[(&str, &'static str, &'static str)], name: &'a str) -> &'a str {
-    let known = words.iter().find(|(known, ..)| *known == name);
-    known.map_or(name, |(_, english, portuguese)| v.t(english, portuguese))
-}
-
-fn label<'a>(v: &Visit, name: &'a str) -> &'a str {
-    translated(v, WORDS, v.label(name))
-}
-
 /// What `disabled` became, where a change gave nothing else.
 fn only_disabled(entry: &AuditEntry) -> Option<bool> {
     entry.details["disabled"].as_bool().filter(|_| entry.details["fields"] == json!(["disabled"]))
-}
-
-fn plainly(v: &Visit, name: &str, value: &Value) -> String {
-    match value {
-        Value::Null => "–".to_owned(),
-        Value::Bool(true) => v.t("yes", "sim").to_owned(),
-        Value::Bool(false) => v.t("no", "não").to_owned(),
-        Value::Array(values) if values.len() > 10 => format!("{}, …", plainly(v, name, &values[..10].into())),
-        Value::Array(values) => values.iter().map(|value| plainly(v, name, value)).collect::<Vec<_>>().join(", "),
-        Value::String(text) => match name {
-            "fields" | "with" => label(v, text).to_owned(),
-            "status" => v.statuses(text),
-            "role" => text.parse::<Role>().map_or(text.as_str(), |role| v.role(&role)).to_owned(),
-            "outcome" if text == "success" => v.t("delivered", "entregue").to_owned(),
-            "outcome" => v.t("failed", "falhou").to_owned(),
-            "created_after" | "created_before" | "expires_at" => {
-                text.parse().map_or(text.clone(), |time| v.clock.moment(&time))
-            }
-            _ if text.chars().nth(300).is_some() => format!("{text:.300}…"),
-            _ => text.clone(),
-        },
-        other => other.to_string(),
-    }
 }

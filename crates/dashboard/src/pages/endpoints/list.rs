@@ -23,15 +23,18 @@ struct EndpointsPage<'a> {
 pub(super) struct Row {
     pub endpoint: Endpoint,
     pub label: EndpointLabel,
-    /// Over the last 24 hours.
+    /// Over the last 24 hours. There is one for every endpoint that is in any trouble.
     pub rate: Option<Rate>,
 }
 
 pub(crate) async fn show(Extension(v): SignedIn) -> PageResult {
     let only_failing = v.query.text("failing") == "true";
-    let failing = only_failing.then_some(true);
-    let filters = EndpointFilters { tenant_key: v.tenant_key(), failing, ..EndpointFilters::default() };
-    let page = v.api.endpoints(v.caller(), &filters, Pages::wanted(&v)?).await?;
+    let (tenant_key, paging) = (v.tenant_key(), Pages::wanted(&v)?);
+    let page = if only_failing {
+        v.api.failing_endpoints(v.caller(), tenant_key.as_deref(), paging).await?
+    } else {
+        v.api.endpoints(v.caller(), &EndpointFilters { tenant_key, ..EndpointFilters::default() }, paging).await?
+    };
     let (pages, notice) = (Pages::around(&v, &page.pagination), Notice::of_redirect(&v));
     Ok(render(EndpointsPage { v: &v, only_failing, rows: Row::of(&v, page.data).await?, pages, notice }))
 }

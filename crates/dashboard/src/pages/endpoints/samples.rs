@@ -21,11 +21,11 @@ pub(super) struct Samples {
 pub(super) struct Sample {
     pub value: String,
     pub label: String,
-    event_type: String,
+    is_wanted: bool,
 }
 
 impl Samples {
-    /// Until one is chosen, it is the first whose type the endpoint wants.
+    /// Until one is chosen, it is the first whose type and application the endpoint wants.
     pub async fn of(v: &Viewer, endpoint: &Endpoint, chosen: Option<&str>) -> Result<Self, Problem> {
         let filters = Filters { tenant_key: Some(endpoint.tenant_key.to_string()), ..Filters::default() };
         let events = v.api.events(v.caller(), &filters, LATEST).await?.data;
@@ -37,21 +37,24 @@ impl Samples {
             catalogue.extend(v.api.event_types_named(v.caller(), &[name.to_owned()]).await?);
         }
         catalogue.sort_by_cached_key(|entry| entry.name.to_lowercase());
-        let recent = events.iter().filter(|event| event.event_type != event_type::TEST).map(|event| Sample {
-            value: format!("event:{}", event.event_id),
-            label: format!("{} · {}", event.event_type, v.clock.format(&event.created_at, "%F %T")),
-            event_type: event.event_type.clone(),
-        });
+        let wants_type = |name: &str| event_type::patterns_matching(name).any(|it| endpoint.event_types.contains(&it));
+        let recent =
+            events.iter().filter(|event| event.event_type != event_type::TEST && !event.withdrawn).map(|event| {
+                Sample {
+                    value: format!("event:{}", event.event_id),
+                    label: format!("{} · {}", event.event_type, v.clock.format(&event.created_at, "%F %T")),
+                    is_wanted: wants_type(&event.event_type)
+                        && endpoint.client_id.is_none_or(|id| event.client_id == Some(id)),
+                }
+            });
         let examples = catalogue.iter().filter(|entry| entry.example.is_some()).map(|EventType { name, .. }| Sample {
             value: format!("example:{name}"),
             label: name.clone(),
-            event_type: name.clone(),
+            is_wanted: wants_type(name),
         });
         let (recent, examples): (Vec<_>, Vec<_>) = (recent.collect(), examples.collect());
-        let is_wanted = |sample: &&Sample| {
-            event_type::patterns_matching(&sample.event_type).any(|pattern| endpoint.event_types.contains(&pattern))
-        };
-        let first = recent.iter().chain(&examples).find(is_wanted).map_or(TYPED, |sample| &sample.value);
+        let first =
+            recent.iter().chain(&examples).find(|sample| sample.is_wanted).map_or(TYPED, |sample| &sample.value);
         Ok(Self { chosen: chosen.unwrap_or(first).to_owned(), recent, examples, catalogue })
     }
 
@@ -62,6 +65,9 @@ impl Samples {
                 let event = v.api.event_with_data(v.caller(), &endpoint.tenant_key.to_string(), id).await?;
                 let mut new = NewPreview::of(event.event_type, event.event_data.ok_or(Fault::EventNotFound)?);
                 new.channels = Some(event.channels);
+                new.client_id = Some(event.client_id);
+                new.event_id = Some(event.event_id);
+                new.event_datetime = Some(event.event_datetime);
                 Ok(Some(new))
             }
             Some(("example", name)) => {

@@ -4,14 +4,14 @@ use askama::Template;
 use axum::Extension;
 use axum::extract::Path;
 use carteiro_api::model::Endpoint;
-use carteiro_api::{EndpointPatch, FilterJson, NewPreview, Permission, Preview};
+use carteiro_api::{EndpointPatch, FilterJson, LeftOutBy, NewPreview, Permission, Preview};
 use carteiro_core::{Invalid, TemplateSource};
 use serde_json::value::RawValue;
 
+use super::page::after_saving;
 use super::samples::{Sample, Samples};
-use crate::forms::edit::Edit;
+use crate::forms::edit::Edited;
 use crate::forms::names;
-use crate::pages::endpoints::page::redirect_after_saving;
 use crate::pages::{PageResult, SignedIn, refused, render, require};
 use crate::request::fields::Fields;
 use crate::request::viewer::Viewer;
@@ -42,6 +42,27 @@ impl ShapePage<'_> {
         ]
     }
 
+    fn why_left_out(&self, reason: &LeftOutBy) -> &'static str {
+        let v = self.v;
+        match reason {
+            LeftOutBy::Application => v.t(
+                "The endpoint gets only another application's events.",
+                "O endpoint só recebe os eventos de outra aplicação.",
+            ),
+            LeftOutBy::EventTypes => {
+                v.t("The endpoint does not ask for this event type.", "O endpoint não assina este tipo de evento.")
+            }
+            LeftOutBy::Channels => {
+                v.t("The event has none of the endpoint's channels.", "O evento não tem nenhum dos canais do endpoint.")
+            }
+            LeftOutBy::Filter => v.t("The filter leaves it out.", "O filtro o deixa de fora."),
+            LeftOutBy::Disabled => v.t(
+                "The endpoint is disabled, and under its profile gets no webhooks meanwhile.",
+                "O endpoint está desativado, e no perfil dele não recebe webhooks nesse meio-tempo.",
+            ),
+        }
+    }
+
     fn start(&self, text: &str) -> String {
         [json::start(text, SHOWN_BYTES), if text.len() > SHOWN_BYTES { "…" } else { "" }].concat()
     }
@@ -50,7 +71,9 @@ impl ShapePage<'_> {
 pub(crate) async fn show(Extension(v): SignedIn, Path(key): Path<String>) -> PageResult {
     require(&v, Permission::Administer)?;
     let endpoint = v.api.endpoint(v.caller(), &key).await?;
-    let values = Edit::open(as_fields(&endpoint))
+    let values = edited(&endpoint)
+        .open(&v)
+        .await?
         .with("sample", v.query.text("sample"))
         .with("event_type", "order.paid")
         .with("event_data", r#"{"amount": 1000.50}"#);
@@ -63,13 +86,13 @@ pub(crate) async fn act(Extension(v): SignedIn, Path(key): Path<String>) -> Page
     if v.form.text("action") != "save" {
         return page(&v, &endpoint, &v.form, None).await;
     }
-    let edit = Edit::of(&as_fields(&endpoint), &v.form);
+    let edit = edited(&endpoint).submitted(&v).await?;
     let save = async {
         let change = changes(&endpoint, edit.unless_in_conflict()?)?;
         Ok::<_, Problem>(v.api.patch_endpoint(v.caller(), &key, change).await?)
     };
     match save.await {
-        Ok(saved) => redirect_after_saving(&v, &saved),
+        Ok(saved) => after_saving(&v, &saved, None).await,
         Err(problem) => refused(&problem, page(&v, &endpoint, &edit.values, Some(problem.notice(&v))).await),
     }
 }
@@ -80,8 +103,7 @@ async fn page(v: &Viewer, endpoint: &Endpoint, values: &Fields, notice: Option<N
         let mut new = match samples.chosen_event(v, endpoint).await? {
             Some(new) => new,
             None => {
-                let mut new =
-                    NewPreview::of(values.text("event_type").to_owned(), raw("event_data", values.text("event_data"))?);
+                let mut new = NewPreview::of(values.text("event_type").to_owned(), values.json("event_data")?);
                 new.channels = Some(names::parse(values.text("event_channels"), &endpoint.channels));
                 new
             }
@@ -93,6 +115,12 @@ async fn page(v: &Viewer, endpoint: &Endpoint, values: &Fields, notice: Option<N
     };
     let preview = preview.await.map_err(|problem| problem.notice(v));
     Ok(render(ShapePage { v, endpoint, values, samples, data, preview, notice }))
+}
+
+/// The box for headers is a part of the template, and not the API's field of that name.
+fn edited(endpoint: &Endpoint) -> Edited {
+    Edited::endpoint(endpoint, as_fields(endpoint))
+        .audited_as(|name| if name == "headers" { "template.headers" } else { name })
 }
 
 fn as_fields(endpoint: &Endpoint) -> Fields {
@@ -113,7 +141,7 @@ fn changes(endpoint: &Endpoint, form: &Fields) -> Result<EndpointPatch, Invalid>
         |name| (form.lines(name) != saved.lines(name)).then(|| Some(form.lines(name)).filter(|text| !text.is_empty()));
     change.channels = typed("channels").map(|_| Some(names::parse(form.text("channels"), &endpoint.channels)));
     change.filter =
-        typed("filter").map(|text| text.map(|text| raw("filter", &text).map(FilterJson)).transpose()).transpose()?;
+        typed("filter").map(|text| text.map(|_| form.json("filter").map(FilterJson)).transpose()).transpose()?;
     let before = endpoint.template.clone().unwrap_or_default();
     let mut template: TemplateSource = before.clone();
     template.body = typed("body").unwrap_or(template.body);
@@ -123,11 +151,4 @@ fn changes(endpoint: &Endpoint, form: &Fields) -> Result<EndpointPatch, Invalid>
     }
     change.template = (template != before).then_some(Some(template));
     Ok(change)
-}
-
-fn raw(field: &str, text: &str) -> Result<Box<RawValue>, Invalid> {
-    serde_json::from_str(text).map_err(|error| {
-        let portuguese = format!("não é um JSON válido (linha {}, coluna {})", error.line(), error.column());
-        Invalid::new(field, format!("is not valid JSON ({error})"), portuguese)
-    })
 }

@@ -17,6 +17,9 @@ use crate::request::viewer::Viewer;
 use crate::response::notice::Notice;
 use crate::response::problem::Problem;
 
+/// Of the filters of Events, besides the dates.
+const APPLIED: [&str; 3] = ["item_id", "event_id", "event_type"];
+
 #[derive(Template)]
 #[template(path = "webhooks/archive.html")]
 struct ArchivePage<'a> {
@@ -61,6 +64,16 @@ async fn find(v: &Viewer, filters: &PageFilters) -> Result<Found, Problem> {
 }
 
 impl ArchivePage<'_> {
+    /// The filters that came along from Events, and that the archive does not have.
+    fn not_applied(&self) -> Vec<(String, String)> {
+        self.filters.in_words(self.v, &APPLIED)
+    }
+
+    /// They stay in the address, so that each later search says so too.
+    fn not_applied_fields(&self) -> Vec<(&str, &str)> {
+        self.filters.undated().filter(|(name, _)| !APPLIED.contains(name)).collect()
+    }
+
     /// Without the tenant and the days around the event, the receipt would read every file.
     fn receipt(&self, row: &ArchivedRow) -> Option<String> {
         let day = |later: i64| (row.created_at + TimeDelta::days(later)).date_naive();

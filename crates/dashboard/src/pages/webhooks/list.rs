@@ -4,7 +4,7 @@ use askama::Template;
 use axum::Extension;
 use carteiro_api::model::{EndpointLabel, Match, Pagination, Paging};
 use carteiro_api::{EndpointFilters, Filters};
-use carteiro_core::{EventId, Status, Webhook};
+use carteiro_core::{EventId, Stage, Status, Webhook};
 
 use crate::forms::filters::PageFilters;
 use crate::pages::paging::Pages;
@@ -30,6 +30,8 @@ pub(crate) struct Row {
     pub endpoint: EndpointLabel,
     /// Where it holds the free text.
     pub place: Option<Match>,
+    /// Where its latest attempt ended, if that was before any request.
+    pub stopped_at: Option<Stage>,
 }
 
 /// What the filters offer. The lists are pairs of a value and its text.
@@ -75,17 +77,35 @@ async fn page(v: &Viewer, filters: PageFilters, rows: Vec<Row>, pages: Pages, no
     Ok(render(EventsPage { v, filters, choices, rows, pages, notice }))
 }
 
+impl EventsPage<'_> {
+    /// Across all tenants, only an operator starts jobs.
+    fn may_start_jobs(&self) -> bool {
+        self.v.may_replay() && (self.v.tenant.is_some() || self.v.may_operate())
+    }
+
+    fn has_ticks(&self) -> bool {
+        self.may_start_jobs()
+    }
+}
+
 impl Row {
     pub async fn list(v: &Viewer, filters: &Filters, paging: Paging) -> Result<(Vec<Self>, Pagination), Problem> {
-        let (page, mut matches) = v.api.search_webhooks(v.caller(), filters, paging).await?;
-        let keys: Vec<_> = page.data.iter().map(|webhook| webhook.endpoint_key).collect();
-        let labels = v.api.endpoint_labels(v.caller(), &keys).await?;
-        let mut row = |webhook: Webhook| {
+        let (page, matches) = v.api.search_webhooks(v.caller(), filters, paging).await?;
+        let webhooks = page.data.into_iter().map(|stored| stored.value).collect();
+        Ok((Self::of(v, webhooks, matches).await?, page.pagination))
+    }
+
+    pub async fn of(v: &Viewer, webhooks: Vec<Webhook>, mut matches: Vec<Match>) -> Result<Vec<Self>, Problem> {
+        let (keys, endpoints): (Vec<_>, Vec<_>) = webhooks.iter().map(|it| (it.webhook_key, it.endpoint_key)).unzip();
+        let labels = v.api.endpoint_labels(v.caller(), &endpoints).await?;
+        let stages = v.api.stopped_before_request(v.caller(), &keys).await?;
+        let row = |webhook: Webhook| {
             let place =
                 matches.iter().position(|it| it.webhook_key == webhook.webhook_key).map(|at| matches.remove(at));
-            Some(Self { endpoint: labels.get(&webhook.endpoint_key)?.clone(), place, webhook })
+            let stopped_at = stages.get(&webhook.webhook_key).copied();
+            Some(Self { endpoint: labels.get(&webhook.endpoint_key)?.clone(), place, stopped_at, webhook })
         };
-        Ok((page.data.into_iter().filter_map(|stored| row(stored.value)).collect(), page.pagination))
+        Ok(webhooks.into_iter().filter_map(row).collect())
     }
 }
 

@@ -3,11 +3,11 @@
 use askama::Template;
 use axum::Extension;
 use axum::extract::Path;
-use carteiro_api::{ArchiveFilters, Receipt};
+use carteiro_api::{ArchiveFilters, Fault, Receipt};
 use carteiro_core::{Attempt, Outcome};
 use chrono::{DateTime, Utc};
 
-use crate::pages::{PageResult, SignedIn, render};
+use crate::pages::{PageResult, SignedIn, redirect, render};
 use crate::request::viewer::Viewer;
 
 #[derive(Template)]
@@ -19,12 +19,22 @@ struct ReceiptPage<'a> {
 }
 
 pub(crate) async fn show(Extension(v): SignedIn, Path(key): Path<String>) -> PageResult {
+    page(&v, &key).await
+}
+
+/// Where the archive is too large to search without dates, this leads to the form that asks for them.
+pub(super) async fn page(v: &Viewer, key: &str) -> PageResult {
     let (mut hints, given) = (ArchiveFilters::default(), |name| v.query.get(name).map(str::to_owned));
     (hints.tenant_key, hints.created_after, hints.created_before) =
         (v.tenant_key(), given("created_after"), given("created_before"));
-    let receipt = v.api.receipt(v.caller(), &key, &hints).await?;
+    let receipt = match v.api.receipt(v.caller(), key, &hints).await {
+        Err(error) if error.fault == Fault::ArchiveTooBroad => {
+            return redirect(&v.link_with("/archive", "webhook_key", key));
+        }
+        receipt => receipt?,
+    };
     let tenant_name = v.api.tenant_names(v.caller(), &[receipt.webhook.tenant_key]).await?.into_values().collect();
-    Ok(render(ReceiptPage { v: &v, receipt, tenant_name }))
+    Ok(render(ReceiptPage { v, receipt, tenant_name }))
 }
 
 impl ReceiptPage<'_> {

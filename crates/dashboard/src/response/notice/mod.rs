@@ -12,11 +12,15 @@ pub(crate) struct Notice {
     pub detail: String,
     /// The name of the form's field that is at fault.
     pub field: Option<String>,
+    /// The text and the address of what to do next.
+    pub link: Option<(&'static str, String)>,
+    /// It is about a passing moment, so the next refresh takes it away.
+    pub is_transient: bool,
 }
 
 impl Notice {
     pub fn new(state: Badge, detail: impl Into<String>) -> Self {
-        Self { state, detail: detail.into(), field: None }
+        Self { state, detail: detail.into(), field: None, link: None, is_transient: false }
     }
 
     pub fn good(title: impl Into<String>, detail: &str) -> Self {
@@ -36,7 +40,11 @@ impl Notice {
         let (outcome, duration) = (v.outcome(attempt).text, v.language.milliseconds(attempt.duration_ms));
         match attempt.outcome {
             Outcome::Success => Self::good(format!("{}: {outcome}, {duration}", v.t("Delivered", "Entregue")), ""),
-            _ => Self::bad(format!("{failed}: {outcome}"), v.explanation(attempt).unwrap_or_default()),
+            _ => {
+                let advice = v.advice(attempt).unwrap_or_default();
+                let detail = v.exact_error(attempt).map_or(advice.to_owned(), |error| format!("{advice} “{error}”"));
+                Self::bad(format!("{failed}: {outcome}"), &detail)
+            }
         }
     }
 
@@ -46,6 +54,7 @@ impl Notice {
             "cancelled" => ("The webhook was cancelled.", "O webhook foi cancelado."),
             "saved" => ("The endpoint was saved.", "O endpoint foi salvo."),
             "enabled" => ("The endpoint was enabled.", "O endpoint foi ativado."),
+            "new_key" => ("The endpoint has a new public key.", "O endpoint tem uma nova chave pública."),
             "deleted" => ("The endpoint was deleted.", "O endpoint foi excluído."),
             "settings" => ("The settings were saved.", "As configurações foram salvas."),
             "lifted" => ("The pause was lifted.", "A pausa foi retirada."),

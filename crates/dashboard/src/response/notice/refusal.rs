@@ -7,8 +7,8 @@ use super::Notice;
 use crate::request::visit::Visit;
 use crate::words::labels::is_field;
 
-/// Fields that an error about something else may mention.
-const MENTIONED: [&str; 5] = ["allow_short_secret", "max_in_flight", "rate_limit", "client_id", "tenant_key"];
+/// Faults that pass by themselves.
+const TRANSIENT: [Fault; 4] = [Fault::BeingSent, Fault::EndpointLimited, Fault::TenantRateLimited, Fault::Busy];
 
 impl Notice {
     /// With what to do, where the API leaves that out.
@@ -28,9 +28,13 @@ impl Notice {
             Fault::BeingSent => {
                 v.t("Refresh in a moment to see how it went.", "Atualize em instantes para ver o resultado.")
             }
+            Fault::WebhookChanged => v.t(
+                "This page shows it as it is now. Redeliver it if that is still wanted.",
+                "Esta página o mostra como está agora. Reentregue se ainda for o caso.",
+            ),
             Fault::WebhookNotFound if v.api.has_archive() => v.t(
-                "Check the address. If the webhook is old, look for it under Archive.",
-                "Confira o endereço. Se o webhook for antigo, procure-o em Arquivo.",
+                "Check the address. The archive does not have it either.",
+                "Confira o endereço. Ele também não está no arquivo.",
             ),
             Fault::WebhookNotFound => v.t(
                 "Check the address. An old webhook may have passed the time for which history is kept.",
@@ -52,9 +56,9 @@ impl Notice {
         let translated = reworded(said, |word| match error.fault {
             Fault::WrongRole => word.parse::<Role>().ok().map(|role| v.role(&role).to_owned()),
             Fault::NotCancellable => word.parse::<Status>().ok().map(|status| v.status(&status).text.to_lowercase()),
-            _ => mentioned(v, word),
+            _ => in_the_pages_words(v, word),
         });
-        Self::bad(translated, advice)
+        Self { is_transient: TRANSIENT.contains(&error.fault), ..Self::bad(translated, advice) }
     }
 
     /// `said` starts with a field's path, such as `oauth2.token_url` or `event_types[2]`.
@@ -62,7 +66,7 @@ impl Notice {
         let (path, reason) = said.split_once(' ').unwrap_or((said, ""));
         let steps: Vec<_> = path.split(['.', '[', ']']).filter(|step| !step.is_empty()).collect();
         // Below these come the user's own names, which may look like the API's.
-        let own_names_from = steps.iter().position(|step| ["filter", "headers"].contains(step));
+        let own_names_from = steps.iter().position(|step| ["filter", "headers", "parameters"].contains(step));
         let fields = steps.iter().take_while(|step| is_field(step)).count();
         let fields = own_names_from.map_or(fields, |at| fields.min(at + 1));
         let Some(field) = steps[..fields].last() else { return Self::bad(said, "") };
@@ -71,14 +75,21 @@ impl Notice {
             rest => rest.parse::<u16>().map_or(format!(" ({rest})"), |index| format!(" (#{})", u32::from(index) + 1)),
         };
         let quotes_the_user = ["filter", "template"].contains(&steps[0]);
-        let reason = reworded(reason, |word| mentioned(v, word).filter(|_| !quotes_the_user));
+        let reason = reworded(reason, |word| in_the_pages_words(v, word).filter(|_| !quotes_the_user));
         let title = format!("{}“{}”{place} {reason}", v.t("", "O campo "), v.label(field));
         Self { field: Some((*field).to_owned()), ..Self::bad(title, "") }
     }
 }
 
-fn mentioned(v: &Visit, word: &str) -> Option<String> {
-    MENTIONED.contains(&word).then(|| format!("“{}”", v.label(word)))
+/// For a word of an error that the pages do not use. A field whose name is one plain word may be meant as that word.
+fn in_the_pages_words(v: &Visit, word: &str) -> Option<String> {
+    match word {
+        "Carteiro" => Some(v.brand().to_owned()),
+        "header" => Some(v.t("header", "cabeçalho").to_owned()),
+        "headers" => Some(v.t("headers", "cabeçalhos").to_owned()),
+        "oauth2" => Some(v.label(word).to_owned()),
+        _ => (word.contains('_') && is_field(word)).then(|| format!("“{}”", v.label(word))),
+    }
 }
 
 fn reworded(text: &str, other: impl Fn(&str) -> Option<String>) -> String {

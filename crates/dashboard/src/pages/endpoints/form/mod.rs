@@ -10,8 +10,8 @@ use carteiro_api::Permission;
 use carteiro_api::model::{Endpoint, Paging};
 
 use self::values::{as_fields, changes, new_endpoint};
-use crate::forms::edit::{Edit, digest};
-use crate::pages::endpoints::page::{draw_endpoint, redirect_after_saving};
+use crate::forms::edit::{Edited, digest};
+use crate::pages::endpoints::page::after_saving;
 use crate::pages::{PageResult, SignedIn, redirect, refused, render, require};
 use crate::request::fields::Fields;
 use crate::request::viewer::Viewer;
@@ -42,7 +42,8 @@ pub(crate) async fn blank(Extension(v): SignedIn) -> PageResult {
 
 pub(crate) async fn filled(Extension(v): SignedIn, Path(key): Path<String>) -> PageResult {
     let endpoint = v.api.endpoint(v.caller(), &key).await?;
-    Ok(render(FormPage::of(&v, Some(&endpoint), &Edit::open(as_fields(&endpoint))).await?))
+    let values = Edited::endpoint(&endpoint, as_fields(&endpoint)).open(&v).await?;
+    Ok(render(FormPage::of(&v, Some(&endpoint), &values).await?))
 }
 
 pub(crate) async fn create(Extension(v): SignedIn) -> PageResult {
@@ -55,12 +56,7 @@ pub(crate) async fn create(Extension(v): SignedIn) -> PageResult {
         Ok::<_, Problem>(Some(v.api.add_endpoint(v.caller(), new).await?))
     };
     match create.await {
-        Ok(Some(created)) => {
-            // The secret cannot wait for a redirect, so this answer takes the address of the endpoint's page.
-            let (key, mut there) = (created.endpoint.endpoint_key.to_string(), Viewer::clone(&v));
-            there.visit.path = v.at(&format!("/endpoints/{key}"));
-            draw_endpoint(&there, &key, None, created.secret).await
-        }
+        Ok(Some(created)) => after_saving(&v, &created.endpoint, created.secret).await,
         Ok(None) => Ok(render(page)),
         Err(problem) => page.refuse(&problem),
     }
@@ -68,7 +64,7 @@ pub(crate) async fn create(Extension(v): SignedIn) -> PageResult {
 
 pub(crate) async fn update(Extension(v): SignedIn, Path(key): Path<String>) -> PageResult {
     let now = v.api.endpoint(v.caller(), &key).await?;
-    let edit = Edit::of(&as_fields(&now), &v.form);
+    let edit = Edited::endpoint(&now, as_fields(&now)).submitted(&v).await?;
     let mut page = FormPage::of(&v, Some(&now), &edit.values).await?;
     let update = async {
         let change = changes(&now, edit.unless_in_conflict()?, &page.catalogue)?;
@@ -78,7 +74,7 @@ pub(crate) async fn update(Extension(v): SignedIn, Path(key): Path<String>) -> P
         Ok::<_, Problem>(Some(v.api.patch_endpoint(v.caller(), &key, change).await?))
     };
     match update.await {
-        Ok(Some(saved)) => redirect_after_saving(&v, &saved),
+        Ok(Some(saved)) => after_saving(&v, &saved, None).await,
         Ok(None) => Ok(render(page)),
         Err(problem) => page.refuse(&problem),
     }

@@ -41,6 +41,7 @@ pub(super) fn new_endpoint(
         rate_limit: form.number("rate_limit")?,
         catch_up_seconds: form.number("catch_up_seconds")?,
         ordered: Some(form.get("ordered").is_some()),
+        signing: form.text("signing").parse().ok(),
         disabled: Some(form.get("disabled").is_some()),
         ..EndpointInput::default()
     })

@@ -40,5 +40,5 @@ pub(super) async fn same_url(v: &Viewer, edited: Option<&Endpoint>, url: &str) -
         "Another endpoint already has this URL, so an event that both want would arrive there twice:",
         "Outro endpoint já tem esta URL, então um evento que os dois assinam chegaria lá duas vezes:",
     );
-    Ok(twin.map(|twin| format!("{says} {}", twin.description.unwrap_or(twin.url))))
+    Ok(twin.map(|twin| format!("{says} {:.100}", twin.description.unwrap_or(twin.url))))
 }

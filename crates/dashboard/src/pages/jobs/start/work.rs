@@ -2,6 +2,7 @@
 
 use carteiro_api::Permission;
 
+use crate::pages::webhooks::list::MISSED;
 use crate::request::visit::Visit;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -28,6 +29,16 @@ impl Work {
             Self::Replay => Permission::Replay,
             Self::Backfill | Self::Cancel => Permission::Administer,
             Self::Withdraw => Permission::Operate,
+        }
+    }
+
+    /// The statuses that it takes, of those chosen. `None` is any.
+    pub fn statuses(self, chosen: &str) -> Option<String> {
+        match self {
+            _ if !chosen.is_empty() => Some(chosen.to_owned()),
+            Self::Replay => Some(MISSED.to_owned()),
+            Self::Cancel => Some("on_queue,pending_shipment".to_owned()),
+            Self::Backfill | Self::Withdraw => None,
         }
     }
 
@@ -71,8 +82,12 @@ impl Work {
         }
     }
 
-    pub fn explanation(self, v: &Visit) -> &'static str {
+    pub fn explanation(self, v: &Visit, &is_ticked: &bool) -> &'static str {
         match self {
+            Self::Replay if is_ticked => v.t(
+                "A replay puts webhooks back on the queue, at the start of their schedule, even if they were delivered. It skips tests, and the cancelled, expired and withdrawn.",
+                "O reenvio em lote recoloca webhooks na fila, no início do cronograma, mesmo os já entregues. Testes, cancelados, expirados e retirados ficam de fora.",
+            ),
             Self::Replay => v.t(
                 "A replay puts webhooks back on the queue, at the start of their schedule. Unless another status is chosen, it takes the failed and those pending a retry. It skips tests, and the cancelled, expired and withdrawn.",
                 "O reenvio em lote recoloca webhooks na fila, no início do cronograma. Se nenhum outro status for escolhido, ele pega os que falharam ou aguardam reenvio. Testes, cancelados, expirados e retirados ficam de fora.",
@@ -86,8 +101,8 @@ impl Work {
                 "Os webhooks pendentes não terão mais tentativas automáticas, e reenvios em lote os ignoram. Ainda será possível reentregar cada um à mão.",
             ),
             Self::Withdraw => v.t(
-                "The events' unfinished webhooks are cancelled, and nobody can ever send them again, even by hand. This cannot be undone. Pause them first, so that none leaves meanwhile.",
-                "Os webhooks pendentes dos eventos são cancelados, e ninguém mais poderá enviá-los, nem à mão. Não há como desfazer. Pause-os antes, para que nenhum saia nesse meio-tempo.",
+                "Each event is withdrawn for all its endpoints. Its unfinished webhooks are cancelled, and nobody can ever send them again, even by hand. This cannot be undone. Pause them first, so that none leaves meanwhile.",
+                "Cada evento é retirado para todos os endpoints. Os webhooks pendentes dele são cancelados, e ninguém mais poderá enviá-los, nem à mão. Não há como desfazer. Pause-os antes, para que nenhum saia nesse meio-tempo.",
             ),
         }
     }

@@ -25,17 +25,17 @@ impl WebhookPage<'_> {
                     "O receptor aceitou uma tentativa anterior, por isso o status não muda. Não haverá outras tentativas.",
                 ),
             ),
-            (None, None) => Notice::good(
-                v.t("Delivered", "Entregue"),
-                v.t(
-                    "The receiver accepted it, and no more attempts follow. Redelivering sends the same event ID again.",
-                    "O receptor aceitou, e não haverá outras tentativas. Reentregar envia de novo o mesmo ID de evento.",
-                ),
-            ),
+            (None, None) => {
+                let detail = self.with_advice(
+                    v.t("The receiver accepted it, and no more attempts follow.", "O receptor aceitou, e não haverá outras tentativas."),
+                    v.t("Redelivering sends the same event ID again.", "Reentregar envia de novo o mesmo ID de evento."),
+                );
+                Notice::good(v.t("Delivered", "Entregue"), &detail)
+            }
             (None, Some(due)) if webhook.status == Status::PendingShipment => {
                 let title = format!("{} {}", v.t("Next retry", "Próxima tentativa"), v.clock.relative(&due));
                 let advice = v.t("Redeliver it if the receiver is ready sooner.", "Reentregue se o receptor ficar pronto antes.");
-                Notice::new(Badge::new("warn", "again", title), format!("{}. {advice}", v.clock.moment(&due)))
+                Notice::new(Badge::new("warn", "again", title), self.with_advice(&format!("{}.", v.clock.moment(&due)), advice))
             }
             (None, Some(due)) => {
                 let title = format!("{} {}", v.t("On the queue since", "Na fila desde"), v.clock.moment(&due));
@@ -48,61 +48,70 @@ impl WebhookPage<'_> {
         }
     }
 
+    /// Advice about redelivering is given only where that is possible.
+    fn with_advice(&self, fact: &str, advice: &str) -> String {
+        if self.may_redeliver() { format!("{fact} {advice}") } else { fact.to_owned() }
+    }
+
     fn held(&self, hold: HeldBy) -> Notice {
         let v = self.v;
-        let (title, detail) = match hold {
+        let (title, fact, advice) = match hold {
             HeldBy::Restore => (
                 v.t("Held: the database was restored", "Retido: o banco de dados foi restaurado"),
-                v.t(
-                    "It goes on once the operator ends the hold, and cannot be redelivered until then.",
-                    "Ele segue quando o operador liberar os envios, e até lá não pode ser reentregue.",
-                ),
+                v.t("It goes on once the operator ends the hold.", "Ele segue quando o operador liberar os envios."),
+                "",
             ),
             HeldBy::Disabled => (
                 v.t("Held: its endpoint is disabled", "Retido: o endpoint está desativado"),
-                v.t(
-                    "It goes on once the endpoint is enabled. Redelivering sends it now all the same.",
-                    "Ele segue quando o endpoint for ativado. Reentregar o envia agora mesmo assim.",
-                ),
+                v.t("It goes on once the endpoint is enabled.", "Ele segue quando o endpoint for ativado."),
+                v.t("Redelivering sends it now all the same.", "Reentregar o envia agora mesmo assim."),
             ),
             HeldBy::Order => (
                 v.t("Held: it waits for an earlier webhook", "Retido: espera um webhook anterior"),
-                v.t(
-                    "This endpoint gets webhooks in order. Redelivering sends this one now, out of turn.",
-                    "Este endpoint recebe os webhooks em ordem. Reentregar envia este agora, fora da vez.",
-                ),
+                v.t("This endpoint gets webhooks in order.", "Este endpoint recebe os webhooks em ordem."),
+                v.t("Redelivering sends this one now, out of turn.", "Reentregar envia este agora, fora da vez."),
             ),
             HeldBy::Paused => (
                 v.t("Held: deliveries are paused", "Retido: as entregas estão em pausa"),
-                v.t(
-                    "It goes on once the operator lifts the pause, and cannot be redelivered until then.",
-                    "Ele segue quando o operador retirar a pausa, e até lá não pode ser reentregue.",
-                ),
+                v.t("It goes on once the operator lifts the pause.", "Ele segue quando o operador retirar a pausa."),
+                "",
             ),
         };
-        Notice::new(Badge::new("warn", "pause", title), detail)
+        Notice::new(Badge::new("warn", "pause", title), self.with_advice(fact, advice))
     }
 
     fn given_up(&self, reason: FailureReason) -> Notice {
         let v = self.v;
-        let detail = match reason {
-            _ if self.endpoint.deleted => v.t(
-                "Its endpoint was deleted, so it cannot be sent again.",
-                "O endpoint foi excluído, então ele não pode mais ser enviado.",
+        let (fact, advice) = match reason {
+            _ if self.endpoint.deleted => (
+                v.t(
+                    "Its endpoint was deleted, so it cannot be sent again.",
+                    "O endpoint foi excluído, então ele não pode mais ser enviado.",
+                ),
+                "",
             ),
-            FailureReason::Expired => v.t(
-                "This type of event is retried only for a short while. Redeliver it if it is still of use.",
-                "Este tipo de evento só é reenviado por pouco tempo. Reentregue se ele ainda for útil.",
+            FailureReason::Expired => (
+                v.t(
+                    "This type of event is retried only for a short while.",
+                    "Este tipo de evento só é reenviado por pouco tempo.",
+                ),
+                v.t("Redeliver it if it is still of use.", "Reentregue se ele ainda for útil."),
             ),
-            FailureReason::Cancelled => v.t(
-                "An admin stopped it, and replays skip it. Redelivering still sends it.",
-                "Um administrador o interrompeu, e reenvios em lote o ignoram. Reentregar ainda o envia.",
+            FailureReason::Cancelled => (
+                v.t(
+                    "An admin stopped it, and replays skip it.",
+                    "Um administrador o interrompeu, e reenvios em lote o ignoram.",
+                ),
+                v.t("Redelivering still sends it.", "Reentregar ainda o envia."),
             ),
-            FailureReason::Exhausted | FailureReason::EndpointDeleted => v.t(
-                "Nothing more is sent by itself. Mend the receiver, then redeliver this or replay the endpoint.",
-                "Nada mais será enviado sozinho. Corrija o receptor e reentregue, ou reenvie os perdidos do endpoint.",
+            FailureReason::Exhausted | FailureReason::EndpointDeleted => (
+                v.t("Nothing more is sent by itself.", "Nada mais será enviado sozinho."),
+                v.t(
+                    "Mend the cause, then redeliver this or replay the endpoint.",
+                    "Corrija a causa e reentregue, ou reenvie os perdidos do endpoint.",
+                ),
             ),
         };
-        Notice::bad(v.failure_reason(&reason), detail)
+        Notice::bad(v.failure_reason(&reason), &self.with_advice(fact, advice))
     }
 }
