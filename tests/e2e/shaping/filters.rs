@@ -85,3 +85,19 @@ async fn a_filter_can_name_a_member_with_a_dot_and_an_element_by_its_number() {
         assert_eq!(is_sent(&scene, json!({"event_data": data})).await, expected);
     }
 }
+
+#[tokio::test]
+async fn brackets_in_a_path_pick_elements_and_still_name_a_member_that_has_them() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    let items = json!({"items": [{"sku": "a"}, {"sku": "b"}], "rows": [[1, 2], [3]]});
+    for (filter, data, expected) in [
+        (json!({"items[0].sku": "a"}), &items, true),
+        (json!({"items[0].sku": "b"}), &items, false),
+        (json!({"items[1].sku": {"$ne": "b"}}), &items, false),
+        (json!({"items[*].sku": "b", "items[].sku": "a", "rows[1][0]": {"$gt": 2}}), &items, true),
+        (json!({"items[0]": "a", "data[id]": 1}), &json!({"items[0]": "a", "data[id]": 1}), true),
+    ] {
+        scene.api.patch(&scene.endpoint.path, json!({"filter": filter})).await.expect(200);
+        assert_eq!(is_sent(&scene, json!({"event_data": data})).await, expected, "{filter}");
+    }
+}

@@ -190,3 +190,34 @@ async fn an_attempt_that_gets_no_token_ends_at_that_stage_and_keeps_no_body() {
     let attempt = scene.api.attempts(&scene.publish().await).await.remove(0);
     assert_eq!(json!([attempt["stage"], attempt["request_body"]]), json!(["token", null]));
 }
+
+#[tokio::test]
+async fn a_loop_that_lacks_its_comma_never_joins_two_amounts() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    let save = async |round: &str| {
+        let body = ["[{% for x in event_data %}", round, "{% endfor %}]"].concat();
+        scene.api.patch(&scene.endpoint.path, json!({"template": {"body": body}})).await
+    };
+    for round in ["{{ x }}", r#"{"valor": {{ x }}}"#, r#" "{{ x }}" "#] {
+        save(round).await.expect_error(400, "no comma between its elements");
+    }
+
+    save("{% if x %}{{ x }}{% endif %}").await.expect(200);
+    let webhook = scene.publish_with(json!({"event_data": [10, 0, 20]})).await;
+    let attempt = scene.api.attempts(webhook.text("webhook_key")).await.remove(0);
+    assert!(attempt.text("error").contains("no comma between its elements"), "{attempt}");
+    assert_eq!(scene.receiver.count(), 0);
+
+    save("{{ x }}0{% if not loop.last %},{% endif %}").await.expect(200);
+    scene.publish_with(json!({"event_data": [1, 2]})).await;
+    assert_eq!(scene.receiver.requests().pop().unwrap().text(), "[10,20]");
+}
+
+#[tokio::test]
+async fn a_value_between_quotes_brings_none_of_its_own_in_any_format() {
+    let body = r#"<a nota="Aviso: {{ event_data.a | escape }}" n="{{ event_data.n }}">{{ event_data.n }}</a>"#;
+    let template = json!({"body": body, "headers": {"Content-Type": "text/xml"}});
+    let scene = Scene::with(&[], json!({"template": template}), Receiver::start(200).await).await;
+    scene.publish_with(json!({"event_data": {"a": "\"é\"", "n": 1}})).await;
+    assert_eq!(scene.receiver.requests()[0].text(), r#"<a nota="Aviso: &quot;é&quot;" n="1">1</a>"#);
+}

@@ -67,7 +67,7 @@ impl DataFilter {
         parse::filter(json, true)
     }
 
-    /// Whether a path picks an element by its number, or has a name with a dot.
+    /// Whether a path picks an element by its number or with brackets, or has a name with a dot.
     pub fn has_number_or_escape(&self) -> bool {
         self.has_number_or_escape
     }

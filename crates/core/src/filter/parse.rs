@@ -97,12 +97,33 @@ impl Parser {
             return Err(past(VALUES, "values", "valores"));
         }
         let names = names_of(field, path)?;
+        // A name may really hold brackets, so both readings count.
+        if let Some(picked) = with_brackets_as_indexes(&names) {
+            self.has_number_or_escape = true;
+            self.root.descend(picked, bit).add_condition(field, operator, operand, bit, self.is_stored)?;
+        }
         self.has_number_or_escape |= names.iter().any(|name| name.contains('.') || index_of(name).is_some());
-        let node = self.root.descend(names, bit);
+        self.root.descend(names, bit).add_condition(field, operator, operand, bit, self.is_stored)?;
+        let is_negative = operator == Some("$ne") || operator == Some("$exists") && operand.json() == "false";
+        *(if is_negative { &mut rule.forbidden } else { &mut rule.required }) |= bit;
+        Ok(())
+    }
+}
+
+impl PathNode {
+    /// Makes the values here that the operator accepts meet the condition.
+    fn add_condition(
+        &mut self,
+        field: &str,
+        operator: Option<&str>,
+        operand: Node<'_>,
+        bit: Conditions,
+        is_stored: bool,
+    ) -> Result<(), Invalid> {
         let must_be = |english: &str, portuguese: &str| {
             Err(Invalid::new(field, format!("must be {english}"), format!("deve ser {portuguese}")))
         };
-        let mut equal_to = |value| literal(field, value).map(|key| node.add_range(key.clone(), after(&key), bit));
+        let mut equal_to = |value| literal(field, value).map(|key| self.add_range(key.clone(), after(&key), bit));
         match (operator, operand.kind()) {
             (None | Some("$ne"), _) => equal_to(operand)?,
             (Some("$in"), Kind::Array) => operand.children().try_for_each(equal_to)?,
@@ -110,22 +131,22 @@ impl Parser {
             (Some(order @ ("$gt" | "$gte" | "$lt" | "$lte")), kind @ (Kind::Number | Kind::String)) => {
                 let (key, text) = (literal(field, operand)?, operand.text());
                 if kind == Kind::Number {
-                    node.by_value |= bit;
-                    node.add_bound(order, kind, key, bit);
+                    self.by_value |= bit;
+                    self.add_bound(order, kind, key, bit);
                 } else if sort_key::is_decimal(&text) {
-                    node.by_value |= bit;
-                    node.add_bound(order, Kind::Number, sort_key::of(Kind::Number, &text), bit);
+                    self.by_value |= bit;
+                    self.add_bound(order, Kind::Number, sort_key::of(Kind::Number, &text), bit);
                     // Digits alone may also be the start of other text, as a year is of a date.
                     if text.bytes().all(|byte| byte.is_ascii_digit()) {
-                        node.add_bound(order, kind, key, bit);
+                        self.add_bound(order, kind, key, bit);
                     }
-                } else if !self.is_stored && is_amount_with_marks(&text) {
+                } else if !is_stored && is_amount_with_marks(&text) {
                     return must_be(
                         "an amount written as 1000.00, with no comma, space or currency, or it would be compared as text",
                         "um valor escrito como 1000.00, sem vírgula, espaço ou moeda, senão seria comparado como texto",
                     );
                 } else {
-                    node.add_bound(order, kind, key, bit);
+                    self.add_bound(order, kind, key, bit);
                 }
             }
             (Some("$gt" | "$gte" | "$lt" | "$lte"), _) => {
@@ -134,10 +155,10 @@ impl Parser {
             (Some("$prefix"), Kind::String) => {
                 let key = literal(field, operand)?;
                 // No byte of UTF-8 is as high as this.
-                node.add_range(key.clone(), [&key[..], &[0xFF]].concat(), bit);
+                self.add_range(key.clone(), [&key[..], &[0xFF]].concat(), bit);
             }
             (Some("$prefix"), _) => return must_be("a string", "um texto"),
-            (Some("$exists"), Kind::Boolean) => node.exists |= bit,
+            (Some("$exists"), Kind::Boolean) => self.exists |= bit,
             (Some("$exists"), _) => return must_be("true or false", "true ou false"),
             (Some(_), _) => {
                 return Err(Invalid::new(
@@ -149,13 +170,9 @@ impl Parser {
                 ));
             }
         }
-        let is_negative = operator == Some("$ne") || operator == Some("$exists") && operand.json() == "false";
-        *(if is_negative { &mut rule.forbidden } else { &mut rule.required }) |= bit;
         Ok(())
     }
-}
 
-impl PathNode {
     /// Makes the values of this kind that lie on the operator's side of `key` meet the condition.
     fn add_bound(&mut self, operator: &str, kind: Kind, key: Vec<u8>, condition: Conditions) {
         let edge = if matches!(operator, "$gt" | "$lte") { after(&key) } else { key };
@@ -197,6 +214,22 @@ fn names_of(field: &str, path: &str) -> Result<Vec<String>, Invalid> {
         ));
     }
     Ok(names)
+}
+
+/// Reads `items[0]` as `items.0`, and `items[*]` or `items[]` as `items`. `None` if the path has no such brackets.
+fn with_brackets_as_indexes(names: &[String]) -> Option<Vec<String>> {
+    let mut picked = Vec::new();
+    for name in names {
+        let mut parts = name.split('[');
+        picked.extend(parts.next().filter(|member| !member.is_empty()).map(str::to_owned));
+        for part in parts {
+            match part.strip_suffix(']')? {
+                "" | "*" => {}
+                number => picked.push(index_of(number)?.to_string()),
+            }
+        }
+    }
+    (picked != names && (1..=DEPTH).contains(&picked.len())).then_some(picked)
 }
 
 /// Only a number's plain spelling is an index, so that no two names pick one element.

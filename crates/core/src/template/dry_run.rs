@@ -46,7 +46,11 @@ pub(super) fn check(field: &str, pieces: &[Piece], format: Format) -> Result<(),
         Format::OtherBody => Draft::Unchecked,
     };
     let mut run = DryRun { format, budget: Budget(STEPS), cause: None };
-    let Ok(drafts) = run.pieces(pieces, Drafts::from([start])) else { return Ok(()) };
+    let drafts = match run.pieces(pieces, Drafts::from([start])) {
+        Ok(drafts) => drafts,
+        Err(fault @ Fault::LoopWithoutComma) => return Err(fault.of(field)),
+        Err(_) => return Ok(()),
+    };
     for draft in drafts {
         match finish(draft, format) {
             Ok(()) => return Ok(()),
@@ -73,7 +77,7 @@ fn finish(draft: Draft, format: Format) -> Rendered<'static, ()> {
     }
 }
 
-/// The only error of these functions is that the steps ran out.
+/// These functions fail only if the steps run out, or a loop could never write a second element.
 impl<'a> DryRun<'a> {
     fn pieces(&mut self, pieces: &'a [Piece], mut drafts: Drafts) -> Rendered<'a, Drafts> {
         for piece in pieces {
@@ -88,7 +92,13 @@ impl<'a> DryRun<'a> {
                 Piece::For { body, if_empty, .. } => {
                     let mut ends = if if_empty.is_empty() { Drafts::new() } else { self.branch(if_empty, &drafts)? };
                     let once = self.branch(body, &drafts)?;
-                    ends.extend(self.branch(body, &once)?);
+                    // The space ends a number, which the second round must not make longer.
+                    let apart = if self.format == Format::Json { self.text(" ", &once)? } else { self.copy(&once)? };
+                    let twice = self.branch(body, &apart)?;
+                    if twice.is_empty() && !apart.is_empty() {
+                        return Err(Fault::LoopWithoutComma);
+                    }
+                    ends.extend(twice);
                     ends.extend(once);
                     ends
                 }

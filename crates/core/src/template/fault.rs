@@ -14,6 +14,7 @@ pub(super) enum Fault<'a> {
     NotDecimal,
     BadShift,
     AfterBackslash,
+    LoopWithoutComma,
     ControlCharacter,
     BadSegment,
     NotJson(serde_json::Error),
@@ -56,6 +57,10 @@ impl Fault<'_> {
             Self::AfterBackslash => {
                 say("has a value straight after a backslash", "tem um valor logo após uma barra invertida")
             }
+            Self::LoopWithoutComma => say(
+                "has a loop with no comma between its elements; end it with {% if not loop.last %},{% endif %}",
+                "tem um laço sem vírgula entre os elementos; termine-o com {% if not loop.last %},{% endif %}",
+            ),
             Self::NeverFits(name) => say(
                 &format!("uses {{{{ {name} }}}}, which always fails, is missing, or is of the wrong kind there"),
                 &format!("usa {{{{ {name} }}}}, que sempre falha, não existe ou é do tipo errado ali"),

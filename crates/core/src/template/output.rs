@@ -22,9 +22,11 @@ pub(super) struct Output {
     written: String,
     quotes: Quotes,
     ends_in_a_value: bool,
+    /// A loop's last round ended in a JSON number, and nothing has been written since.
+    is_after_a_rounds_number: bool,
 }
 
-/// Where a template's own text stands among JSON's quotes.
+/// Where a template's own text stands among its double quotes.
 #[derive(Clone, Default)]
 pub(super) struct Quotes {
     pub in_string: bool,
@@ -42,16 +44,21 @@ impl Quotes {
 
 impl Output {
     pub fn new(format: Format, most: usize) -> Self {
-        Self { format, most, written: String::new(), quotes: Quotes::default(), ends_in_a_value: false }
+        let (written, quotes) = (String::new(), Quotes::default());
+        Self { format, most, written, quotes, ends_in_a_value: false, is_after_a_rounds_number: false }
+    }
+
+    /// Comes between a loop's rounds. With no comma there, 10 and 20 would make 1020, which is still JSON.
+    pub fn next_round(&mut self) {
+        let ends_in_a_digit = self.written.ends_with(|last: char| last.is_ascii_digit());
+        self.is_after_a_rounds_number = self.format == Format::Json && !self.quotes.in_string && ends_in_a_digit;
     }
 
     /// The template's own text.
     pub fn text(&mut self, text: &str, budget: &mut Budget) -> Rendered<'static, ()> {
         self.push(text, budget)?;
         self.ends_in_a_value = false;
-        if self.format == Format::Json {
-            self.quotes.read(text);
-        }
+        self.quotes.read(text);
         Ok(())
     }
 
@@ -59,8 +66,8 @@ impl Output {
         let text = match self.format {
             // The template's backslash would undo the value's first escape, and let a quote end the string.
             Format::Json if self.quotes.after_backslash => return Err(Fault::AfterBackslash),
-            Format::Json if self.quotes.in_string => value.json_string_content(budget)?.into(),
             Format::OtherBody if is_marked_safe => value.text(budget)?,
+            Format::Json | Format::OtherBody if self.quotes.in_string => value.json_string_content(budget)?.into(),
             Format::Json | Format::OtherBody => value.json(budget)?,
             Format::Header => value.scalar(budget)?,
             Format::Path => percent_encoded(&value.scalar(budget)?, budget)?.into(),
@@ -77,6 +84,10 @@ impl Output {
         if self.written.len() + text.len() > self.most {
             return Err(Fault::TooLong(self.most));
         }
+        if self.is_after_a_rounds_number && text.starts_with(|first: char| first.is_ascii_digit()) {
+            return Err(Fault::LoopWithoutComma);
+        }
+        self.is_after_a_rounds_number &= text.is_empty();
         budget.spend(2 + text.len() / 4)?;
         self.written.push_str(text);
         Ok(())

@@ -69,6 +69,9 @@ impl<'a> Run<'a> {
         for index in 0..length {
             self.budget.spend(3)?;
             self.round = (index, length);
+            if index > 0 {
+                output.next_round();
+            }
             self.bound.extend(children.next().map(Value::Data));
             if is_object {
                 self.bound.extend(children.next().filter(|_| pairs).map(Value::Data));
