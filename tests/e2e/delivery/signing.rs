@@ -111,6 +111,7 @@ async fn an_ed25519_endpoint_shows_its_public_key_and_never_a_secret() {
     assert_eq!(api.patch(path, json!({"signing": "ed25519"})).await.expect(200)["public_key"], rotated["public_key"]);
     assert_eq!(versions().await, ["v1a", "v1a"]);
     api.patch(path, json!({"profile": "qitech"})).await.expect_error(400, "signature none");
+    api.patch(path, json!({"secret": &PRIVATE_KEY[5..]})).await.expect_error(400, "must start with whsk_");
 
     let back = api.patch(path, json!({"signing": null})).await.expect(200);
     assert!(back["signing"] == "hmac" && back["public_key"].is_null() && back.text("secret").starts_with("whsec_"));
@@ -157,12 +158,13 @@ async fn what_the_last_release_would_misread_waits_for_it_to_go_and_then_stops_i
     let scene = Scene::with(&[], json!({"profile": "standard"}), Receiver::start(200).await).await;
     let (api, path, sql) = (&scene.api, &scene.endpoint.path, scene.stack.sql().await);
     let oauth2 = |field: &str, value: Value| json!({"oauth2": {"token_url": scene.receiver.url(), "client_id": "a", "client_secret": "b", field: value}});
-    let plain_secret = json!({"secret": "a-plain_shared-secret-24"});
+    let plain_secret = json!({"secret": "a-plain_shared-secret-24", "signing": "hmac"});
     let changes = [
         (json!({"signing": "ed25519"}), plain_secret.clone()),
         (json!({"secret": "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2La-a_w"}), plain_secret),
         (oauth2("auth", json!("basic_raw")), oauth2("auth", json!("body"))),
         (oauth2("parameters", json!({"resource": "a"})), json!({"oauth2": null})),
+        (json!({"filter": {"a[*].b": 1}}), json!({"filter": {"a[b]": 1}})),
         (json!({"filter": {"a.0": 1}}), json!({"filter": {"a.b": 1}})),
         (json!({"filter": {"$or": [{"a\\.b": 1}]}}), json!({"filter": null})),
         (

@@ -154,7 +154,16 @@ impl Api {
         let endpoint = self.endpoint(caller, key).await?;
         let audit = caller.did("endpoint.update", endpoint.endpoint_key, change.audit_details());
         let other_signing = change.signing.map(Option::unwrap_or_default).filter(|it| *it != endpoint.signing);
+        // Svix's API and its importer have no `signing`: there the secret alone says which kind it is.
+        let keeps_key_pair = endpoint.signing == Signing::Ed25519 && change.signing.is_none() && change.svix.is_none();
         let mut fields = change.check(&self.0.http)?;
+        if keeps_key_pair && fields.secrets.as_ref().is_some_and(|secrets| secrets.signing() == Signing::Hmac) {
+            return Err(Error::invalid(
+                "secret",
+                "must start with whsk_, since this endpoint signs with Ed25519; a shared secret needs signing \"hmac\"",
+                "deve começar com whsk_, pois este endpoint assina com Ed25519; um segredo compartilhado exige signing \"hmac\"",
+            ));
+        }
         let mut secret = None;
         if let Some(signing) = other_signing.filter(|_| fields.secrets.is_none()) {
             secret = fields.secrets.insert(Secrets::generate_for(signing)?).shared().map(str::to_owned);
