@@ -53,9 +53,9 @@ async fn a_401_costs_one_new_token_and_one_more_request_at_most() {
 async fn a_token_that_was_once_accepted_is_replaced_at_its_first_refusal() {
     let tokens = issuing(Value::Null).await;
     let scene = scene_with(&tokens, json!({})).await;
-    for index in 0..4 {
+    for (index, refusal) in [401, 401, 403, 403].into_iter().enumerate() {
         let wanted = format!("Bearer token-{index}");
-        let status = move |is_wanted| Reply::status(if is_wanted { 200 } else { 401 });
+        let status = move |is_wanted| Reply::status(if is_wanted { 200 } else { refusal });
         scene.receiver.answer_with(move |request| status(request.header("authorization") == Some(wanted.as_str())));
         assert_sent(&attempt(&scene.api, &scene.endpoint.path).await);
     }
@@ -72,6 +72,7 @@ async fn a_token_is_found_in_answers_that_depart_from_the_standard() {
         b"access_token=t%2B1&token_type=bearer&expires_in=600\n",
         br#"{"accessToken":"t+1","expiresIn":"600"}"#,
         br#"{"data":{"access_token":"t+1"}}"#,
+        br#"{"token":"t+1"}"#,
         br#"{"access_token":"Bearer t+1","token_type":""}"#,
         br#"{"access_token":"t+1","token_type":"JWT","expires_in":null}"#,
     ] {
@@ -80,7 +81,7 @@ async fn a_token_is_found_in_answers_that_depart_from_the_standard() {
         assert_sent(&attempt(&scene.api, &scene.endpoint.path).await);
         assert_eq!(scene.receiver.requests().pop().unwrap().header("authorization"), Some("Bearer t+1"));
     }
-    assert_eq!(tokens.count(), 7);
+    assert_eq!(tokens.count(), 8);
 }
 
 #[tokio::test]

@@ -73,7 +73,9 @@ impl Http {
             if response.status().is_success() {
                 token.mark_accepted();
             }
-            if response.status() != StatusCode::UNAUTHORIZED || !may_be_stale {
+            // Many gateways answer 403 to a token that has expired or was revoked.
+            let is_refused = matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
+            if !is_refused || !may_be_stale {
                 return Ok(response);
             }
             let Some(replacement) = self.tokens.replace(grant, &token, fetch) else { return Ok(response) };

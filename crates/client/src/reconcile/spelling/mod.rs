@@ -243,13 +243,19 @@ mod tests {
             "June 5, 2026, 10:22:01 AM",
             "Fri, 05 Jun 2026 13:22:01 GMT",
             "Fri Jun 05 2026 10:22:01 GMT-0300 (Brasilia Standard Time)",
+            "Fri Jun 05 13:22:01 UTC 2026",
+            "Fri Jun  5 10:22:01 2026",
+            "2026-06-05 10:22:01 GMT-3",
+            "1780665721250000000",
             "1780665721",
             "1780665721.250",
             "1780665721250",
         ] {
             assert_eq!(brasilia.read_cell(cell.as_bytes(), Kind::Second).unwrap(), "2026-06-05T13:22:01Z", "{cell}");
         }
-        for cell in ["2026-06-05 13:22:01 CST", "05-Jun-26 13:22:01", "46178.5569", "178066572"] {
+        for cell in
+            ["2026-06-05 13:22:01 CST", "Fri Jun 05 13:22:01 CST 2026", "05-Jun-26 13:22:01", "46178.5569", "178066572"]
+        {
             assert!(brasilia.read_cell(cell.as_bytes(), Kind::Second).is_err(), "{cell}");
         }
         for cell in ["5 Jun 2026", "2026-06-05 00:00:00"] {

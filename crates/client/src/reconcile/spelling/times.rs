@@ -20,6 +20,7 @@ pub enum Time {
 /// A date and a time to the second.
 pub fn time(text: &str) -> Option<Time> {
     let text = text.replace(['\u{a0}', '\u{202f}'], " ");
+    let text = with_year_before_clock(&text).unwrap_or(text);
     let Some((date, rest)) = leading_date(&text) else { return compact(&text) };
     // ISO 8601 also takes a comma before the fraction.
     let rest = rest.trim_start_matches([',', ' ', 'T', 't', ':']).replacen(',', ".", 1);
@@ -34,15 +35,23 @@ pub fn date(text: &str) -> Option<NaiveDate> {
     leading_date(text).filter(|(_, rest)| rest.is_empty()).map(|(date, _)| date)
 }
 
-/// In seconds, with or without a fraction, or in thousandths or millionths of one.
+/// In seconds, with or without a fraction, or in thousandths, millionths or billionths of one.
 pub fn unix_time(text: &str) -> Option<DateTime<Utc>> {
     let (whole, fraction) = text.split_once(['.', ',']).unwrap_or((text, ""));
     let digits = [whole, fraction].concat();
-    if ![DIGITS_OF_SECONDS, 13, 16].contains(&whole.len()) || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+    if ![DIGITS_OF_SECONDS, 13, 16, 19].contains(&whole.len()) || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
         return None;
     }
     let (seconds, fraction) = digits.split_at(DIGITS_OF_SECONDS);
     DateTime::from_timestamp(seconds.parse().ok()?, format!("{fraction:0<9.9}").parse().ok()?)
+}
+
+/// Java, C and `date` write the year last: `Fri Jun 5 13:22:01 UTC 2026`.
+fn with_year_before_clock(text: &str) -> Option<String> {
+    let words: Vec<&str> = text.split_whitespace().collect();
+    let [weekday, month, day, clock, zone @ .., year] = words.as_slice() else { return None };
+    let fits = WEEKDAYS.contains(weekday) && clock.contains(':') && year.bytes().all(|byte| byte.is_ascii_digit());
+    fits.then(|| format!("{month} {day} {year} {clock} {}", zone.join(" ")))
 }
 
 fn leading_date(text: &str) -> Option<(NaiveDate, &str)> {
@@ -76,6 +85,11 @@ fn in_zone(local: NaiveDateTime, zone: &str) -> Option<Time> {
     if offset.is_empty() {
         return after_utc.map(|_| Time::Zoned(local.and_utc()));
     }
+    // Browsers and spreadsheets write `GMT-3`.
+    let offset = match offset.as_bytes() {
+        [sign, hour] => format!("{}0{}", char::from(*sign), char::from(*hour)),
+        _ => offset.to_owned(),
+    };
     let zoned = DateTime::parse_from_str(&format!("{local}{offset}"), "%Y-%m-%d %H:%M:%S%.f%#z").ok()?;
     Some(Time::Zoned(zoned.to_utc()))
 }

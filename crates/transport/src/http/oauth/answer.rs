@@ -22,7 +22,7 @@ impl Answer {
 
     /// Without `Bearer`, which some servers put before it.
     pub fn access_token(&self) -> Option<&str> {
-        let text = self.field("access_token")?.as_str()?.trim();
+        let text = self.field("access_token").or_else(|| self.field("token"))?.as_str()?.trim();
         let token = match text.split_once(' ') {
             Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => token,
             _ => text,
