@@ -32,13 +32,17 @@ async fn an_endpoints_forms_name_it_and_no_page_speaks_of_what_did_not_happen() 
 async fn embedded_tabs_all_show_on_a_laptop_and_the_current_one_shows_on_a_phone() {
     let scene = Scene::start(Receiver::start(200).await).await;
     let browser = Browser::start(&scene.api, "pt-BR").await;
-    let link = json!({"tenant_key": scene.tenant, "role": "admin", "user": "ana.souza@demo.example", "embed": true});
+    let link = json!({
+        "tenant_key": scene.tenant, "role": "admin", "user": "ana.souza@demo.example",
+        "embed": true, "next": "/dashboard/audit",
+    });
     let link = scene.api.post("/v1/dashboard-links", link).await.expect(201);
     browser.client.goto(link.text("url")).await.unwrap();
+    let in_its_frame = browser.address().await;
 
     for (width, tabs) in [(1000, "#menu a"), (375, "#menu [aria-current]")] {
         resize(&browser, width).await;
-        browser.open("/dashboard/audit").await;
+        browser.open(&in_its_frame).await;
         let shown = browser.each(tabs, "getBoundingClientRect().right <= innerWidth").await;
         assert!(!shown.is_empty() && shown.iter().all(|is| is == "true"), "{width}: {shown:?}");
         let lines = browser.each("tbody tr:first-child .actor a", "getClientRects().length").await;

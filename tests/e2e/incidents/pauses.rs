@@ -53,9 +53,11 @@ async fn a_paused_type_leaves_the_claims_way_and_comes_back_when_its_last_pause_
     wait_until_held(&scene, 300.0).await;
     assert_eq!(scene.receiver.count(), 2);
 
-    let seen = api.as_role("owner", &scene.tenant).await.get("/v1/pauses").await.expect(200);
+    let owner = api.as_role("owner", &scene.tenant).await;
+    let seen = owner.get("/v1/pauses").await.expect(200);
     assert_eq!(json!([seen["data"][0]["event_type"], seen["data"][0]["reason"]]), json!(["pix.in", null]));
-    assert!(!api.query("/v1/audit", &[("tenant_key", &scene.tenant)]).await.text.contains("a test"));
+    let trail = owner.get("/v1/audit").await.text;
+    assert!(trail.contains("pause.create") && !trail.contains("a test"), "{trail}");
     api.delete(&by_name).await.expect(204);
     until("all to be sent", async || count(api, &[("status", "sent")]).await == 302).await;
 }

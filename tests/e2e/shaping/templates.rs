@@ -175,7 +175,10 @@ async fn a_preview_shows_the_request_and_sends_signs_and_saves_nothing() {
     preview(&admin, json!({"template": {"path": "{{ '..' }}"}}))
         .await
         .expect_error(400, "template.path would have a segment");
-    preview(&admin, json!({"event_data": {}})).await.expect_error(400, "event_data.n, which is missing");
+    preview(&admin, json!({"event_data": {}, "filter": null}))
+        .await
+        .expect_error(400, "event_data.n, which is missing");
+    assert_eq!(preview(&admin, json!({"event_data": {}})).await.expect(200)["left_out_by"], "filter");
     preview(&scene.api.as_role("member", &scene.tenant).await, json!({})).await.expect(403);
     preview(&scene.api.as_role("admin", &scene.api.tenant().await).await, json!({})).await.expect(404);
     assert_eq!((scene.api.get(&scene.endpoint.path).await.json, scene.receiver.connections()), (saved, 0));

@@ -3,6 +3,7 @@
 use askama::Template;
 use axum::Extension;
 use axum::extract::Path;
+use carteiro_api::Permission;
 use carteiro_api::model::{EndpointLabel, Job};
 use carteiro_core::{EndpointKey, JobKind, JobState, TenantKey};
 
@@ -68,6 +69,7 @@ pub(crate) async fn show(Extension(v): SignedIn, Path(key): Path<String>) -> Pag
 }
 
 pub(crate) async fn stop(Extension(v): SignedIn, Path(key): Path<String>) -> PageResult {
+    v.caller().require(Permission::Replay)?;
     let queues_webhooks = v.api.job(v.caller(), &key).await?.outcomes.is_some();
     v.api.stop_job(v.caller(), &key, queues_webhooks).await?;
     redirect(&v.address())
