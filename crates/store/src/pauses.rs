@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::audit::entries::NewAuditEntry;
+use crate::fixed_locks::fixed_lock;
 use crate::history::filter::has_type;
 use crate::history::{Listing, Page, Paging};
 use crate::{Error, LONG_TIMEOUT, subjects};
@@ -49,7 +50,7 @@ pub enum Lifting {
 }
 
 /// Pauses are made one at a time, so that each counts all the others.
-const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(hashtext('carteiro'), 22)";
+const TAKE_TURN: &str = concat!("SELECT pg_advisory_xact_lock(", fixed_lock!(making_a_pause), ")");
 
 const OVERLAPPED: &str = "
     SELECT tenant_id, h.event_type, h.reason, h.created_at, EXISTS (

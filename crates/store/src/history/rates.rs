@@ -39,12 +39,12 @@ struct Counts {
     answers_ms: i64,
 }
 
-/// With the second at which its span starts.
-type Place = (TenantId, EndpointId, i64);
+/// An endpoint, with its tenant, in the span of time that starts at this Unix second.
+type EndpointSpan = (TenantId, EndpointId, i64);
 
 /// What this process has not yet written.
 #[derive(Default)]
-pub(crate) struct EndpointTally(Mutex<HashMap<Place, Counts>>);
+pub(crate) struct EndpointTally(Mutex<HashMap<EndpointSpan, Counts>>);
 
 impl EndpointTally {
     pub(super) fn add(&self, tenant: TenantId, endpoint: EndpointId, attempt: &Attempt) {
@@ -58,9 +58,9 @@ impl EndpointTally {
         self.absorb((tenant, endpoint, attempt.started_at.timestamp() / SPAN_SECONDS * SPAN_SECONDS), counts);
     }
 
-    fn absorb(&self, place: Place, more: Counts) {
+    fn absorb(&self, span: EndpointSpan, more: Counts) {
         let mut all = self.0.lock();
-        let counts = all.entry(place).or_default();
+        let counts = all.entry(span).or_default();
         counts.successes += more.successes;
         counts.failures += more.failures;
         counts.answers += more.answers;
@@ -143,16 +143,16 @@ impl subjects::Tallies<'_> {
             return Ok(0);
         }
         let named: Named<'_> = &[
-            ("tenant", &column(&rows, |(place, _)| place.0)),
-            ("endpoint", &column(&rows, |(place, _)| place.1)),
-            ("start", &column(&rows, |(place, _)| place.2)),
+            ("tenant", &column(&rows, |(span, _)| span.0)),
+            ("endpoint", &column(&rows, |(span, _)| span.1)),
+            ("start", &column(&rows, |(span, _)| span.2)),
             ("successes", &column(&rows, |(_, counts)| counts.successes)),
             ("failures", &column(&rows, |(_, counts)| counts.failures)),
             ("answers", &column(&rows, |(_, counts)| counts.answers)),
             ("answers_ms", &column(&rows, |(_, counts)| counts.answers_ms)),
         ];
         let written = self.management.run(|db| async move { WRITE.rows(&*db, named).await }).await;
-        let keep = |_: &Error| rows.iter().for_each(|&(place, counts)| self.tally.endpoints.absorb(place, counts));
+        let keep = |_: &Error| rows.iter().for_each(|&(span, counts)| self.tally.endpoints.absorb(span, counts));
         written.inspect_err(keep).map(|_| rows.len())
     }
 
