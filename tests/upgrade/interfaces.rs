@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use carteiro_testkit::{
-    Authority, ClosedPort, Command, ENCRYPTION_KEY, Fields, OPERATOR_KEY, PATIENCE, Process, Receiver, Stack,
+    Authority, ClosedPort, Command, ENCRYPTION_KEY, Fields, OPERATOR_KEY, WAIT_TIMEOUT, Process, Receiver, Stack,
 };
 use serde_json::{Value, json};
 
@@ -64,7 +64,16 @@ async fn every_route_field_and_error_code_is_kept() {
         let status = &today["components"]["examples"][code]["value"]["title"];
         comparison.require(*status == error["value"]["title"], code, "status");
     }
-    assert_eq!(comparison.broken, BTreeSet::new());
+    // Only a caller who asks for Ed25519, or for a new kind of OAuth, gets no secret or a new word.
+    let only_when_asked_for = [
+        "get /v1/endpoints 200.data.*.oauth2.auth: enum",
+        "get /v1/endpoints/{endpoint_key} 200.oauth2.auth: enum",
+        "patch /v1/endpoints/{endpoint_key} 200.oauth2.auth: enum",
+        "post /v1/endpoints 201.oauth2.auth: enum",
+        "post /v1/endpoints 201.secret: type",
+        "post /v1/endpoints/{endpoint_key}/rotate-secret 200.secret: type",
+    ];
+    assert_eq!(comparison.broken, BTreeSet::from(only_when_asked_for.map(str::to_owned)));
 }
 
 #[test]
@@ -186,7 +195,7 @@ async fn every_metric_keeps_its_type_labels_and_buckets() {
         if unseen.is_empty() && was.is_subset(&is) {
             return;
         }
-        assert!(start.elapsed() < PATIENCE, "gone: {:#?}\nnever exported by the release: {unseen:?}", &was - &is);
+        assert!(start.elapsed() < WAIT_TIMEOUT, "gone: {:#?}\nnever exported by the release: {unseen:?}", &was - &is);
         tokio::time::sleep(Duration::from_millis(200)).await;
     }
 }

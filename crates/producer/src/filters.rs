@@ -1,6 +1,8 @@
 //! Running filters. Events of all tenants are routed together, so each publisher first runs its own tenant's filters,
 //! and routing finds the verdicts ready.
 
+use std::sync::Arc;
+
 use carteiro_core::{DataFilter, Document, NewEvent, Saved, Verdict};
 use carteiro_store::{Error, TenantCopy};
 
@@ -34,6 +36,43 @@ impl Recorder {
             }
         }
         Ok(())
+    }
+
+    /// The event's tenant, if it is large or in memory. Any other is read only while `may_read` is true, which that ends.
+    async fn find_tenant(
+        &self,
+        new: &NewEvent,
+        own: &mut OwnCopies,
+        may_read: &mut bool,
+    ) -> Result<Option<Arc<TenantCopy>>, Error> {
+        let name = &new.tenant;
+        if let Some(copy) = own.usable_for(new) {
+            return Ok(Some(copy));
+        }
+        if self.cache.is_large(name) {
+            let copy = self.find_large_tenant(new, own).await?;
+            return Ok(own.keep(name, copy));
+        }
+        match self.cache.get(name) {
+            None if *may_read => {
+                *may_read = false;
+                Ok(own.keep(name, self.read_tenants([name]).await?.remove(name)))
+            }
+            known => Ok(known),
+        }
+    }
+
+    /// One reading serves all the publishers that waited for it.
+    async fn find_large_tenant(&self, new: &NewEvent, own: &OwnCopies) -> Result<Option<Arc<TenantCopy>>, Error> {
+        let from_cache = || self.cache.get(&new.tenant).filter(|copy| own.can_use(copy, new));
+        if let Some(copy) = from_cache() {
+            return Ok(Some(copy));
+        }
+        let _turn = self.large_reads.take(new.tenant.clone(), 1).await;
+        match from_cache() {
+            None => Ok(self.read_tenants([&new.tenant]).await?.remove(&new.tenant)),
+            read_meanwhile => Ok(read_meanwhile),
+        }
     }
 
     /// Gives the cost.

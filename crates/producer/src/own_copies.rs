@@ -4,11 +4,10 @@
 use std::sync::Arc;
 
 use carteiro_core::{NewEvent, Rejection, TenantRef};
-use carteiro_store::{Error, Route, TenantCopies, TenantCopy};
+use carteiro_store::{Route, TenantCopies, TenantCopy};
 use tokio::time::Instant;
 
 use crate::ANSWER_WITHIN;
-use crate::publish::Recorder;
 
 /// For one try at recording. It has each large tenant, and any other that the publisher read itself.
 pub(crate) struct OwnCopies {
@@ -25,6 +24,10 @@ impl OwnCopies {
 
     pub fn for_retry(&self) -> Self {
         Self { copies: TenantCopies::new(), arrived_at: self.arrived_at, is_retry: true }
+    }
+
+    pub fn usable_for(&self, new: &NewEvent) -> Option<Arc<TenantCopy>> {
+        self.copies.get(&new.tenant).filter(|copy| self.can_use(copy, new)).cloned()
     }
 
     /// `None` if the group must find the route.
@@ -46,51 +49,12 @@ impl OwnCopies {
     }
 
     /// Only a recent copy will do for a retry, or to refuse an event.
-    fn can_use(&self, copy: &TenantCopy, new: &NewEvent) -> bool {
+    pub fn can_use(&self, copy: &TenantCopy, new: &NewEvent) -> bool {
         self.is_recent(copy) || (!self.is_retry && copy.subscriptions.admit(new).is_ok())
     }
 
-    fn keep(&mut self, name: &TenantRef, copy: Option<Arc<TenantCopy>>) -> Option<Arc<TenantCopy>> {
+    pub fn keep(&mut self, name: &TenantRef, copy: Option<Arc<TenantCopy>>) -> Option<Arc<TenantCopy>> {
         self.copies.extend(copy.clone().map(|copy| (name.clone(), copy)));
         copy
-    }
-}
-
-impl Recorder {
-    /// The event's tenant, if it is large or in memory. Any other is read only while `may_read` is true, which that ends.
-    pub async fn find_tenant(
-        &self,
-        new: &NewEvent,
-        own: &mut OwnCopies,
-        may_read: &mut bool,
-    ) -> Result<Option<Arc<TenantCopy>>, Error> {
-        let name = &new.tenant;
-        if let Some(copy) = own.copies.get(name).filter(|copy| own.can_use(copy, new)) {
-            return Ok(Some(copy.clone()));
-        }
-        if self.cache.is_large(name) {
-            let copy = self.find_large_tenant(new, own).await?;
-            return Ok(own.keep(name, copy));
-        }
-        match self.cache.get(name) {
-            None if *may_read => {
-                *may_read = false;
-                Ok(own.keep(name, self.read_tenants([name]).await?.remove(name)))
-            }
-            known => Ok(known),
-        }
-    }
-
-    /// One reading serves all the publishers that waited for it.
-    async fn find_large_tenant(&self, new: &NewEvent, own: &OwnCopies) -> Result<Option<Arc<TenantCopy>>, Error> {
-        let from_cache = || self.cache.get(&new.tenant).filter(|copy| own.can_use(copy, new));
-        if let Some(copy) = from_cache() {
-            return Ok(Some(copy));
-        }
-        let _turn = self.large_reads.take(new.tenant.clone(), 1).await;
-        match from_cache() {
-            None => Ok(self.read_tenants([&new.tenant]).await?.remove(&new.tenant)),
-            read_meanwhile => Ok(read_meanwhile),
-        }
     }
 }

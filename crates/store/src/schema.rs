@@ -45,11 +45,10 @@ migrations! {
     19 "portal_links"
     20 "published_schedules"
     21 "idle_fleet"
-    22 "readers"
-    23 "signing"
-    24 "publications"
-    25 "svix_messages"
-    26 "job_records"
+    22 "signing"
+    23 "publications"
+    24 "svix_messages"
+    25 "job_records"
 }
 
 const OLDEST_POSTGRES: i32 = 15_00_00;

@@ -5,13 +5,13 @@ use reqwest::{Body, Method, RequestBuilder};
 use serde_json::Value;
 
 use crate::certificates::crypto_provider;
-use crate::{Answer, PATIENCE};
+use crate::{Answer, WAIT_TIMEOUT};
 
 /// A plain HTTP client that uses no proxy and follows no redirect.
 pub fn http() -> reqwest::Client {
     let _ = crypto_provider().install_default();
     let builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-    builder.tls_certs_only([]).timeout(PATIENCE * 2).build().expect("an HTTP client")
+    builder.tls_certs_only([]).timeout(WAIT_TIMEOUT * 2).build().expect("an HTTP client")
 }
 
 /// Clones share their connections.

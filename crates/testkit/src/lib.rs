@@ -41,4 +41,4 @@ pub use scene::Scene;
 pub use servers::{LocalServices, RabbitMq, Servers};
 pub use shortcuts::Endpoint;
 pub use stack::{ENCRYPTION_KEY, Stack};
-pub use wait::{PATIENCE, eventually, eventually_within, until};
+pub use wait::{WAIT_TIMEOUT, eventually, eventually_within, until};

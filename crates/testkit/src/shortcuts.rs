@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::{Answer, Api, Fields, PATIENCE};
+use crate::{Answer, Api, Fields, WAIT_TIMEOUT};
 
 #[derive(Clone, Debug)]
 pub struct Endpoint {
@@ -100,7 +100,7 @@ impl Api {
             if answer.status == 200 && condition(&answer.json) {
                 return answer.json;
             }
-            assert!(start.elapsed() < PATIENCE, "waited in vain for this webhook to change: {:.2000}", answer.text);
+            assert!(start.elapsed() < WAIT_TIMEOUT, "waited in vain for this webhook to change: {:.2000}", answer.text);
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
     }

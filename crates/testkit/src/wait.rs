@@ -3,14 +3,14 @@
 use std::time::{Duration, Instant};
 
 /// How long a wait lasts before it fails. Generous, because only a failing test pays for it.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Polls until `probe` gives a value, and panics with `what` after [`PATIENCE`].
+/// Polls until `probe` gives a value, and panics with `what` after [`WAIT_TIMEOUT`].
 pub async fn eventually<T>(what: &str, probe: impl AsyncFnMut() -> Option<T>) -> T {
-    eventually_within(PATIENCE, what, probe).await
+    eventually_within(WAIT_TIMEOUT, what, probe).await
 }
 
-/// Polls until `condition` holds, and panics with `what` after [`PATIENCE`].
+/// Polls until `condition` holds, and panics with `what` after [`WAIT_TIMEOUT`].
 pub async fn until(what: &str, mut condition: impl AsyncFnMut() -> bool) {
     eventually(what, async || condition().await.then_some(())).await;
 }

@@ -6,7 +6,7 @@ mod signatures;
 
 use std::path::{Path, PathBuf};
 
-use carteiro_testkit::PATIENCE;
+use carteiro_testkit::WAIT_TIMEOUT;
 use tokio::process::Command;
 
 /// Fails a test that `make test` should have left out, even on a machine that has all that the test needs.
@@ -34,7 +34,7 @@ pub fn node(script: impl AsRef<Path>) -> Command {
 
 /// What it prints. It must succeed.
 pub async fn run(command: &mut Command) -> String {
-    let output = tokio::time::timeout(PATIENCE * 2, command.output()).await.expect("an end").expect("Node.js starts");
+    let output = tokio::time::timeout(WAIT_TIMEOUT * 2, command.output()).await.expect("an end").expect("Node.js starts");
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     assert!(output.status.success(), "{stdout}\n{stderr}");
     stdout.trim().to_owned()

@@ -1,6 +1,6 @@
 //! Settings from a file and from variables, and `migrate`.
 
-use carteiro_testkit::{Command, ENCRYPTION_KEY, Output, PATIENCE, Receiver, Stack};
+use carteiro_testkit::{Command, ENCRYPTION_KEY, Output, WAIT_TIMEOUT, Receiver, Stack};
 use futures_util::future::join_all;
 use serde_json::json;
 use tempfile::NamedTempFile;
@@ -169,7 +169,7 @@ async fn an_idle_connection_lasts_for_keep_alive() {
     connection.write_all(b"GET /v1/tenants HTTP/1.1\r\nhost: carteiro\r\n\r\n").await.unwrap();
 
     let mut answer = String::new();
-    tokio::time::timeout(PATIENCE, connection.read_to_string(&mut answer)).await.expect("a close").unwrap();
+    tokio::time::timeout(WAIT_TIMEOUT, connection.read_to_string(&mut answer)).await.expect("a close").unwrap();
 
     assert!(answer.starts_with("HTTP/1.1 401"), "{answer}");
     assert!(started.elapsed().as_secs() >= 2);

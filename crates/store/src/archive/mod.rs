@@ -1,5 +1,5 @@
 //! Postgres's side of the archive: that there is one, which files are being written, and what must still be erased there.
-//! `V10__privacy.sql` and `V24__publications.sql` explain the tables.
+//! `V10__privacy.sql` and `V23__publications.sql` explain the tables.
 
 mod erasures;
 mod moves;
@@ -89,7 +89,7 @@ impl subjects::Archive<'_> {
         let sql = "WITH off AS (DELETE FROM carteiro.archive RETURNING id),
                         erasures AS (UPDATE carteiro.archive_erasures SET former_archive = off.id FROM off
                                      WHERE former_archive IS NULL)
-                   INSERT INTO carteiro.former_archives (id) TABLE off
+                   INSERT INTO carteiro.former_archives (id) SELECT id FROM off, carteiro.turn_on('an archive that is off')
                    ON CONFLICT (id) DO UPDATE SET turned_off_at = excluded.turned_off_at RETURNING id";
         Ok(self.management.query_opt(sql, &[]).await?.is_some())
     }

@@ -9,6 +9,9 @@ CREATE TABLE carteiro.former_archives (
     turned_off_at timestamptz NOT NULL DEFAULT carteiro.now()
 );
 
+-- An earlier release would call an erasure done without them.
+CALL carteiro.add_feature('an archive that is off', 23, 'SELECT FROM carteiro.former_archives');
+
 -- Every archive that an erasure must reach. `former_archive` is null for the one that is on.
 CREATE VIEW carteiro.archives AS
 SELECT NULL::uuid AS former_archive, 'infinity'::timestamptz AS written_until FROM carteiro.archive

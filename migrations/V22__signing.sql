@@ -15,14 +15,14 @@ BEGIN
         'a filter with a number or an escaped dot in a path',
         'a template with shift or a quoted value or a final slash'
     ] LOOP
-        CALL carteiro.add_feature(feature, 23, format(
+        CALL carteiro.add_feature(feature, 22, format(
             'SELECT FROM carteiro.endpoints WHERE gated_features <> ''{}'' AND %L = ANY (gated_features) AND deleted_at IS NULL',
             feature));
     END LOOP;
 END $$;
 
 -- An earlier release cannot read such a profile, even to list it.
-CALL carteiro.add_feature('an hmac with more than header and prefix and encoding', 23,
+CALL carteiro.add_feature('an hmac with more than header and prefix and encoding', 22,
     $$SELECT FROM carteiro.profiles WHERE rules -> 'hmac' ?| '{algorithm,signed,value,separator,timestamp_header}'$$);
 
 -- step

@@ -16,6 +16,6 @@ ALTER TABLE carteiro.endpoints
     ADD held_by_import boolean NOT NULL DEFAULT false;
 
 -- An earlier release would make no webhooks for it, and would let anyone enable it.
-CALL carteiro.add_feature('a held import', 25,
+CALL carteiro.add_feature('a held import', 24,
     $$SELECT FROM carteiro.endpoints
       WHERE gated_features <> '{}' AND 'a held import' = ANY (gated_features) AND deleted_at IS NULL$$);

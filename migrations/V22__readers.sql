@@ -1,1 +1,0 @@
--- What keeps one tenant's reads and limits apart from the others'.
