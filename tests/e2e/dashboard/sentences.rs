@@ -4,6 +4,7 @@ use carteiro_testkit::{Fields, Receiver, Scene};
 use serde_json::json;
 
 use super::visitor::Visitor;
+use crate::incidents::run_job;
 
 #[tokio::test]
 async fn a_redacted_webhook_shows_no_body_as_sent() {
@@ -20,6 +21,22 @@ async fn a_redacted_webhook_shows_no_body_as_sent() {
         assert_eq!(page.text("payload-title"), "Body removed");
         assert!(!page.has("body") && !page.has("redeliver") && !page.html.contains("had no body"), "{path}");
     }
+}
+
+#[tokio::test]
+async fn a_webhook_that_a_stopped_job_never_attempted_blames_no_receiver() {
+    let scene = Scene::start(Receiver::start(200).await).await;
+    scene.publish().await;
+    let added = scene.api.endpoint(&scene.tenant, &scene.receiver.url(), json!({"disabled": true})).await;
+    let job = run_job(&scene.api, &format!("{}/backfill", added.path), json!({"created_after": "2020-01-01"})).await;
+    scene.api.post(&format!("/v1/jobs/{}/stop?take_back=true", job.text("job_key")), json!(null)).await.expect(200);
+    let webhooks = scene.api.webhooks(&[("endpoint_key", added.key.as_str())]).await;
+    let key = webhooks[0].text("webhook_key");
+
+    let member = Visitor::by_link(&scene.api, &scene.tenant, "member").await;
+    member.open("").await.shows(&format!("row-{key}"), "Job stopped");
+    member.open(&format!("/webhooks/{key}")).await.shows("next-step", "stopped before any attempt");
+    member.open(&format!("/webhooks/{key}/receipt")).await.shows("summary", "No attempt was made");
 }
 
 #[tokio::test]

@@ -3,7 +3,9 @@
 use std::borrow::Borrow;
 
 use carteiro_api::model::{MOST_WAITING_COUNTED, Rate};
-use carteiro_core::{Attempt, ClientAuth, FailureReason, HeldBy, JobKind, Outcome, Role, Stage, Status, Trigger};
+use carteiro_core::{
+    Attempt, ClientAuth, FailureReason, HeldBy, JobKind, Outcome, Role, Stage, Status, Trigger, Webhook,
+};
 
 use crate::request::visit::Visit;
 
@@ -104,8 +106,10 @@ impl Visit {
         }
     }
 
-    pub fn failure_reason(&self, reason: &FailureReason) -> &'static str {
+    pub fn failure_reason(&self, reason: &FailureReason, webhook: &Webhook) -> &'static str {
         match reason {
+            // A stopped job records what it takes back as exhausted, so that a replay can send it.
+            FailureReason::Exhausted if webhook.total_attempts == 0 => self.t("Job stopped", "Tarefa interrompida"),
             FailureReason::Exhausted => self.t("No retries left", "Tentativas esgotadas"),
             FailureReason::Expired => self.t("Expired", "Expirado"),
             FailureReason::Cancelled => self.t("Cancelled", "Cancelado"),

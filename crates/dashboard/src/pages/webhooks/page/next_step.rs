@@ -34,7 +34,7 @@ impl WebhookPage<'_> {
             }
             (None, Some(due)) if webhook.status == Status::PendingShipment => {
                 let title = format!("{} {}", v.t("Next retry", "Próxima tentativa"), v.clock.relative(&due));
-                let advice = v.t("Redeliver it if the receiver is ready sooner.", "Reentregue se o receptor ficar pronto antes.");
+                let advice = v.t("Redeliver it if the cause is mended sooner.", "Reentregue se a causa for corrigida antes.");
                 Notice::new(Badge::new("warn", "again", title), self.with_advice(&format!("{}.", v.clock.moment(&due)), advice))
             }
             (None, Some(due)) => {
@@ -104,6 +104,13 @@ impl WebhookPage<'_> {
                 ),
                 v.t("Redelivering still sends it.", "Reentregar ainda o envia."),
             ),
+            FailureReason::Exhausted if self.webhook.total_attempts == 0 => (
+                v.t(
+                    "The job that queued it was stopped before any attempt.",
+                    "A tarefa que o colocou na fila foi interrompida antes de qualquer tentativa.",
+                ),
+                v.t("Redeliver this or replay the endpoint.", "Reentregue, ou reenvie os perdidos do endpoint."),
+            ),
             FailureReason::Exhausted | FailureReason::EndpointDeleted => (
                 v.t("Nothing more is sent by itself.", "Nada mais será enviado sozinho."),
                 v.t(
@@ -112,6 +119,6 @@ impl WebhookPage<'_> {
                 ),
             ),
         };
-        Notice::bad(v.failure_reason(&reason), &self.with_advice(fact, advice))
+        Notice::bad(v.failure_reason(&reason, self.webhook), &self.with_advice(fact, advice))
     }
 }
