@@ -25,6 +25,11 @@ async fn an_upgraded_fleet_is_not_held_keeps_its_archive_and_numbers_in_one_epoc
     assert!(epochs[0] > 0 && epochs == [epochs[0]; 3], "{epochs:?}");
     until("the archive's owner", async || folder.path().join("_carteiro_archive_owner").exists()).await;
     command("doctor").run().await.expect(0);
+
+    // The release would call an erasure done while the files of an archive that is off keep the data.
+    server.stop().await;
+    let refusal = stack.command(&["archive", "off"]).run().await.expect(1).stderr;
+    assert!(refusal.contains("an archive that is off"), "{refusal}");
 }
 
 #[tokio::test]

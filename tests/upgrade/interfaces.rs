@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use carteiro_testkit::{
-    Authority, ClosedPort, Command, ENCRYPTION_KEY, Fields, OPERATOR_KEY, WAIT_TIMEOUT, Process, Receiver, Stack,
+    Authority, ClosedPort, Command, ENCRYPTION_KEY, Fields, OPERATOR_KEY, Process, Receiver, Stack, WAIT_TIMEOUT,
 };
 use serde_json::{Value, json};
 

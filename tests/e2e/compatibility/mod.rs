@@ -34,7 +34,8 @@ pub fn node(script: impl AsRef<Path>) -> Command {
 
 /// What it prints. It must succeed.
 pub async fn run(command: &mut Command) -> String {
-    let output = tokio::time::timeout(WAIT_TIMEOUT * 2, command.output()).await.expect("an end").expect("Node.js starts");
+    let output =
+        tokio::time::timeout(WAIT_TIMEOUT * 2, command.output()).await.expect("an end").expect("Node.js starts");
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     assert!(output.status.success(), "{stdout}\n{stderr}");
     stdout.trim().to_owned()

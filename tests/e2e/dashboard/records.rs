@@ -89,6 +89,20 @@ async fn a_replay_is_not_shown_as_over_while_it_has_unsent_webhooks_and_stop_tak
 }
 
 #[tokio::test]
+async fn stopping_a_replay_leaves_what_a_later_one_has_queued() {
+    let scene = Scene::with(&[], json!({"profile": {}}), Receiver::script([500, 200]).await).await;
+    let key = scene.publish().await;
+    scene.api.patch(&scene.endpoint.path, json!({"disabled": true})).await.expect(200);
+    let earlier = replay(&scene, json!({"webhook_keys": [key]})).await;
+    replay(&scene, json!({"webhook_keys": [key]})).await;
+
+    scene.api.post(&format!("/v1{earlier}/stop?take_back=true"), Value::Null).await.expect(200);
+
+    scene.api.patch(&scene.endpoint.path, json!({"disabled": false})).await.expect(200);
+    scene.api.wait_for_status(&key, "sent").await;
+}
+
+#[tokio::test]
 async fn a_replay_at_an_ordered_endpoint_counts_those_that_wait_behind() {
     let scene = Scene::with(&[], json!({"ordered": true}), Receiver::start(500).await).await;
     for _ in 0..10 {

@@ -1,6 +1,6 @@
 //! Settings from a file and from variables, and `migrate`.
 
-use carteiro_testkit::{Command, ENCRYPTION_KEY, Output, WAIT_TIMEOUT, Receiver, Stack};
+use carteiro_testkit::{Command, ENCRYPTION_KEY, Output, Receiver, Stack, WAIT_TIMEOUT};
 use futures_util::future::join_all;
 use serde_json::json;
 use tempfile::NamedTempFile;

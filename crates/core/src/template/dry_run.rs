@@ -67,7 +67,7 @@ pub(super) fn check(field: &str, pieces: &[Piece], format: Format) -> Result<(),
 
 fn finish(draft: Draft, format: Format) -> Rendered<'static, ()> {
     match draft {
-        Draft::Json(prefix) => prefix.is_whole().then_some(()).ok_or(Fault::UnfinishedJson),
+        Draft::Json(prefix) => prefix.can_end().then_some(()).ok_or(Fault::UnfinishedJson),
         Draft::Line(text) => {
             let mut output = Output::new(format, usize::MAX);
             output.text(&text, &mut Budget(usize::MAX))?;

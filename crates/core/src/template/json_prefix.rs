@@ -35,7 +35,7 @@ impl JsonPrefix {
         matches!(self.next, Next::RestOfString { after_backslash: true, .. })
     }
 
-    pub fn is_whole(mut self) -> bool {
+    pub fn can_end(mut self) -> bool {
         self.push(' ') && self.owed.is_empty() && self.next == Next::CommaOrBracket
     }
 

@@ -18,14 +18,18 @@ const NEXT_PART: &str = "
     SELECT done_to, coalesce(open_ids, webhook_ids) AS ids FROM carteiro.job_parts
     WHERE job_id = $1 AND done_to < $2 AND unfinished > 0 AND was_due IS NOT NULL ORDER BY done_to DESC LIMIT 1";
 
-/// One that is in an attempt is left alone. One that had no due time is `sent` again if a receiver has ever accepted it, and
-/// is otherwise `failed` in the way that a later replay takes.
+/// One that is in an attempt, or that a later job has queued too, is left alone. One that had no due time is `sent` again
+/// if a receiver has ever accepted it, and is otherwise `failed` in the way that a later replay takes.
 const TAKE_BACK: &str = concat!(
-    "WITH unattempted AS MATERIALIZED (
+    "WITH of_later_jobs AS MATERIALIZED (
+         SELECT unnest(coalesce(open_ids, webhook_ids)) AS id FROM carteiro.job_parts
+         WHERE job_id > $1 AND unfinished > 0 AND webhook_ids[1] <= ANY ($3::bigint[])
+           AND webhook_ids[cardinality(webhook_ids)] >= ANY ($3)),
+     unattempted AS MATERIALIZED (
          SELECT queued.id, queued.was_due, q.lock_key, q.series
          FROM carteiro.job_parts p, unnest(p.webhook_ids, p.was_due) AS queued (id, was_due),
               LATERAL (SELECT lock_key, series FROM carteiro.queue WHERE webhook_id = queued.id AND replayed OFFSET 0) q
-         WHERE p.job_id = $1 AND p.done_to = $2 AND queued.id = ANY ($3)),
+         WHERE p.job_id = $1 AND p.done_to = $2 AND queued.id = ANY ($3) AND queued.id NOT IN (TABLE of_later_jobs)),
      idle AS MATERIALIZED (
          SELECT *, EXISTS (SELECT FROM carteiro.attempts WHERE webhook_id = id AND outcome = 'success') AS was_accepted
          FROM unattempted WHERE pg_try_advisory_xact_lock(lock_key)),

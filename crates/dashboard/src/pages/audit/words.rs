@@ -48,7 +48,7 @@ pub(super) const ACTIONS: &[(&str, &str, &str)] = &[
     ("event.redact", "Redacted events", "Removeu dados de eventos"),
     ("job.stop", "Stopped a job", "Interrompeu uma tarefa"),
     ("pause.create", "Paused deliveries", "Pausou entregas"),
-    ("pause.lift", "Lifted a pause", "Retirou uma pausa"),
+    ("pause.lift", "Lifted a pause", "Encerrou uma pausa"),
     ("endpoint.read_secret", "Read a secret", "Leu um segredo"),
     ("endpoint.read_headers", "Read custom headers", "Leu cabeçalhos personalizados"),
     ("portal_token.create", "Made a portal token", "Criou um token do portal"),

@@ -57,7 +57,7 @@ impl Notice {
             "new_key" => ("The endpoint has a new public key.", "O endpoint tem uma nova chave pública."),
             "deleted" => ("The endpoint was deleted.", "O endpoint foi excluído."),
             "settings" => ("The settings were saved.", "As configurações foram salvas."),
-            "lifted" => ("The pause was lifted.", "A pausa foi retirada."),
+            "lifted" => ("The pause was lifted.", "A pausa foi encerrada."),
             "signed_out" => ("You have signed out.", "Você saiu do painel."),
             _ => return None,
         };

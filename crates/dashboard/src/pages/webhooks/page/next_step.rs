@@ -73,7 +73,7 @@ impl WebhookPage<'_> {
             ),
             HeldBy::Paused => (
                 v.t("Held: deliveries are paused", "Retido: as entregas estão em pausa"),
-                v.t("It goes on once the operator lifts the pause.", "Ele segue quando o operador retirar a pausa."),
+                v.t("It goes on once the operator lifts the pause.", "Ele segue quando o operador encerrar a pausa."),
                 "",
             ),
         };
