@@ -314,7 +314,7 @@ CREATE FUNCTION carteiro.new_id(first_id bigint) RETURNS bigint
 
 CREATE FUNCTION carteiro.newest_feature() RETURNS integer
     LANGUAGE sql IMMUTABLE
-    RETURN 25;
+    RETURN 24;
 
 CREATE FUNCTION carteiro.note_pruned() RETURNS trigger
     LANGUAGE plpgsql
@@ -538,14 +538,6 @@ BEGIN
     UPDATE carteiro.features SET turned_on = true WHERE name = feature AND NOT turned_on;
 END $$;
 
-CREATE FUNCTION carteiro.turn_on_held_import() RETURNS trigger
-    LANGUAGE plpgsql
-    AS $$
-BEGIN
-    PERFORM carteiro.turn_on('a held import');
-    RETURN NEW;
-END $$;
-
 CREATE FUNCTION carteiro.turn_on_shaping() RETURNS trigger
     LANGUAGE plpgsql
     AS $$
@@ -680,7 +672,9 @@ CREATE TABLE carteiro.audit (
     details jsonb NOT NULL,
     changes jsonb,
     on_behalf_of text,
-    actor_type text
+    actor_type text,
+    support boolean,
+    reason_for_operators text
 );
 
 ALTER TABLE carteiro.audit ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
@@ -908,7 +902,12 @@ CREATE TABLE carteiro.job_parts (
     sent integer DEFAULT 0 NOT NULL,
     failed integer DEFAULT 0 NOT NULL,
     unfinished integer NOT NULL,
-    recount_at timestamp with time zone DEFAULT carteiro.now() NOT NULL
+    recount_at timestamp with time zone DEFAULT carteiro.now() NOT NULL,
+    was_due timestamp with time zone[],
+    open_ids bigint[],
+    unattempted integer,
+    kept_sent integer DEFAULT 0 NOT NULL,
+    kept_failed integer DEFAULT 0 NOT NULL
 );
 
 CREATE TABLE carteiro.jobs (
@@ -1394,6 +1393,8 @@ CREATE INDEX archive_erasures_by_files ON carteiro.archive_erasures USING btree 
 
 CREATE INDEX archive_erasures_of_job ON carteiro.archive_erasures USING btree (job_id);
 
+CREATE INDEX audit_of_job ON carteiro.audit USING btree (((details ->> 'job_key'::text))) WHERE ((details ->> 'job_key'::text) IS NOT NULL);
+
 CREATE INDEX audit_tenant_id_id_idx ON carteiro.audit USING btree (tenant_id, id);
 
 CREATE INDEX catch_ups_endpoint_id_idx ON carteiro.catch_ups USING btree (endpoint_id) WHERE (recovered_at IS NOT NULL);
@@ -1409,8 +1410,6 @@ CREATE INDEX endpoints_deleted ON carteiro.endpoints USING btree (deleted_at) WH
 CREATE INDEX endpoints_failing_since_idx ON carteiro.endpoints USING btree (failing_since) WHERE (failing_since IS NOT NULL);
 
 CREATE INDEX endpoints_gated ON carteiro.endpoints USING btree (id) WHERE (gated_features <> '{}'::text[]);
-
-CREATE INDEX endpoints_held_imports ON carteiro.endpoints USING btree (id) WHERE (held_by_import OR (lacks <> '{}'::text[]));
 
 CREATE UNIQUE INDEX endpoints_svix_uid ON carteiro.endpoints USING btree (tenant_id, ((svix ->> 'uid'::text))) WHERE ((svix IS NOT NULL) AND (deleted_at IS NULL));
 
@@ -1517,8 +1516,6 @@ CREATE TRIGGER renew_version AFTER UPDATE OF held_since ON carteiro.origin FOR E
 CREATE TRIGGER renew_version AFTER INSERT OR DELETE ON carteiro.pauses FOR EACH ROW EXECUTE FUNCTION carteiro.pause_changed();
 
 CREATE TRIGGER renew_version AFTER UPDATE ON carteiro.tenants FOR EACH ROW EXECUTE FUNCTION carteiro.tenant_changed('id');
-
-CREATE TRIGGER turn_on_held_import BEFORE INSERT OR UPDATE OF lacks, held_by_import ON carteiro.endpoints FOR EACH ROW WHEN ((new.held_by_import OR (new.lacks <> '{}'::text[]))) EXECUTE FUNCTION carteiro.turn_on_held_import();
 
 CREATE TRIGGER turn_on_shaping BEFORE INSERT OR UPDATE OF channels, filter, template, header_names ON carteiro.endpoints FOR EACH ROW EXECUTE FUNCTION carteiro.turn_on_shaping();
 
