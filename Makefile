@@ -33,6 +33,7 @@ test:
 		cargo test --locked --no-fail-fast --tests -- $(addprefix --skip ,$(CLIENT_TESTS)) $(ONLY)
 
 # The dashboard in Chromium, and the clients that others wrote: `make test-clients ONLY=dashboard::roles`.
+# Browsers are heavy, so fewer tests run at once.
 test-clients:
 	deploy/local/install $(BUILD_PROGRAMS) $(TEST_PROGRAMS) $(CLIENT_PROGRAMS)
 	npm install --prefix "$(CARGO_TARGET_DIR)/tmp" --no-audit --no-fund --ignore-scripts --prefer-offline axe-core@4.14.1
@@ -41,7 +42,7 @@ test-clients:
 	cd tests/clients && npm ci --no-audit --no-fund --ignore-scripts --prefer-offline
 	python3 -m pip install --quiet --upgrade --target tests/clients/.python --requirement tests/clients/requirements.txt
 	$(TEST_BUILD)
-	exec deploy/local/services with test cargo test --locked --test e2e -- $(or $(ONLY),$(CLIENT_TESTS))
+	exec deploy/local/services with test cargo test --locked --test e2e -- --test-threads 3 $(or $(ONLY),$(CLIENT_TESTS))
 
 # Writes schema.sql again, after a change to migrations/.
 schema:

@@ -9,32 +9,26 @@ use fantoccini::{Client, ClientBuilder};
 use hyper_util::client::legacy::connect::HttpConnector;
 use serde_json::json;
 use tempfile::TempDir;
-use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// Three hours behind UTC all year.
 pub const ZONE: &str = "America/Sao_Paulo";
-
-/// Browsers are heavy enough to starve the tests that run beside them.
-static BROWSERS: Semaphore = Semaphore::const_new(2);
 
 pub struct Chromedriver {
     pub url: String,
     process: Child,
     home: TempDir,
-    _turn: SemaphorePermit<'static>,
 }
 
 impl Chromedriver {
     pub async fn start() -> Self {
         crate::compatibility::needs_clients();
-        let turn = BROWSERS.acquire().await.unwrap();
         let home = tempfile::tempdir().unwrap();
         let log = home.path().join("log");
         let mut command = Command::new("chromedriver");
         command.arg("--port=0").env("TZ", ZONE).env("HOME", home.path()).env("TMPDIR", home.path()).process_group(0);
         command.stdout(std::fs::File::create(&log).unwrap()).stderr(Stdio::null());
         let process = command.spawn().expect("chromedriver, which `make test-clients` installs");
-        let mut driver = Self { url: String::new(), process, home, _turn: turn };
+        let mut driver = Self { url: String::new(), process, home };
         driver.url = eventually("chromedriver's port", async || {
             let log = std::fs::read_to_string(&log).ok()?;
             let (port, _) = log.split_once("started successfully on port ")?.1.split_once('.')?;

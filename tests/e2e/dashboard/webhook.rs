@@ -7,7 +7,6 @@ use super::visitor::Visitor;
 #[tokio::test]
 async fn redeliver_works_in_any_status_and_says_what_came_of_it() {
     let scene = Scene::start(Receiver::start(Reply::status(503).body("down for repairs")).await).await;
-    // The wait for a browser must not use up the minute before the first retry.
     let browser = Browser::signed_in(&scene, "admin").await;
     let key = scene.publish().await;
     browser.open("/dashboard").await;
